@@ -1,0 +1,1 @@
+"""The Streamlit dashboard. It presents what `loupe_core.analysis` works out."""

@@ -1,0 +1,114 @@
+"""The columns of the three stored tables, and the few definitions that every report shares."""
+
+from collections.abc import Sequence
+
+import msgspec
+import polars as pl
+
+from loupe_core.spans import Span
+
+TIME = pl.Datetime("us", "UTC")
+TOKENS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "reasoning_tokens",
+)
+USAGE = (*TOKENS, "reported_cost_usd")
+LABELS = ("service", "environment", "release", "session", "user")
+PAYLOADS = ("payload", "resource")
+
+_SPAN_TYPES: dict[str, pl.DataType] = {
+    **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
+    **dict.fromkeys(("sequence", "forked_from_step", *TOKENS), pl.Int64()),
+    "replayed": pl.Boolean(),
+    "reported_cost_usd": pl.Float64(),
+    "tags": pl.List(pl.String),
+}
+
+# The fields of `Span`, text unless typed above, and where each record came from.
+SPANS = pl.Schema(
+    {name: _SPAN_TYPES.get(name, pl.String()) for name in Span.__struct_fields__}
+    | {"source": pl.String(), "importer_version": pl.Int32()}
+)
+
+STEPS = pl.Schema(
+    {
+        "run_id": pl.String(),
+        "idx": pl.Int32(),
+        "parent_idx": pl.Int32(),
+        "span_id": pl.String(),
+        "kind": pl.String(),
+        "name": pl.String(),
+        "tool": pl.String(),  # Set on tool steps alone.
+        "started_at": TIME,
+        "ended_at": TIME,
+        "duration_ms": pl.Float64(),
+        "error": pl.String(),
+        "model": pl.String(),
+        "provider": pl.String(),
+        "service_tier": pl.String(),
+        # Counted usage only: a plain sum over any steps is right.
+        **dict.fromkeys(TOKENS, pl.Int64()),
+        "reported_cost_usd": pl.Float64(),
+        # False on a span that is no call of its own: a twin, a wrapper of several calls, or a replayed step.
+        "counted": pl.Boolean(),
+        # Why the span, or its usage, is left out: twin, wrapper, totals or replayed. Null when nothing is.
+        "left_out": pl.String(),
+        "twin_of": pl.Int32(),  # For a twin, the idx of the step that counts in its place.
+        # Copied from the run, so that the usual filters and groupings need no join.
+        "agent": pl.String(),
+        "run_started_at": TIME,
+    }
+)
+
+RUNS = pl.Schema(
+    {
+        "id": pl.String(),
+        "name": pl.String(),
+        "agent": pl.String(),
+        "started_at": TIME,
+        "ended_at": TIME,
+        "duration_ms": pl.Float64(),
+        "status": pl.String(),
+        "outcome": pl.String(),
+        "model": pl.String(),
+        "steps": pl.Int64(),
+        "llm_calls": pl.Int64(),
+        "tool_calls": pl.Int64(),
+        "tool_errors": pl.Int64(),
+        "total_input_tokens": pl.Int64(),  # Embedding tokens are in neither total.
+        "total_output_tokens": pl.Int64(),
+        "tags": pl.List(pl.String),
+        "tools": pl.List(pl.String),
+        "parent_run_id": pl.String(),
+        "forked_from_step": pl.Int64(),
+        **dict.fromkeys(LABELS, pl.String()),
+        # Nothing but `other` steps, such as a health check: left out of latency, failure rates and comparisons.
+        "trivial": pl.Boolean(),
+    }
+)
+
+IS_LLM_CALL = (pl.col("kind") == "llm") & pl.col("counted")
+IS_TOOL_CALL = (pl.col("kind") == "tool") & pl.col("counted")
+IS_RETRIEVAL = pl.col("kind") == "retrieval"  # Its tokens are embedding tokens, which are reported apart.
+HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_cost_usd") > 0).fill_null(False)
+
+
+def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_version: int) -> pl.DataFrame:
+    """Turn records, and the source of each, into a frame with the `SPANS` schema."""
+    if not spans:
+        return SPANS.to_frame()
+    columns = []
+    for name, values in zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True):
+        dtype = SPANS[name]
+        if values[0] is None and values.count(None) == len(values):
+            columns.append(pl.Series(name, dtype=dtype).clear(len(values)))
+        else:
+            raw = pl.Binary() if name in PAYLOADS else pl.Int64() if dtype == TIME else dtype
+            columns.append(pl.Series(name, values, dtype=raw).cast(dtype))
+    return pl.DataFrame(columns).with_columns(
+        source=pl.Series(sources, dtype=pl.String), importer_version=pl.lit(importer_version, pl.Int32)
+    )
