@@ -1,0 +1,97 @@
+"""Turn a source's field into the type that `Span` wants, or say which field is wrong and why.
+
+Each function gives None for a field that is absent or empty.
+"""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from loupe_core.importers.decoding import dumps
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_ISO_TO_THE_SECOND = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d:?\d\d")
+_is_hex = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?").fullmatch
+
+EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+LATEST = (datetime(2101, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+
+class BadField(Exception):
+    """A field whose value cannot be right. The message names the field and the value; the caller adds the span."""
+
+
+def shown(value: Any) -> str:
+    """A value as a message quotes it: short, on one line, and without control characters."""
+    quoted = repr(value[:60] if isinstance(value, str) else value)
+    return quoted if len(quoted) <= 60 else f"{quoted[:59]}…"
+
+
+def text(value: Any) -> str | None:
+    """A name or a message. Anything but a string is given as JSON."""
+    if isinstance(value, str):
+        return value or None
+    return None if value is None else dumps(value).decode()
+
+
+def identifier(value: Any, field: str) -> str | None:
+    """An id. Those of OpenTelemetry's form are lower-cased, so that they match across formats."""
+    if isinstance(value, str):
+        return value.lower() if not value.islower() and _is_hex(value) else value or None
+    if value is None:
+        return None
+    if type(value) is int:
+        return str(value)
+    raise BadField(f"{field} is {shown(value)}, which is no id")
+
+
+def amount(value: Any, field: str) -> float | None:
+    """A finite number that is not negative, also when written as text."""
+    if value is None or value == "":
+        return None
+    try:
+        number = float(value) if type(value) in (int, float, str, Decimal) else math.nan
+    except (ValueError, OverflowError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise BadField(f"{field} is {shown(value)}, not a number from 0 up")
+    return number
+
+
+def count(value: Any, field: str) -> int | None:
+    """A whole number that is not negative, also when written as text or as `12.0`."""
+    if type(value) is int and 0 <= value < 2**53:
+        return value
+    number = amount(value, field)
+    if number is not None and not (number.is_integer() and number < 2**53):
+        raise BadField(f"{field} is {shown(value)}, which is no count")
+    return None if number is None else int(number)
+
+
+def timestamp(value: Any, field: str) -> int | None:
+    """Microseconds since 1970, from ISO 8601 (UTC unless it names a zone) or a Unix time in s, ms, µs or ns."""
+    if isinstance(value, str):
+        value = value.strip('" ').removesuffix(" UTC")
+        if not value:
+            return None
+        try:
+            value = datetime.fromisoformat(value.upper()) if _ISO_TO_THE_SECOND.match(value) else Decimal(value)
+        except (ValueError, ArithmeticError):
+            raise BadField(f"{field} is {shown(value)}, not a time like 2026-09-14T09:15:02.120Z") from None
+    if isinstance(value, datetime):
+        return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    return None if value is None else _unix_time(value, field)
+
+
+def _unix_time(value: Any, field: str) -> int:
+    """The years 2000 to 2100 span less than a factor of 1,000, so at most one unit fits."""
+    if type(value) in (int, float, Decimal) and (number := Decimal(value)).is_finite() and 0 <= number < 10**20:
+        if not number:
+            return 0
+        for microseconds in (number * 10**6, number * 1000, number, number / 1000):
+            if EARLIEST <= microseconds < LATEST:
+                return round(microseconds)
+    raise BadField(f"{field} is {shown(str(value))}, not a time in the years 2000 to 2100")
