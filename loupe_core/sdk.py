@@ -1,0 +1,782 @@
+"""Agent Loupe's recorder: one file, standard library only. Copy it into your project, or import it from `loupe_core`.
+
+    client = wrap_openai(OpenAI())
+
+    @trace_step
+    def get_weather(city): ...
+
+    with run("trip-planner", out="traces/"):
+        ...
+
+Then open the traces with `loupe serve traces`. Outside a run nothing is recorded. A fault in recording, such as a
+full disk, is a warning from the `loupe` logger and never an exception in the agent.
+"""
+
+import dataclasses
+import functools
+import inspect
+import itertools
+import json
+import logging
+import math
+import os
+import threading
+import uuid
+import weakref
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path, PurePath
+from types import SimpleNamespace
+from typing import Any, Literal, NamedTuple, TypeVar, overload
+
+__all__ = ["run", "step", "trace_step", "wrap_anthropic", "wrap_openai"]
+
+_Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
+_Json = dict[str, Any]
+_Client = TypeVar("_Client")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@contextmanager
+def run(
+    name: str,
+    *,
+    out: str | os.PathLike[str] = "runs.jsonl",
+    tags: Iterable[str] = (),
+    content: bool = True,
+    service: str | None = None,
+    environment: str | None = None,
+    release: str | None = None,
+    session: str | None = None,
+    user: str | None = None,
+) -> Iterator[str]:
+    """Record the steps inside the block as one run, and yield its id.
+
+    `name` is the agent that reports group by. `out` is a file to append to, or a folder (one that exists, or a path
+    with no suffix), which gets one file for each process. `content=False` leaves out all inputs and outputs.
+    """
+    current = _Run(_output_file(out), content=content)
+    labels = {"service": service, "environment": environment, "release": release, "session": session, "user": user}
+    start = {"type": "run_start", "id": current.id, "name": name, "started_at": _now()}
+    current.write(start | {"tags": [tags] if isinstance(tags, str) else list(tags)} | _stated(labels))
+    error = None
+    try:
+        with _at(_Position(current, None)):
+            yield current.id
+    except BaseException as exception:
+        error = _describe(exception)
+        raise
+    finally:
+        for call in list(current.open_calls):
+            call.write_so_far()
+        end = {"type": "run_end", "id": current.id, "ended_at": _now(), "status": "error" if error else "ok"}
+        current.write(end | _stated({"error": error}))
+
+
+@contextmanager
+def step(kind: _Kind, name: str, input: Any = None) -> Iterator[_Json]:
+    """Record the block as a step, below the step that it is in.
+
+    Yields a dict in which to set `output`, `error`, `model`, `provider`, `cost_usd` and token counts such as
+    `input_tokens`. Any other key is kept as an attribute.
+    """
+    position = _position()
+    if position is None:
+        yield {}
+        return
+    current = _Step(position, kind, name, input)
+    with current, _at(current.inside):
+        yield current.record
+
+
+@overload
+def trace_step(kind: _Function, /) -> _Function: ...
+@overload
+def trace_step(kind: _Kind = "tool", name: str | None = None) -> Callable[[_Function], _Function]: ...
+def trace_step(kind: Any = "tool", name: str | None = None) -> Any:
+    """Record each call of a function, coroutine function or generator as a step, with its arguments and result."""
+    if callable(kind):
+        return _traced(kind, "tool", name)
+    return lambda function: _traced(function, kind, name)
+
+
+def wrap_openai(client: _Client) -> _Client:
+    """Record the Chat Completions, Responses and embedding calls of an OpenAI client. Returns the same client."""
+    return _wrap(client, "openai", _OPENAI_CALLS)
+
+
+def wrap_anthropic(client: _Client) -> _Client:
+    """Record the Messages calls of an Anthropic client. Returns the same client."""
+    return _wrap(client, "anthropic", _ANTHROPIC_CALLS)
+
+
+# Writing
+
+_MAX_DEPTH = 64
+_MAX_YIELDS = 10_000  # Kept as a generator's output; an endless one must not fill the memory.
+_STEP_FIELDS = {
+    *("input", "output", "error", "model", "provider", "service_tier", "cost_usd", "attributes"),
+    *("input_tokens", "output_tokens", "reasoning_tokens"),
+    *("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"),
+}
+
+
+class _Process:
+    """What a forked child must not inherit."""
+
+    def __init__(self) -> None:
+        self.file_name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:12]}.jsonl"
+        self.lock = threading.RLock()  # Re-entrant, as the garbage collector may end a dropped stream mid-write.
+        self.torn_files: set[Path] = set()
+
+
+_processes: dict[int, _Process] = {}
+
+
+def _process() -> _Process:
+    return _processes.get(os.getpid()) or _processes.setdefault(os.getpid(), _Process())
+
+
+def _output_file(out: str | os.PathLike[str]) -> Path:
+    path = Path(out).expanduser().absolute()
+    with _never_failing(f"look at {path}"):
+        if path.is_dir() or os.fspath(out).endswith(("/", os.sep)) or not (path.suffix or path.exists()):
+            return path / _process().file_name
+    return path
+
+
+def _append(path: Path, line: bytes) -> None:
+    """One system call, so that lines from several processes do not mix."""
+    process = _process()
+    with process.lock:
+        if path in process.torn_files:
+            line = b"\n" + line
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab", buffering=0) as file:
+            if file.write(line) != len(line):
+                process.torn_files.add(path)
+                raise OSError("only a part of the record was written")
+        process.torn_files.discard(path)
+
+
+@functools.lru_cache(maxsize=100)
+def _warn_once(message: str) -> None:
+    logging.getLogger("loupe").warning(message)
+
+
+@contextmanager
+def _never_failing(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _warn_once(f"Loupe could not {action}: {_describe(error)}")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _stated(values: Mapping[str, Any]) -> _Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _describe(exception: BaseException) -> str | None:
+    """The error that an exception stands for. A closed generator and a clean exit are none."""
+    if isinstance(exception, GeneratorExit) or (isinstance(exception, SystemExit) and not exception.code):
+        return None
+    with suppress(Exception):
+        if text := str(exception):
+            return f"{type(exception).__name__}: {text}"
+    return type(exception).__name__
+
+
+def _copy(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
+    """A deep copy that JSON can hold. It never raises, and consumes no iterator."""
+    if id(value) in ancestors or len(ancestors) > _MAX_DEPTH:
+        return "<recursive>"
+    ancestors = (*ancestors, id(value))
+    try:
+        match value:
+            case Enum():
+                return _copy(value.value, ancestors)
+            case None | str():
+                return value
+            case int():
+                return value if value.bit_length() < 64 else str(value)
+            case float() | Decimal():
+                return float(value) if math.isfinite(value) else str(value)
+            case Mapping():
+                return {str(key): _copy(item, ancestors) for key, item in list(value.items())}
+            case list() | tuple() | set() | frozenset() | deque():
+                return [_copy(item, ancestors) for item in list(value)]
+            case bytes() | bytearray():
+                return f"<{len(value)} bytes>"
+            case date():
+                return value.isoformat()
+            case PurePath() | uuid.UUID():
+                return str(value)
+            case SimpleNamespace():
+                return _copy(vars(value), ancestors)
+        if dataclasses.is_dataclass(type(value)):
+            return _copy({field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, ancestors)
+        if hasattr(type(value), "model_dump"):
+            return _copy(value.model_dump(by_alias=True, warnings=False), ancestors)
+        return repr(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+# Runs and steps
+
+
+class _Run:
+    def __init__(self, path: Path, *, content: bool) -> None:
+        self.id, self.path, self.content = uuid.uuid4().hex, path, content
+        self.pid = os.getpid()
+        self.indexes = itertools.count()
+        self.open_calls: set[_Call] = set()
+
+    def write(self, record: _Json) -> None:
+        with _never_failing(f"write to {self.path}"):
+            text = json.dumps(_copy(record), ensure_ascii=False, separators=(",", ":"))
+            _append(self.path, f"{text}\n".encode(errors="backslashreplace"))  # Half a surrogate pair stays an escape.
+
+
+class _Position(NamedTuple):
+    run: _Run
+    parent_idx: int | None
+
+
+_POSITION: ContextVar[_Position | None] = ContextVar("loupe_position", default=None)
+
+
+def _position() -> _Position | None:
+    position = _POSITION.get()
+    if position and position.run.pid != os.getpid():
+        # A forked child would number its steps as its parent does, and one would replace the other.
+        _warn_once("Loupe does not record a run in a forked process: start a run in that process")
+        return None
+    return position
+
+
+@contextmanager
+def _at(position: _Position | None) -> Iterator[None]:
+    before = _POSITION.get()
+    token = _POSITION.set(position)
+    try:
+        yield
+    finally:
+        try:
+            _POSITION.reset(token)
+        except ValueError:  # The block is in a generator that another task or thread has taken over.
+            if _POSITION.get() is position:
+                _POSITION.set(before)
+
+
+class _Step:
+    """Numbered when it is made, and written when its `with` block ends."""
+
+    def __init__(self, position: _Position, kind: str, name: str, input: Any) -> None:
+        self.run, idx = position.run, next(position.run.indexes)
+        self.inside: _Position | None = _Position(self.run, idx)
+        self.record: _Json = {"input": _copy(input) if self.run.content else None}
+        self.head = {"type": "step", "run_id": self.run.id, "idx": idx, "parent_idx": position.parent_idx}
+        self.head |= {"kind": kind, "name": name, "started_at": _now()}
+
+    def __enter__(self) -> "_Step":
+        return self
+
+    def __exit__(self, _type: object, exception: BaseException | None, _traceback: object) -> None:
+        if exception is not None and (error := _describe(exception)):
+            self.record["error"] = error
+        self.write(ended_at=_now())
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        """Be the current step while a generator's body runs, and not while its consumer does."""
+        with _at(self.inside):
+            try:
+                yield
+            finally:
+                self.inside = _POSITION.get()
+
+    def yielded(self, item: Any) -> Any:
+        items = self.record.setdefault("output", [])
+        if len(items) < _MAX_YIELDS:
+            items.append(_copy(item) if self.run.content else None)
+        return item
+
+    def write(self, *, ended_at: str) -> None:
+        with _never_failing("record a step"):
+            fields = {key: value for key, value in self.record.items() if key in _STEP_FIELDS}
+            others = {key: value for key, value in self.record.items() if key not in _STEP_FIELDS}
+            fields["attributes"] = {**(fields.get("attributes") or {}), **others} or None
+            fields["error"] = self._error()
+            if not self.run.content:
+                fields["input"] = fields["output"] = None
+            self.run.write(self.head | {"ended_at": ended_at} | _stated(fields))
+
+    def _error(self) -> str | None:
+        error, output = self.record.get("error"), self.record.get("output")
+        if not error and self.head["kind"] == "tool" and isinstance(output, Mapping):
+            error = output.get("error")
+        if isinstance(error, BaseException):
+            return _describe(error)
+        if error := _copy(error):
+            return error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+        return None
+
+
+def _traced(function: Callable[..., Any], kind: _Kind, name: str | None) -> Callable[..., Any]:
+    label: str = name or getattr(function, "__name__", type(function).__name__)
+
+    def begin(args: tuple[Any, ...], kwargs: _Json) -> _Step | None:
+        position = _position()
+        return position and _Step(position, kind, label, _arguments(function, args, kwargs))
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        current = begin(args, kwargs)
+        if current is None:
+            return function(*args, **kwargs)
+        try:
+            with current.resumed():
+                result = function(*args, **kwargs)
+        except BaseException:
+            with current:
+                raise
+        if inspect.iscoroutine(result):  # An async function behind a plain decorator.
+            return _awaited(current, result)
+        with current:
+            current.record["output"] = result
+        return result
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await plain(*args, **kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        current, inner = begin(args, kwargs), function(*args, **kwargs)
+        return (yield from _driven(current, inner) if current else inner)
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        # There is no `yield from` for these, so they are driven by hand outside a run too.
+        current, inner = begin(args, kwargs), function(*args, **kwargs)
+        resume, argument = inner.asend, None
+        with current or nullcontext():
+            while True:
+                try:
+                    with current.resumed() if current else nullcontext():
+                        item = await resume(argument)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, argument = inner.asend, (yield current.yielded(item) if current else item)
+                except BaseException as exception:
+                    resume, argument = inner.athrow, exception
+
+    for matches, wrapper in [
+        (inspect.isasyncgenfunction, async_generator),
+        (inspect.isgeneratorfunction, generator),
+        (inspect.iscoroutinefunction, coroutine),
+    ]:
+        if matches(function):
+            return functools.wraps(function)(wrapper)
+    return functools.wraps(function)(plain)
+
+
+async def _awaited(current: _Step, awaitable: Awaitable[Any]) -> Any:
+    with current, current.resumed():
+        current.record["output"] = result = await awaitable
+    return result
+
+
+def _driven(current: _Step, inner: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    resume: Callable[[Any], Any] = inner.send
+    argument = None
+    with current:
+        while True:
+            try:
+                with current.resumed():
+                    item = resume(argument)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, argument = inner.send, (yield current.yielded(item))
+            except BaseException as exception:
+                resume, argument = inner.throw, exception
+
+
+def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: _Json) -> _Json:
+    try:
+        signature = inspect.signature(function)
+        named = signature.bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):
+        return {"args": args, **kwargs}
+    arguments: _Json = {}
+    for key, value in named.items():
+        if signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
+            arguments |= value
+        elif key not in ("self", "cls"):
+            arguments[key] = value
+    return arguments
+
+
+# Model calls. Messages are written in their provider's shape; Loupe converts them when a run is opened.
+
+_SETTINGS = (
+    *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens"),
+    *("reasoning", "reasoning_effort", "thinking", "tool_choice", "previous_response_id"),
+)
+# Those who charge their own prices for models behind another's API, by a part of their host name.
+_PROVIDERS = {
+    ".azure.com": "azure",
+    ".amazonaws.com": "aws",
+    ".googleapis.com": "google",
+    "openrouter.ai": "openrouter",
+    ".groq.com": "groq",
+    ".together.": "together",
+    ".fireworks.ai": "fireworks",
+}
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _add_text(target: _Json, key: str, text: Any) -> None:
+    if isinstance(text, str):
+        target[key] = (target.get(key) or "") + text
+
+
+class _Call:
+    """One request to a model. A subclass for each API gathers `response`, and says what it holds."""
+
+    kind, operation = "llm", "chat"
+    prompt_keys: tuple[str, ...]
+
+    def __init__(self, position: _Position, provider: str, body: _Json) -> None:
+        prompt = {key: body[key] for key in self.prompt_keys if key in body}
+        self.step = _Step(position, self.kind, f"{self.operation} {body.get('model', '')}".strip(), prompt)
+        self.step.record |= {"model": body.get("model"), "provider": provider}
+        self.step.record |= _copy({key: body[key] for key in _SETTINGS if key in body})
+        self.streams = bool(body.get("stream"))
+        self.response: _Json = {}
+        self.heard_at = _now()
+        self.written_as_of: str | None = None
+        self.reading = False
+        self.step.run.open_calls.add(self)
+
+    def add_event(self, event: _Json) -> None:
+        """Fold one streamed event into `response`."""
+
+    def results(self) -> _Json:
+        raise NotImplementedError
+
+    def hear(self, value: Any) -> Any:
+        with _never_failing("read a model's response"):
+            self.heard_at = _now()
+            if self.streams:
+                self.add_event(_copy(value))
+            else:
+                self.response = dict(_copy(value))
+        return value
+
+    def end(self, exception: BaseException | None = None) -> None:
+        if self._close():
+            self.step.record["error"] = _describe(exception) if exception else None
+            self._write(ended_at=_now(), abandoned=False)
+
+    def abandon(self) -> None:
+        if self._close():
+            self.write_so_far()
+
+    def write_so_far(self) -> None:
+        """A stream may outlive its run. If it does go on, it is written again, and Loupe keeps the later copy."""
+        if self.written_as_of != self.heard_at and self.step.run.pid == os.getpid():
+            self.written_as_of = self.heard_at
+            self._write(ended_at=self.heard_at, abandoned=True)
+
+    def _close(self) -> bool:
+        was_open = self in self.step.run.open_calls
+        self.step.run.open_calls.discard(self)
+        return was_open
+
+    def _write(self, *, ended_at: str, abandoned: bool) -> None:
+        record = self.step.record
+        with _never_failing("read a model's response"):
+            if self.response:
+                stated = {key: self.response.get(key) or None for key in ("model", "service_tier")}
+                record |= _stated(stated | {"response_id": self.response.get("id")} | self.results())
+        record.pop("abandoned", None)
+        if abandoned and "finish_reason" not in record:
+            record["abandoned"] = True
+        self.step.write(ended_at=ended_at)
+
+
+class _ChatCall(_Call):
+    prompt_keys = ("messages", "tools")
+
+    def add_event(self, event: _Json) -> None:
+        self.response |= {key: value for key, value in event.items() if value and key != "choices"}
+        [whole] = self.response.setdefault("choices", [{"message": {"role": "assistant", "content": None}}])
+        for choice in event.get("choices") or ():
+            if not choice.get("index"):
+                whole["finish_reason"] = choice.get("finish_reason") or whole.get("finish_reason")
+                self._add_delta(whole["message"], choice.get("delta") or {})
+
+    def _add_delta(self, message: _Json, delta: _Json) -> None:
+        for key in ("content", "refusal", "reasoning_content", "reasoning"):
+            _add_text(message, key, delta.get(key))
+        for part in delta.get("tool_calls") or ():
+            calls, index = message.setdefault("tool_calls", []), part.get("index")
+            if part.get("id") and all(call["id"] != part["id"] for call in calls):
+                index = len(calls)  # Some compatible servers leave the index out, or always say 0.
+            while len(calls) <= (index or 0):
+                calls.append({"id": part.get("id"), "type": "function", "function": {"name": "", "arguments": ""}})
+            function = calls[-1 if index is None else index]["function"]
+            function["name"] = _dig(part, "function", "name") or function["name"]
+            _add_text(function, "arguments", _dig(part, "function", "arguments"))
+
+    def results(self) -> _Json:
+        choice = (self.response.get("choices") or [{}])[0]
+        message = {key: value for key, value in choice.get("message", {}).items() if value and key != "parsed"}
+        usage = self.response.get("usage")
+        if self.streams and choice.get("finish_reason") and not usage:
+            _warn_once('Loupe saw no token counts in a stream: pass stream_options={"include_usage": True}')
+        return {
+            "output": {"role": "assistant", "content": None} | message,
+            "finish_reason": choice.get("finish_reason"),
+            "input_tokens": _dig(usage, "prompt_tokens"),
+            "output_tokens": _dig(usage, "completion_tokens"),
+            "cache_read_tokens": _dig(usage, "prompt_tokens_details", "cached_tokens"),
+            "cache_write_tokens": _dig(usage, "prompt_tokens_details", "cache_write_tokens"),
+            "reasoning_tokens": _dig(usage, "completion_tokens_details", "reasoning_tokens"),
+        }
+
+
+class _ResponsesCall(_Call):
+    prompt_keys = ("instructions", "input", "tools")
+
+    def add_event(self, event: _Json) -> None:
+        items = self.response.setdefault("output", [])
+        if response := event.get("response"):
+            self.response = response | {"output": response.get("output") or items}
+        elif event["type"] == "response.output_item.added":
+            items.append(event["item"])
+        elif event["type"] == "response.output_item.done":
+            items[event["output_index"] : event["output_index"] + 1] = [event["item"]]
+        elif event["type"] == "response.function_call_arguments.delta":
+            _add_text(items[event["output_index"]], "arguments", event["delta"])
+        elif event["type"] == "response.output_text.delta":
+            item = items[event["output_index"]]
+            item["content"] = item.get("content") or [{"type": "output_text"}]
+            _add_text(item["content"][-1], "text", event["delta"])
+        elif event["type"] == "error":
+            self.response["error"] = event
+
+    def results(self) -> _Json:
+        usage, status = self.response.get("usage"), self.response.get("status")
+        return {
+            "output": {"output": self.response.get("output")},
+            "error": _dig(self.response, "error", "message"),
+            "finish_reason": None if status in ("queued", "in_progress") else status,
+            "input_tokens": _dig(usage, "input_tokens"),
+            "output_tokens": _dig(usage, "output_tokens"),
+            "cache_read_tokens": _dig(usage, "input_tokens_details", "cached_tokens"),
+            "cache_write_tokens": _dig(usage, "input_tokens_details", "cache_write_tokens"),
+            "reasoning_tokens": _dig(usage, "output_tokens_details", "reasoning_tokens"),
+        }
+
+
+class _EmbeddingCall(_Call):
+    kind, operation = "retrieval", "embeddings"
+    prompt_keys = ("input",)
+
+    def hear(self, value: Any) -> Any:
+        fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+        super().hear({key: fields.get(key) for key in ("model", "usage")})  # The vectors are not worth copying.
+        return value
+
+    def results(self) -> _Json:
+        return {"input_tokens": _dig(self.response, "usage", "prompt_tokens")}
+
+
+class _MessagesCall(_Call):
+    prompt_keys = ("system", "messages", "tools")
+
+    def add_event(self, event: _Json) -> None:
+        if event["type"] == "message_start":
+            self.response = event["message"]
+        elif event["type"] == "content_block_start":
+            self.response["content"].append(event["content_block"])
+        elif event["type"] == "content_block_delta":
+            for key in ("text", "thinking", "partial_json"):
+                _add_text(self.response["content"][event["index"]], key, event["delta"].get(key))
+        elif event["type"] == "message_delta":
+            self.response["stop_reason"] = event["delta"].get("stop_reason")
+            self.response["usage"] |= _stated(event["usage"])  # Running totals, not increments.
+
+    def results(self) -> _Json:
+        usage = self.response.get("usage")
+        inputs = [_dig(usage, f"{part}input_tokens") for part in ("", "cache_read_", "cache_creation_")]
+        return {
+            "output": {"role": "assistant", "content": [self._block(block) for block in self.response["content"]]},
+            "finish_reason": self.response.get("stop_reason"),
+            "service_tier": _dig(usage, "service_tier"),
+            "input_tokens": sum(count or 0 for count in inputs) if usage else None,  # Anthropic leaves the cache out.
+            "output_tokens": _dig(usage, "output_tokens"),
+            "cache_read_tokens": inputs[1],
+            "cache_write_tokens": inputs[2],
+            "cache_write_1h_tokens": _dig(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+            "reasoning_tokens": _dig(usage, "output_tokens_details", "thinking_tokens"),
+        }
+
+    def _block(self, block: _Json) -> _Json:
+        block = _stated(block)
+        if arguments := block.pop("partial_json", None):
+            block["input"] = arguments
+            with suppress(ValueError):  # An abandoned stream stops half-way through them.
+                block["input"] = json.loads(arguments)
+        return block
+
+
+_OPENAI_CALLS = {"chat/completions": _ChatCall, "responses": _ResponsesCall, "embeddings": _EmbeddingCall}
+_ANTHROPIC_CALLS = {"messages": _MessagesCall}
+
+
+def _wrap(client: _Client, provider: str, calls: Mapping[str, type[_Call]]) -> _Client:
+    """Every way to call a model (`create`, `parse`, `stream`, raw responses) goes through the client's `request`."""
+    host = str(getattr(getattr(client, "base_url", None), "host", ""))
+    seller = next((name for part, name in _PROVIDERS.items() if part in host), provider)
+
+    def from_request(position: _Position, _cast_to: object, options: Any, **_: Any) -> _Call | None:
+        path = options.url.partition("?")[0]
+        call_type = next((call for suffix, call in calls.items() if path.endswith(f"/{suffix}")), None)
+        if call_type is None or not {"model", "prompt"} & set(options.json_data or ()):
+            return None
+        for key in call_type.prompt_keys:
+            if isinstance(options.json_data.get(key), Iterator):  # It can be read only once.
+                options.json_data[key] = list(options.json_data[key])
+        call = call_type(position, seller, _given({**options.json_data, **(options.extra_json or {})}))
+        if callable(parser := options.post_parser) and not call.streams:
+            options.post_parser = lambda response: parser(call.hear(response))  # A reply that fails to parse is paid.
+        return call
+
+    def from_create(call_type: type[_Call], position: _Position, **body: Any) -> _Call:
+        return call_type(position, seller, _given(body))
+
+    if hasattr(client, "request"):
+        _intercept(client, "request", functools.partial(_recorded, from_request))
+        for name in ("copy", "with_options"):
+            _intercept(client, name, lambda copy, *args, **kwargs: _wrap(copy(*args, **kwargs), provider, calls))
+        return client
+    for path, call_type in calls.items():  # Another library's client, which only looks the same from outside.
+        resource: Any = client
+        for name in path.split("/"):
+            resource = getattr(resource, name, None)
+        _intercept(resource, "create", functools.partial(_recorded, functools.partial(from_create, call_type)))
+    return client
+
+
+def _given(body: _Json) -> _Json:
+    return {key: value for key, value in body.items() if type(value).__name__ not in ("NotGiven", "Omit")}
+
+
+def _intercept(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """Make `owner.name(...)` call `around(original, ...)`, unless it is intercepted already."""
+    original = getattr(owner, name, None)
+    if original is not None and not getattr(original, "_loupe", False):
+        replacement = functools.wraps(original)(lambda *args, **kwargs: around(original, *args, **kwargs))
+        vars(replacement)["_loupe"] = True
+        setattr(owner, name, replacement)
+
+
+def _recorded(begin: Callable[..., _Call | None], send: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    call = None
+    if position := _position():
+        with _never_failing("read a request to a model"):
+            call = begin(position, *args, **kwargs)
+    return _follow(call, send, *args, **kwargs) if call else send(*args, **kwargs)
+
+
+def _follow(call: _Call, send: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call `send`, which is sync or async, and record what comes of it."""
+
+    async def later(awaitable: Awaitable[Any]) -> Any:
+        with _reading(call):
+            result = await awaitable
+        return _received(call, result)
+
+    with _reading(call):
+        result = send(*args, **kwargs)
+    return later(result) if inspect.isawaitable(result) else _received(call, result)
+
+
+@contextmanager
+def _reading(call: _Call) -> Iterator[None]:
+    call.reading = True
+    try:
+        yield
+    except BaseException as exception:
+        call.end(None if isinstance(exception, StopIteration | StopAsyncIteration) else exception)
+        raise
+    finally:
+        call.reading = False
+
+
+def _received(call: _Call, result: Any) -> Any:
+    with _never_failing("follow a model's response"):
+        raw = getattr(result, "http_response", None)
+        if raw is not None and (call.streams or not raw.is_closed):  # The caller will ask for the body.
+            _intercept(result, "parse", functools.partial(_follow, call))
+            _abandon_on_close(call, raw)
+        elif not call.streams:
+            call.hear(result if raw is None else raw.json())
+            call.end()
+        elif not hasattr(result, "_iterator"):
+            return _Events(call, result)
+        elif not isinstance(result._iterator, _Events):
+            result._iterator = _Events(call, result._iterator)  # The caller keeps the library's own stream object.
+            _abandon_on_close(call, result.response)
+    return result
+
+
+def _abandon_on_close(call: _Call, response: Any) -> None:
+    def close(original: Callable[[], Any]) -> Any:
+        if not call.reading:  # The library also closes the response just before it raises, or yields its last event.
+            call.abandon()
+        return original()
+
+    for name in ("close", "aclose"):
+        _intercept(response, name, close)
+
+
+class _Events:
+    """A stream's events, sync or async, heard on their way to the caller."""
+
+    def __init__(self, call: _Call, events: Any) -> None:
+        self._call, self._events = call, events
+        weakref.finalize(self, call.abandon)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._events, name)
+
+    def __iter__(self) -> "_Events":
+        return self
+
+    def __aiter__(self) -> "_Events":
+        return self
+
+    def __next__(self) -> Any:
+        with _reading(self._call):
+            return self._call.hear(next(self._events))
+
+    async def __anext__(self) -> Any:
+        with _reading(self._call):
+            return self._call.hear(await anext(self._events))
