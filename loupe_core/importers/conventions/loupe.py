@@ -1,0 +1,44 @@
+"""What `loupe export` writes beside `gen_ai.*`, so that a run comes back as it left."""
+
+from typing import Any, get_args
+
+from loupe_core.importers import fields
+from loupe_core.importers.conventions.base import Attributes, Convention
+from loupe_core.importers.decoding import loads
+from loupe_core.spans import Kind, Span
+
+KIND = "loupe.kind"
+
+
+def exact_content(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Take out the `input` and `output` that were written as JSON, which nothing may convert."""
+    found = {}
+    for slot in ("input", "output"):
+        try:
+            found[slot] = loads(str(attributes[f"loupe.{slot}"]))
+        except (KeyError, ValueError):
+            continue
+        del attributes[f"loupe.{slot}"]
+    return found
+
+
+def _refine(span: Span, attributes: Attributes) -> None:
+    span.replayed = attributes.get("loupe.replayed") in (True, "true")
+    if "loupe.cost_usd" in attributes:  # Here 0 does mean free.
+        span.reported_cost_usd = fields.amount(attributes["loupe.cost_usd"], "loupe.cost_usd")
+
+
+CONVENTION = Convention(
+    kinds={KIND: {kind: kind for kind in get_args(Kind)}},
+    fields={
+        "sequence": ["loupe.sequence"],
+        "service_tier": ["loupe.service_tier"],
+        "cache_write_1h_tokens": ["loupe.usage.cache_write_1h_tokens"],
+        "run_name": ["loupe.run.name"],
+        "tags": ["loupe.run.tags"],
+        "parent_run_id": ["loupe.run.parent_run_id"],
+        "forked_from_step": ["loupe.run.forked_from_step"],
+    },
+    marks=["loupe.replayed", "loupe.cost_usd"],
+    refine=_refine,
+)

@@ -1,0 +1,42 @@
+"""Every convention, in order of rank: where two state one thing, the earlier is believed."""
+
+from loupe_core.importers.conventions import (
+    adk,
+    claude_code,
+    genai,
+    genkit,
+    langfuse,
+    langsmith,
+    litellm,
+    logfire,
+    loupe,
+    mlflow,
+    openinference,
+    openllmetry,
+    spring_ai,
+    strands,
+    vercel,
+)
+
+# Those with a kind of their own come before `genai`, whose operation name they often set loosely. Those that only
+# add to it come after.
+CONVENTIONS = tuple(
+    module.CONVENTION
+    for module in (
+        loupe,
+        langfuse,
+        openinference,
+        mlflow,
+        vercel,
+        langsmith,
+        genkit,
+        spring_ai,
+        genai,
+        openllmetry,
+        adk,
+        strands,
+        logfire,
+        litellm,
+        claude_code,
+    )
+)

@@ -1,0 +1,149 @@
+"""Any provider's or framework's conversation, or JSON text of it, in OpenAI chat form.
+
+Shapes are told apart by their keys, never by who is said to have written them. A value that is no conversation, such
+as a bare prompt or JSON that was cut short, becomes the text of one message.
+"""
+
+from typing import Any
+
+from loupe_core.importers.decoding import unwrapped
+from loupe_core.importers.messages.parts import Json, Parts, as_text, first, type_of
+from loupe_core.importers.messages.tools import as_tools, is_offered_tool
+from loupe_core.importers.messages.turns import convert, is_fragment, is_turn
+
+__all__ = ["as_reply", "as_request", "plain_content"]
+
+_CONVERSATIONS = ("messages", "contents", "input", "prompt", "prompts")
+_SYSTEMS = ("system", "system_instruction", "systemInstruction", "instructions", "system_prompt")
+_REQUEST_KEYS = {"model", "tools", "config", *_SYSTEMS}
+# Where a response keeps its message: OpenAI, Gemini, LangChain; then Responses and Bedrock, and most others.
+_ALTERNATIVES = ("choices", "candidates", "generations")
+_WRAPPERS = ("message", "delta", "output", "content")
+
+
+def as_request(value: Any, *, system: Any = None, tools: Any = None) -> Json | None:
+    """Convert a model call's input to `{"messages": [...], "tools": [...] or None}`, or None when it is empty.
+
+    `system` and `tools` are for sources that record those apart. Messages in OpenAI form pass through unchanged.
+    """
+    body = unwrapped(value)
+    if isinstance(body, dict) and _is_request(body):
+        config = body["config"] if isinstance(body.get("config"), dict) else {}
+        system = first(config | body, *_SYSTEMS) or system
+        tools = first(config | body, "tools", "toolConfig", "functions") or tools
+        value = first(body, *_CONVERSATIONS)
+        body = unwrapped(value)
+
+    items = _items(body, written=value)
+    messages = _converted([item for item in items if not is_offered_tool(item)], default_role="user")
+    if instructions := plain_content(_without_role(unwrapped(system))):
+        stated = (plain_content(message.get("content")) for message in messages if message["role"] == "system")
+        if instructions not in stated:
+            messages.insert(0, {"role": "system", "content": instructions})
+    offered = as_tools(tools) or as_tools([item["content"] for item in items if is_offered_tool(item)])
+    return {"messages": messages, "tools": offered or None} if messages or offered else None
+
+
+def as_reply(value: Any) -> Json | None:
+    """Convert a model call's output to one assistant message, or None when it is empty.
+
+    Of several choices the first is taken. Results of tools that the provider ran itself go under `tool_results`.
+    """
+    body = unwrapped(value)
+    inner = _message_of(body)
+    messages = _converted(_items(inner, written=value if inner is body else inner), default_role="assistant")
+    if not messages:
+        return None
+    reply = _merged([message for message in messages if message["role"] != "tool"])
+    results = [message for message in messages if message["role"] == "tool"]
+    return reply | ({"tool_results": results} if results else {})
+
+
+def plain_content(content: Any) -> str | list[Json] | None:
+    """A message's content as one string, unless it holds more than text."""
+    parts = Parts()
+    parts.add(content)
+    return parts.joined()
+
+
+def _is_request(body: Json) -> bool:
+    """An application's own object may have an `input` or a `prompt` too: then it is kept whole."""
+    if is_turn(body) or not (keys := body.keys() & _CONVERSATIONS):
+        return False
+    return bool(keys & {"messages", "contents"} or body.keys() & _REQUEST_KEYS or len(body) == 1)
+
+
+def _without_role(system: Any) -> Any:
+    if isinstance(system, list):
+        return [_without_role(item) for item in system]
+    return first(system, "parts", "content") if isinstance(system, dict) and is_turn(system) else system
+
+
+def _items(body: Any, *, written: Any) -> list[Any]:
+    """The turns of a conversation. Structured data that is none stays as it was written."""
+    while isinstance(body, list) and len(body) == 1 and isinstance(body[0], list) and not is_turn(body[0]):
+        body = body[0]  # LangChain's batch of one.
+    if body is None or body in ("", [], {}):
+        return []
+    items = body if isinstance(body, list) else [body]
+    if any(map(is_turn, items)):
+        return items
+    return [items] if all(map(_is_part, items)) else [as_text(written)]
+
+
+def _is_part(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return isinstance(item, str)
+    parts = Parts()
+    parts.add(item)
+    sorted_out = parts.content != [{"type": "text", "text": as_text(item)}]
+    return sorted_out and bool(type_of(item) or len(item) == 1 or not parts.content)
+
+
+def _converted(items: list[Any], *, default_role: str) -> list[Json]:
+    """The Responses API splits an assistant's turn into items: reasoning, text, and each call. They are joined."""
+    messages: list[Json] = []
+    after_fragment = False
+    for item in items:
+        fragment = is_fragment(item)
+        for message in convert(item, default_role=default_role):
+            if (fragment or after_fragment) and messages and message["role"] == messages[-1]["role"] == "assistant":
+                messages[-1] = _merged([messages[-1], message])
+            else:
+                messages.append(message)
+        after_fragment = fragment
+    return messages
+
+
+def _merged(messages: list[Json]) -> Json:
+    reply: Json = {}
+    for message in messages:
+        reply |= message
+    contents = [message.get("content") for message in messages]
+    reply["role"] = "assistant"
+    if len(contents) != 1 or isinstance(contents[0], list):
+        reply["content"] = plain_content(contents)
+    if len(messages) > 1:
+        if thoughts := [as_text(thought) for message in messages if (thought := message.get("reasoning_content"))]:
+            reply["reasoning_content"] = "\n".join(thoughts)
+        if calls := [call for message in messages for call in message.get("tool_calls") or ()]:
+            reply["tool_calls"] = calls
+    return reply
+
+
+def _message_of(body: Any) -> Any:
+    """Go down from a whole response to its message or its items."""
+    if isinstance(body, list) and body and isinstance(body[0], dict) and is_turn(body[0].get("message")):
+        body = body[0]  # A bare list of choices.
+    if not isinstance(body, dict) or is_turn(body):
+        return body
+    if isinstance(choice := first(body, *_ALTERNATIVES), list) and choice:
+        while isinstance(choice, list) and choice:
+            choice = choice[0]
+        if isinstance(choice, dict) and (message := first(choice, "message", "delta", "content", "text")) is not None:
+            return message
+    for key in _WRAPPERS:
+        inner = _message_of(body.get(key))
+        if is_turn(inner) or (isinstance(inner, list) and any(map(is_turn, inner))):
+            return inner
+    return body

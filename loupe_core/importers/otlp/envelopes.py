@@ -1,0 +1,70 @@
+"""The decoded objects that spans come in: an OTLP request, Tempo's batches, Jaeger's traces, or none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from loupe_core.importers.otlp.logs import read_log
+from loupe_core.importers.otlp.records import Origin, Refuse
+from loupe_core.importers.otlp.spans import is_span, own_origin, read_span
+from loupe_core.importers.otlp.values import Json, attribute_map, folded, objects
+from loupe_core.spans import Span
+
+_SIGNALS = {"resourcespans", "resourcelogs", "resourcemetrics", "resourceprofiles"}
+_SCOPES = {"scopespans", "instrumentationlibraryspans"}
+
+
+def from_value(value: Any, refuse: Refuse) -> list[Span] | None:
+    """Read any decoded OpenTelemetry object, or return None when it is not one. Metrics give no spans."""
+    keys = folded(value)
+    if not _SIGNALS.isdisjoint(keys):
+        return [*_spans(keys.get("resourcespans"), refuse), *_logs(keys.get("resourcelogs"))]
+    if any(not _SCOPES.isdisjoint(folded(batch)) for batch in objects(keys.get("batches"))):
+        return list(_spans(keys["batches"], refuse))
+    if not _SCOPES.isdisjoint(keys):
+        return list(_spans([value], refuse))
+    if traces := [trace for trace in (value, *objects(keys.get("data"))) if _is_jaeger(trace)]:
+        return [span for trace in traces for span in _jaeger(trace, refuse)]
+    return read_span(value, own_origin(value), refuse) if keys and is_span(value) else None
+
+
+def _spans(batches: Any, refuse: Refuse) -> Iterator[Span]:
+    for batch in _groups(batches, "resourceSpans", refuse):
+        resource = attribute_map(folded(batch.get("resource")).get("attributes"))
+        for group in _groups(batch.get("scopespans") or batch.get("instrumentationlibraryspans"), "scopeSpans", refuse):
+            origin = Origin(resource, folded(group.get("scope") or group.get("instrumentationlibrary")))
+            for span in _array(group.get("spans"), "spans", refuse):
+                yield from read_span(span, origin, refuse)
+
+
+def _array(value: Any, field: str, refuse: Refuse) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        refuse(f"{field} is not an array, as OTLP requires; what it holds was left out")
+    return value if isinstance(value, list) else []
+
+
+def _groups(value: Any, field: str, refuse: Refuse) -> list[Json]:
+    items = _array(value, field, refuse)
+    if len(objects(items)) < len(items):
+        refuse(f"{field} has an item that is not an object, as OTLP requires; it was left out")
+    return [folded(item) for item in objects(items)]
+
+
+def _logs(batches: Any) -> Iterator[Span]:
+    for batch in map(folded, objects(batches)):
+        for group in map(folded, objects(batch.get("scopelogs"))):
+            for position, record in enumerate(objects(group.get("logrecords"))):
+                yield from read_log(record, position)
+
+
+def _is_jaeger(value: Any) -> bool:
+    return isinstance(value, dict) and any("operationName" in span for span in objects(value.get("spans")))
+
+
+def _jaeger(trace: Json, refuse: Refuse) -> Iterator[Span]:
+    processes = attribute_map(trace.get("processes"))
+    for span in objects(trace["spans"]):
+        process = folded(span.get("process") or processes.get(str(span.get("processID"))))
+        resource = attribute_map(process.get("tags")) | {"service.name": process.get("servicename")}
+        tags = attribute_map(span.get("tags"))
+        scope = {"name": tags.get("otel.scope.name") or tags.get("otel.library.name")}
+        yield from read_span(span, Origin(resource, scope), refuse)

@@ -1,0 +1,33 @@
+"""Log records that carry a span's messages. All other logs are passed over."""
+
+from collections.abc import Sequence
+
+from loupe_core.importers.conventions import Event
+from loupe_core.importers.decoding import dumps, loads, unwrapped
+from loupe_core.importers.otlp.spans import event_time
+from loupe_core.importers.otlp.values import Json, attribute_map, folded, identifier, plain
+from loupe_core.spans import Span
+
+
+def read_log(value: Json, position: int) -> list[Span]:
+    """The record as a `log`, or nothing. Its position in the request orders records that share a time."""
+    keys = folded(value)
+    attributes = attribute_map(keys.get("attributes"))
+    name = str(keys.get("eventname") or attributes.get("event.name") or "")
+    run_id, span_id = (identifier(str(keys.get(key) or ""), key) for key in ("traceid", "spanid"))
+    if not (run_id and span_id and name.startswith("gen_ai.")):
+        return []
+    body = unwrapped(plain(keys.get("body")))
+    details = attributes | (body if isinstance(body, dict) else {"content": body} if body else {})
+    time = event_time(keys)
+    payload = dumps({"name": name, "attributes": details, "time": time, "position": position})
+    return [Span("otlp", run_id, span_id, record="log", name=name, started_at=time, sequence=position, payload=payload)]
+
+
+def as_events(payloads: Sequence[str]) -> list[Event]:
+    """The stored records in the order they were written, each once however often it was delivered."""
+    events: list[Event] = []
+    for log in sorted(map(loads, payloads), key=lambda log: (log["time"] or 0, log["position"])):
+        if (event := Event(log["name"], log["attributes"], log["time"])) not in events:
+            events.append(event)
+    return events

@@ -1,0 +1,86 @@
+"""One span in any envelope's spelling, and the `Span` that it becomes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from loupe_core.importers import conventions, fields
+from loupe_core.importers.conventions import Event
+from loupe_core.importers.decoding import dumps
+from loupe_core.importers.otlp.failures import error_text
+from loupe_core.importers.otlp.values import Json, identifier
+from loupe_core.spans import Span
+
+Refuse = Callable[[str], None]
+
+_ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error", "error", "StatusCode.ERROR")
+_OK = (1, "1", "STATUS_CODE_OK", "OK", "Ok", "ok", "StatusCode.OK")
+
+
+class Record(msgspec.Struct, gc=False):
+    """A span with plain attributes, and times in microseconds."""
+
+    trace_id: Any
+    span_id: Any
+    parent_id: Any
+    name: Any
+    start: int | None
+    end: int | None
+    attributes: Json
+    status: Any = None
+    message: Any = None
+    events: Sequence[Event] = ()
+
+
+class Origin:
+    """The resource and the instrumentation scope that a group of spans shares."""
+
+    def __init__(self, resource: Json, scope: Json) -> None:
+        self.scope = fields.text(scope.get("name"))
+        about_scope = {f"otel.scope.{key}": scope[key] for key in ("name", "version") if scope.get(key)}
+        self.json = dumps(resource | about_scope) if resource or about_scope else None
+        self.labels = Span("otlp", "", "")
+        conventions.fill(self.labels, {key: value for key, value in resource.items() if ".usage." not in key})
+        if (self.labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
+            self.labels.service = None
+
+
+def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
+    """Raises BadField."""
+    run_id, span_id = identifier(record.trace_id, "traceId"), identifier(record.span_id, "spanId")
+    start, attributes, labels = record.start, record.attributes, origin.labels
+    if not (run_id and span_id and start):
+        raise fields.BadField(
+            f"{'traceId' if not run_id else 'spanId' if not span_id else 'the start time'} is missing"
+        )
+    span = Span(
+        "otlp",
+        run_id,
+        span_id,
+        identifier(record.parent_id, "parentSpanId"),
+        name=fields.text(record.name),
+        started_at=start,
+        ended_at=record.end or start,
+        scope=origin.scope,
+        tags=labels.tags,
+        service=labels.service,
+        environment=labels.environment,
+        release=labels.release,
+        session=labels.session,
+        user=labels.user,
+        payload=payload,
+        resource=origin.json,
+    )
+    conventions.fill(span, attributes)
+    status = record.status
+    if span.error or (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
+        span.error = error_text(span, fields.text(record.message), attributes, record.events)
+    return span
+
+
+def refusal(span_id: Any, name: Any, fault: Exception) -> str:
+    """The message for a span that is left out."""
+    which = " ".join(fields.shown(part) for part in (span_id, name) if part)
+    cause = "its attributes are nested too deeply" if isinstance(fault, RecursionError) else fault
+    return f"span {which or 'without an id'}: {cause}; the span was left out"
