@@ -1,0 +1,122 @@
+"""The cost formula and the order of precedence, once for single steps and for sums of them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from loupe_core.analysis.pricing.book import PriceBook
+from loupe_core.analysis.pricing.rates import NAMES, rate_table
+from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_RETRIEVAL, TOKENS
+
+_IS_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
+BILLABLE = _IS_CALL | HAS_USAGE
+# Any other billable step holds the total of several calls, which says nothing of one prompt's size.
+_PROMPT_SIZE = pl.when(_IS_CALL).then("input_tokens").fill_null(0)
+
+# What decides which price applies. Steps that agree on these, their names and their band can be summed first.
+_FACTS = {
+    "has_tokens": pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False),
+    "is_stated": pl.col("reported_cost_usd").is_not_null(),
+}
+
+
+def _tokens(name: str) -> pl.Expr:
+    return pl.col(f"{name}_tokens").fill_null(0)
+
+
+def _at_rate(**tokens: pl.Expr) -> pl.Expr:
+    return sum((count * pl.col(f"{name}_rate") for name, count in tokens.items()), pl.lit(0.0)) / 1e6
+
+
+# The four token classes: how many tokens each has, and what they cost at the joined rates.
+CLASS_TOKENS = {
+    "input": _tokens("input") - _tokens("cache_read") - _tokens("cache_write"),
+    "cache_read": _tokens("cache_read"),
+    "cache_write": _tokens("cache_write"),
+    "output": _tokens("output"),
+}
+CLASS_USD = {
+    "input": _at_rate(input=CLASS_TOKENS["input"]),
+    "cache_read": _at_rate(cache_read=_tokens("cache_read")),
+    "cache_write": _at_rate(
+        cache_write=_tokens("cache_write") - _tokens("cache_write_1h"), cache_write_1h=_tokens("cache_write_1h")
+    ),
+    "output": _at_rate(output=_tokens("output") - _tokens("reasoning"), reasoning=_tokens("reasoning")),
+}
+
+_NO_RATE = pl.col("input_rate").is_null()
+_STATED_STANDS = pl.col("is_stated") & ~(pl.col("has_tokens") & pl.col("entry").is_not_null())
+_UNPRICED = _NO_RATE & ~pl.col("is_stated")
+_WITHOUT_USAGE = ~(_NO_RATE | pl.col("is_stated") | pl.col("has_tokens"))
+_RATED_USD = pl.when("has_tokens").then(sum(CLASS_USD.values(), pl.col("requests") * pl.col("request_rate")))
+_COST_USD = pl.when(_STATED_STANDS).then("reported_cost_usd").otherwise(_RATED_USD)
+
+
+def known_sum(column: str) -> pl.Expr:
+    """A sum that is null, not 0, when no value is known."""
+    return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)
+
+
+# How rows of `charges` add up.
+TOTALS = (
+    known_sum("cost_usd"),
+    known_sum("reported_cost_usd"),
+    pl.col("unpriced_calls", "calls_without_usage", "llm_calls").sum(),
+)
+
+
+def with_costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
+    """`steps`, in their order, with `cost_usd` (null where unknown), `unpriced` and `without_usage`."""
+    bands, rates = rate_table(steps.filter(BILLABLE), prices)
+    return (
+        steps.with_columns(bands.of_call(_PROMPT_SIZE), requests=_IS_CALL.cast(pl.Int32), **_FACTS)
+        .join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True, maintain_order="left")
+        .select(
+            *steps.collect_schema(),
+            cost_usd=pl.when(BILLABLE).then(_COST_USD),
+            unpriced=BILLABLE & _UNPRICED,
+            without_usage=BILLABLE & _WITHOUT_USAGE & pl.col("error").is_null(),
+        )
+    )
+
+
+def cost_totals(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Expr] = ()) -> pl.LazyFrame:
+    """`TOTALS` for each group that has anything billable, in no order. With no `by`, always one row."""
+    lines = charges(steps, prices, by=by)
+    return lines.group_by(map(_name, by)).agg(TOTALS) if by else lines.select(TOTALS)
+
+
+def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Expr] = ()) -> pl.LazyFrame:
+    """Billable steps summed into lines that each have one price, like those of an invoice.
+
+    A line has the `by` columns, those of `RATE_TABLE` and `TOTALS`, its tokens, `calls`, `has_tokens`, `stated`
+    (its cost is the traces' own) and `rated_usd` (its cost at the joined rates, whether or not they apply).
+    """
+    billable = steps.filter(BILLABLE)
+    bands, rates = rate_table(billable, prices)
+    keys = {_name(key): key for key in (*by, *NAMES)}
+    return (
+        billable.with_columns(bands.of_call(_PROMPT_SIZE), **_FACTS)
+        .group_by(*keys.values(), "band", *_FACTS)
+        .agg(
+            pl.col(*TOKENS, "reported_cost_usd").sum(),
+            calls=pl.len().cast(pl.Int64),
+            requests=_IS_CALL.cast(pl.Int64).sum(),
+            llm_calls=IS_LLM_CALL.cast(pl.Int64).sum(),
+            succeeded=pl.col("error").is_null().cast(pl.Int64).sum(),
+        )
+        .join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True)
+        .with_columns(
+            cost_usd=_COST_USD,
+            rated_usd=_RATED_USD,
+            stated=_STATED_STANDS,
+            reported_cost_usd=pl.when(_STATED_STANDS).then("reported_cost_usd"),
+            unpriced_calls=pl.when(_UNPRICED).then("calls").otherwise(0),
+            calls_without_usage=pl.when(_WITHOUT_USAGE).then("succeeded").otherwise(0),
+        )
+        .drop("band", "is_stated", "succeeded")
+    )
+
+
+def _name(key: str | pl.Expr) -> str:
+    return key if isinstance(key, str) else key.meta.output_name()
