@@ -95,6 +95,7 @@ IS_LLM_CALL = (pl.col("kind") == "llm") & pl.col("counted")
 IS_TOOL_CALL = (pl.col("kind") == "tool") & pl.col("counted")
 IS_RETRIEVAL = pl.col("kind") == "retrieval"  # Its tokens are embedding tokens, which are reported apart.
 HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_cost_usd") > 0).fill_null(False)
+IS_MODEL_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
 
 
 def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_version: int) -> pl.DataFrame:
@@ -102,7 +103,9 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_versio
     if not spans:
         return SPANS.to_frame()
     columns = []
-    for name, values in zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True):
+    for name, values in zip(
+        Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True
+    ):
         dtype = SPANS[name]
         if values[0] is None and values.count(None) == len(values):
             columns.append(pl.Series(name, dtype=dtype).clear(len(values)))
@@ -112,3 +115,7 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_versio
     return pl.DataFrame(columns).with_columns(
         source=pl.Series(sources, dtype=pl.String), importer_version=pl.lit(importer_version, pl.Int32)
     )
+
+
+def milliseconds_between(start: str, end: str) -> pl.Expr:
+    return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1000

@@ -1,0 +1,41 @@
+"""One record for each id, however often it was delivered."""
+
+import polars as pl
+
+from loupe_core.tables import HAS_USAGE, USAGE
+
+_KEY = ("run_id", "record", "span_id")
+
+
+def finished_first(copies: pl.DataFrame) -> pl.DataFrame:
+    """Sort by end, update time, importer version and fields filled, then by content, so that order never decides."""
+    filled = pl.sum_horizontal(pl.all().is_not_null())
+    content = [pl.col(name).list.join("\n") if name == "tags" else pl.col(name) for name in copies.columns]
+    return copies.sort("ended_at", "updated_at", "importer_version", filled, *content, descending=True, nulls_last=True)
+
+
+def best_copies(records: pl.DataFrame) -> pl.DataFrame:
+    """Keep the most finished copy of each record, and fill its gaps from the others.
+
+    Exports differ in the fields they carry, so the latest copy may be the one without a model or usage. Usage is only
+    taken from copies that agree on the token counts, never mixed from two stages of a stream. The error is the
+    winner's alone.
+    """
+    repeated = records.select(pl.len().over(_KEY) > 1).to_series()
+    if not repeated.any():
+        return records
+
+    copies = finished_first(records.filter(repeated))
+    agrees = pl.all_horizontal(
+        pl.col(name).eq_missing(pl.col(name).filter(HAS_USAGE).first().over(_KEY)) for name in USAGE[:2]
+    )
+    merged = (
+        copies.with_columns(
+            pl.when(agrees | ~HAS_USAGE.any().over(_KEY)).then(pl.col(USAGE)),
+            pl.col("kind").replace("other", None),
+        )
+        .group_by(_KEY)
+        .agg(pl.exclude("error").first(ignore_nulls=True), pl.col("error").first())
+        .with_columns(pl.col("kind").fill_null("other"))
+    )
+    return pl.concat([records.filter(~repeated), merged.select(records.columns)])

@@ -1,0 +1,135 @@
+"""Count each call, and each token, once. `docs/counting.md` states the rules."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import polars as pl
+
+from loupe_core.assemble.node import Node
+from loupe_core.assemble.twins import Sibling, merge_twins
+from loupe_core.tables import HAS_USAGE, IS_RETRIEVAL, USAGE
+
+_FIELDS = Node.__struct_fields__
+_TIMES = ("started_at", "ended_at")
+
+
+def count_once(steps: pl.DataFrame) -> pl.DataFrame:
+    """Add `counted`, `left_out` and `twin_of` to numbered steps, and clear the usage that must not be summed."""
+    replayed = pl.col("replayed")
+    has_model = pl.coalesce("response_model", "request_model").is_not_null()
+    steps = steps.with_columns(
+        pl.when(~replayed).then(pl.col(USAGE)),
+        is_call=~replayed & ((pl.col("kind") == "llm") | (IS_RETRIEVAL & (has_model | HAS_USAGE))),
+        counted=~replayed,
+        left_out=pl.when(replayed).then(pl.lit("replayed")),
+        twin_of=pl.lit(None, pl.Int64),
+    )
+    in_doubt = pl.col("run_id").is_in(_runs_in_doubt(steps).implode())
+    doubtful = steps.filter(in_doubt)
+    if doubtful.is_empty():
+        return steps
+    return pl.concat([steps.filter(~in_doubt), _recount(doubtful)]).sort("run_id", "idx")
+
+
+def _runs_in_doubt(steps: pl.DataFrame) -> pl.Series:
+    """The runs that a rule could change. Most have none, and skip the walk through their tree."""
+    children = steps.select("run_id", "call_id", idx="parent_idx")
+    parents = steps.filter(pl.col("is_call") | HAS_USAGE).join(children, on=["run_id", "idx"], how="semi")
+    tools = steps.filter(kind="tool").join(children, on=["run_id", "idx", "call_id"], how="semi")
+    calls = steps.filter("is_call")
+    scopes = calls.filter(pl.col("scope").n_unique().over("run_id") > 1)
+    ids = calls.drop_nulls("call_id").filter(pl.len().over("run_id", "call_id") > 1)
+    return pl.concat([found["run_id"] for found in (parents, tools, scopes, ids)]).unique()
+
+
+def _recount(steps: pl.DataFrame) -> pl.DataFrame:
+    facts = steps.with_columns(pl.col(_TIMES).cast(pl.Int64)).select(_FIELDS)
+    nodes = [Node(*row) for row in facts.iter_rows()]
+    starts = [row for row, node in enumerate(nodes) if node.idx == 0]
+    for start, end in zip(starts, [*starts[1:], len(nodes)], strict=True):
+        _count_run(nodes[start:end])
+    columns = dict(zip(_FIELDS, zip(*map(msgspec.structs.astuple, nodes), strict=True), strict=True))
+    return steps.with_columns(pl.DataFrame(columns, schema=facts.schema).drop(_TIMES))
+
+
+@dataclass(slots=True)
+class _Subtree:
+    """What a step passes up to its parent about itself and the steps below it."""
+
+    top: Node | None = None
+    calls: dict[str, list[Node]] = field(default_factory=dict)  # By kind; two are enough to know of "several".
+    usage: set[str] = field(default_factory=set)  # The kinds of the steps that report any.
+    models: set[tuple[str | None, str | None]] = field(default_factory=set)  # Provider and model of the chat calls.
+
+
+def _count_run(nodes: Sequence[Node]) -> None:
+    """Settle one run from its leaves upwards. `nodes[i].idx` is `i`, and a parent's is below its children's."""
+    children: dict[int | str | None, list[_Subtree]] = defaultdict(list)
+    for node in reversed(nodes):
+        subtree = _settle(node, _combine(children.pop(node.idx, [])))
+        children[node.parent_id if node.parent_idx is None else node.parent_idx].append(subtree)
+        if node.kind == "tool" and node.parent_idx is not None:
+            _merge_tool(node, nodes[node.parent_idx])
+    for roots in children.values():
+        _combine(roots)
+    for node in nodes:
+        while node.twin_of is not None and (further := nodes[node.twin_of].twin_of) is not None:
+            node.twin_of = further
+
+
+def _merge_tool(tool: Node, parent: Node) -> None:
+    """A tool inside a tool is a call of its own, unless both carry the id of one call."""
+    if parent.kind == "tool" and parent.counted and tool.call_id and tool.call_id == parent.call_id:
+        parent.counted, parent.left_out, parent.twin_of = False, "twin", tool.idx
+
+
+def _combine(siblings: Sequence[_Subtree]) -> _Subtree:
+    merge_twins(
+        [
+            Sibling(s.top, s.calls[s.top.kind][0])
+            for s in siblings
+            if s.top and s.top.is_call and len(s.calls[s.top.kind]) == 1
+        ]
+    )
+    below = _Subtree()
+    for sibling in siblings:
+        below.usage |= sibling.usage
+        below.models |= sibling.models
+        for kind, calls in sibling.calls.items():
+            below.calls[kind] = [*below.calls.get(kind, ()), *(call for call in calls if call.counted)][:2]
+    return below
+
+
+def _settle(node: Node, below: _Subtree) -> _Subtree:
+    """Decide what counts of `node`, given what lies below it, and add it to that."""
+    reported = node.has_usage
+    inner = below.calls.get(node.kind, []) if node.is_call else []
+    if len(inner) == 1:
+        inner[0].absorb(node)
+    else:
+        if inner:
+            node.counted, node.left_out = False, "wrapper"
+        elif node.is_call:
+            below.calls[node.kind] = [node]
+            if node.kind == "llm":
+                below.models.add((node.provider, node.response_model or node.request_model))
+        if reported and _repeats(node, below.usage):
+            node.drop_usage()
+            node.left_out = node.left_out or "totals"
+        elif reported and not (node.response_model or node.request_model) and len(below.models) == 1:
+            [(node.provider, node.response_model)] = below.models
+
+    if node.kind == "tool":  # A model that a tool calls is another call: nothing above looks inside.
+        return _Subtree()
+    if reported:
+        below.usage.add(node.kind)
+    below.top = node
+    return below
+
+
+def _repeats(node: Node, usage_below: set[str]) -> bool:
+    """Whether the usage of `node` is a total of what is below. Chat usage is no total of embeddings alone."""
+    is_chat = node.kind == "llm" or bool(node.output_tokens)
+    return bool(usage_below - {"retrieval"} if is_chat else usage_below)

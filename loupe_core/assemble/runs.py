@@ -1,0 +1,142 @@
+"""One row for each run, from its steps and from the records that describe it as a whole."""
+
+import polars as pl
+
+from loupe_core.assemble.names import bare
+from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, LABELS, RUNS, milliseconds_between
+
+_FACTS = ("run_name", *LABELS, "parent_run_id", "forked_from_step")
+_COUNTS = ("steps", "llm_calls", "tool_calls", "tool_errors", "total_input_tokens", "total_output_tokens")
+_FAILED = pl.col("error").is_not_null()
+
+
+def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame) -> pl.DataFrame:
+    """`others` are the run-level records, and `formats` says in which formats each run has arrived."""
+    step_rows, other_rows = steps.lazy(), others.lazy()
+    runs = _extents(step_rows, other_rows)
+    for part in (
+        _facts(step_rows, other_rows),
+        _tags(step_rows, other_rows, formats.lazy()),
+        _totals(step_rows),
+        _main_models(step_rows),
+        _tops(step_rows),
+        other_rows.filter(record="run_end").select("run_id", end_failed=_FAILED),
+    ):
+        runs = runs.join(part, on="run_id", how="left")
+
+    # Loupe JSONL says when a run has ended. In the other formats the top step does. Null: the end has not arrived.
+    states_end = pl.col("states_end")
+    failed = pl.when(states_end).then("end_failed").otherwise("top_failed")
+    any_error = pl.col("any_error").fill_null(False)
+    return (
+        runs.with_columns(
+            pl.col(_COUNTS).fill_null(0),
+            pl.col("tags", "tools").fill_null([]),
+            pl.col("trivial").fill_null(False),
+            id="run_id",
+            name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", "run_id"),
+            agent=_agent(),
+            duration_ms=milliseconds_between("started_at", "ended_at"),
+            status=pl.when(pl.when(states_end).then(failed.fill_null(True)).otherwise(any_error))
+            .then(pl.lit("error"))
+            .otherwise(pl.lit("ok")),
+            outcome=pl.when(failed.is_null())
+            .then(pl.lit("unfinished"))
+            .when(failed)
+            .then(pl.lit("failed"))
+            .when(any_error)
+            .then(pl.lit("recovered"))
+            .otherwise(pl.lit("ok")),
+        )
+        .select(RUNS.names())
+        .cast(RUNS)
+        .sort("id")
+        .collect()
+    )
+
+
+def _agent() -> pl.Expr:
+    """A name that survives a model swap. Langfuse names a trace after its root, which may be `chat gpt-4o`."""
+    named_after_model = pl.col("run_name").str.contains(pl.col("top_model"), literal=True).fill_null(False)
+    return pl.coalesce(
+        pl.when(~named_after_model).then(bare("run_name")),
+        "outer_agent",
+        pl.when(~pl.col("top_is_call")).then(bare("top_name")),
+        "service",
+        pl.lit("unknown"),
+    )
+
+
+def _extents(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
+    """Which runs there are, and when. A Langfuse trace row alone makes no run."""
+    columns = ("run_id", "format", "started_at", "ended_at")
+    timed = pl.concat([steps.select(columns), others.filter(pl.col("record") != "trace").select(columns)])
+    return (
+        timed.group_by("run_id")
+        .agg(
+            started_at=pl.coalesce("started_at", "ended_at").min(),
+            ended_at=pl.coalesce("ended_at", "started_at").max(),
+            states_end=(pl.col("format") == "sdk").any(),
+        )
+        .drop_nulls("started_at")
+    )
+
+
+def _by_authority(steps: pl.LazyFrame, others: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
+    """Run-level records first, then steps in order."""
+    return pl.concat([others.sort("record").select("run_id", *columns), steps.select("run_id", *columns)])
+
+
+def _facts(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
+    return _by_authority(steps, others, *_FACTS).group_by("run_id").agg(pl.all().first(ignore_nulls=True))
+
+
+def _tags(steps: pl.LazyFrame, others: pl.LazyFrame, formats: pl.LazyFrame) -> pl.LazyFrame:
+    own = _by_authority(steps, others, "tags").drop_nulls().explode("tags").drop_nulls()
+    origin = formats.filter(pl.col("format") != "sdk").sort("format").rename({"format": "tags"})
+    return pl.concat([own, origin]).unique(maintain_order=True).group_by("run_id").agg("tags")
+
+
+def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
+    totals = steps.group_by("run_id").agg(
+        steps=pl.len(),
+        llm_calls=IS_LLM_CALL.sum(),
+        tool_calls=IS_TOOL_CALL.sum(),
+        tool_errors=(IS_TOOL_CALL & _FAILED).sum(),
+        total_input_tokens=pl.when(~IS_RETRIEVAL).then("input_tokens").sum(),
+        total_output_tokens=pl.when(~IS_RETRIEVAL).then("output_tokens").sum(),
+        any_error=(_FAILED & ~pl.col("replayed")).any(),
+        trivial=(pl.col("kind") == "other").all(),
+        first_name=pl.col("name").first(),
+    )
+    tools = steps.filter(IS_TOOL_CALL).group_by("run_id").agg(tools=pl.col("tool").unique().sort())
+    agents = steps.drop_nulls("agent").sort("depth", "idx").group_by("run_id").agg(outer_agent=pl.col("agent").first())
+    return totals.join(tools, on="run_id", how="left").join(agents, on="run_id", how="left")
+
+
+def _main_models(steps: pl.LazyFrame) -> pl.LazyFrame:
+    """The model of most calls. A failed call often names only the alias that was asked for, so answers come first."""
+    calls = steps.filter(IS_LLM_CALL).drop_nulls("model")
+    uses = calls.group_by("run_id", "model").agg(answered=(~_FAILED).any(), calls=pl.len(), last=pl.col("idx").max())
+    return uses.sort("answered", "calls", "last").group_by("run_id").agg(pl.col("model").last())
+
+
+def _tops(steps: pl.LazyFrame) -> pl.LazyFrame:
+    """The step whose end is the run's end.
+
+    It names no parent (of several such, the last to end) or, when the caller is traced elsewhere, it is the only root
+    and no model or tool call.
+    """
+    roots = steps.filter(pl.col("parent_idx").is_null())
+    under_caller = (pl.len().over("run_id") == 1) & ~pl.col("is_call") & (pl.col("kind") != "tool")
+    return (
+        roots.filter(pl.col("parent_id").is_null() | under_caller)
+        .sort(~pl.col("open"), "ended_at", "idx")
+        .group_by("run_id")
+        .agg(
+            top_name=pl.col("name").last(),
+            top_is_call=pl.col("is_call").last(),
+            top_model=pl.coalesce("request_model", "model").str.replace(r"-[\d-]{8,10}$", "").last(),
+            top_failed=pl.when(_FAILED | ~pl.col("open")).then(_FAILED).last(),
+        )
+    )

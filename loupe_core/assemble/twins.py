@@ -1,0 +1,68 @@
+"""Sibling spans that record the same call, as when an instrumentor and the client library both trace it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from loupe_core.assemble.node import Node
+
+
+class Sibling(NamedTuple):
+    span: Node
+    call: Node  # The span itself, or the one call that it wraps.
+
+    @property
+    def origin(self) -> str | None:
+        """Who wrote it. Some containers drop the scope, and then the span's name has to tell."""
+        return self.span.scope or self.span.name
+
+
+def merge_twins(siblings: Sequence[Sibling]) -> None:
+    """Leave one counted call, the shortest, in each set of twins.
+
+    A set takes one span from each origin, closest in time first, so a fan-out of three alike stays three calls.
+    """
+    if len({sibling.origin for sibling in siblings}) < 2:
+        return
+    sets = {sibling: [sibling] for sibling in siblings}
+    for a, b in sorted(_candidates(siblings), key=_distance):
+        if {s.origin for s in sets[a]}.isdisjoint(s.origin for s in sets[b]):
+            joined = sets[a] + sets[b]
+            sets.update(dict.fromkeys(joined, joined))
+    for sibling, twins in sets.items():
+        if sibling is twins[0]:
+            first, *others = sorted((s.call for s in twins), key=lambda c: (c.ended_at - c.started_at, -c.idx))
+            for other in others:
+                first.absorb(other)
+
+
+def _candidates(siblings: Sequence[Sibling]) -> Iterator[tuple[Sibling, Sibling]]:
+    """Pairs that overlap in time and may be one call. Only spans that share an id or their counts are compared."""
+    running: dict[Hashable, list[Sibling]] = defaultdict(list)
+    for b in sorted(siblings, key=lambda sibling: sibling.span.started_at):
+        start = b.span.started_at
+        for key in filter(None, (b.call.call_id, _counts(b.call))):
+            running[key] = [a for a in running[key] if a.span.ended_at > start or a.span.started_at == start]
+            yield from ((a, b) for a in running[key] if _alike(a, b))
+            running[key].append(b)
+
+
+def _counts(call: Node) -> Hashable:
+    """Calls without usage, such as failed ones, have equal counts only if they asked for the same model."""
+    if call.input_tokens or call.output_tokens:
+        return call.input_tokens or 0, call.output_tokens or 0
+    return (call.request_model or call.response_model,)
+
+
+def _alike(a: Sibling, b: Sibling) -> bool:
+    if a.origin == b.origin or a.call.kind != b.call.kind:
+        return False
+    if a.call.call_id and b.call.call_id:
+        return a.call.call_id == b.call.call_id
+    return a.span.scope != b.span.scope
+
+
+def _distance(pair: tuple[Sibling, Sibling]) -> tuple[bool, int]:
+    a, b = pair
+    apart = abs(a.span.started_at - b.span.started_at) + abs(a.span.ended_at - b.span.ended_at)
+    return not (a.call.call_id and b.call.call_id), apart

@@ -1,0 +1,124 @@
+"""Which runs a report covers: one type for `--where`, page URLs and the library."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, tzinfo
+from typing import NamedTuple, Self
+
+from loupe_core.errors import LoupeError
+
+# Each key, and the column of `runs` that it tests.
+COLUMNS = {
+    "agent": "agent",
+    "model": "model",
+    "tool": "tools",
+    "tag": "tags",
+    "outcome": "outcome",
+    "service": "service",
+    "environment": "environment",
+    "release": "release",
+    "session": "session",
+    "user": "user",
+}
+DATE_KEYS = ("since", "until")
+KEYS = (*COLUMNS, *DATE_KEYS)
+OUTCOMES = ("ok", "recovered", "failed", "unfinished")
+
+_TERM = re.compile(r"""\s*(\w+)\s*(!?)=\s*(?:"((?:[^"]|"")*)"|'([^']*)'|([^,"'\s][^,]*))\s*(?:,|\Z)""")
+
+
+class Term(NamedTuple):
+    key: str
+    value: str
+    excludes: bool = False
+
+    def __str__(self) -> str:
+        plain = re.fullmatch(r"""[^,"'\s](?:[^,]*[^,\s])?""", self.value)
+        value = self.value if plain else '"' + self.value.replace('"', '""') + '"'
+        return f"{self.key}{'!=' if self.excludes else '='}{value}"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Filter:
+    """`Filter("agent=support-bot,since=2026-11-01")`, or `Filter(agent="support-bot", since="2026-11-01")`.
+
+    A repeated key, or a list, means any of the values; `key!=value` excludes. `since` is inclusive and `until`
+    exclusive. A filter selects whole runs, by the time at which they started.
+    """
+
+    _terms: tuple[Term, ...]
+
+    def __init__(self, text: str = "", /, **values: str | date | Iterable[str]) -> None:
+        terms = [*_parse(text)]
+        for key, value in values.items():
+            given = [value.isoformat()] if isinstance(value, date) else [value] if isinstance(value, str) else value
+            terms += [Term(key.removesuffix("!"), one, key.endswith("!")) for one in given]
+        for term in terms:
+            _check(term)
+        object.__setattr__(self, "_terms", tuple(dict.fromkeys(terms)))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The filter that `--where` makes of `text`."""
+        return cls(text)
+
+    def params(self) -> dict[str, list[str]]:
+        """The terms as query parameters, which `Filter(**params)` takes back. `agent!=a` has the key `agent!`."""
+        params: dict[str, list[str]] = {}
+        for key, value, excludes in self._terms:
+            params.setdefault(key + "!" * excludes, []).append(value)
+        return params
+
+    def __bool__(self) -> bool:
+        return bool(self._terms)
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self._terms))
+
+    def __repr__(self) -> str:
+        return f"Filter({str(self)!r})"
+
+
+def from_params(params: Mapping[str, Iterable[str]]) -> Filter:
+    """The filter in a URL's query, whose other parameters are ignored."""
+    return Filter(**{key: values for key, values in params.items() if key.removesuffix("!") in KEYS})
+
+
+def without(where: Filter, *keys: str) -> Filter:
+    return Filter(**{key: values for key, values in where.params().items() if key not in keys})
+
+
+def moment(value: str, zone: tzinfo) -> datetime:
+    """The instant that a `since` or `until` value names. Without a zone of its own it is a time in `zone`."""
+    parsed = datetime.fromisoformat(value + "-01" if re.fullmatch(r"\d{4}-\d\d", value) else value)
+    return parsed.replace(tzinfo=parsed.tzinfo or zone).astimezone(UTC)
+
+
+def _parse(text: str) -> Iterator[Term]:
+    position, text = 0, text.rstrip()
+    while position < len(text):
+        match = _TERM.match(text, position)
+        if not match:
+            raise LoupeError(
+                f"Cannot read the filter at {text[position:]!r}: write key=value terms joined by commas, "
+                "and put a value that holds a comma in quotes."
+            )
+        key, negation, double, single, plain = match.groups()
+        value = plain.strip() if plain else single if double is None else double.replace('""', '"')
+        yield Term(key, value, bool(negation))
+        position = match.end()
+
+
+def _check(term: Term) -> None:
+    if term.key not in KEYS:
+        raise LoupeError(f"There is no filter key {term.key!r}: use {', '.join(KEYS)}.")
+    if term.key == "outcome" and term.value not in OUTCOMES:
+        raise LoupeError(f"There is no outcome {term.value!r}: use {', '.join(OUTCOMES)}.")
+    if term.key in DATE_KEYS:
+        if term.excludes:
+            raise LoupeError(f"A date cannot be excluded: write since= or until= instead of {term}.")
+        try:
+            moment(term.value, UTC)
+        except (ValueError, OverflowError):
+            raise LoupeError(f"{term} is not a date: write 2026-11-01 or 2026-11-01T09:30.") from None

@@ -1,0 +1,175 @@
+"""The coordinator. Each round reads a bounded amount and commits, so memory is flat and other writers get a turn."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loupe_core.errors import LoupeError
+from loupe_core.ingestion import planning
+from loupe_core.ingestion.deriving import derive
+from loupe_core.ingestion.discovery import Found, Listing, discover
+from loupe_core.ingestion.executors import open_executor
+from loupe_core.ingestion.reading import read_pieces
+from loupe_core.store import Source, Store, catalog, ledger
+from loupe_core.store.compaction import compact
+from loupe_core.store.forgetting import keep_no_content
+from loupe_core.store.writer import Writer, ensure_store, tidy, writing
+
+_POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
+_TASKS_A_WORKER = 16  # In one round.
+_LOCK_PAUSE_SECONDS = 0.06  # Just longer than a waiting writer sleeps between its tries.
+
+StrPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Progress:
+    done_bytes: int
+    total_bytes: int
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """`files` and `spans` count what was read this time. `problems` has all that stand, by the path of their file."""
+
+    files: int
+    spans: int
+    problems: dict[str, list[str]]
+
+
+def ingest(
+    paths: StrPath | Iterable[StrPath], store: StrPath | None = None, *, workers: int = 1, content: bool = True
+) -> IngestReport:
+    """Read what is new in some files and folders into a store, which is created if need be.
+
+    Bad records and files are in the report, and raise nothing. With `workers` above 1, large input is read by that many
+    processes, which import the calling script: guard it with `if __name__ == "__main__"`. After `content=False` the
+    store keeps no inputs or outputs of what it reads.
+    """
+    roots = existing([paths] if isinstance(paths, str | PathLike) else paths)
+    target = prepare(store, content=content)
+    try:
+        return ingest_files(target, discover(roots), workers=workers)
+    finally:
+        tidy(target.root)
+
+
+def existing(paths: Iterable[StrPath]) -> list[Path]:
+    roots = [Path(os.path.realpath(Path(path).expanduser())) for path in paths]
+    for root in roots:
+        if not root.exists():
+            raise LoupeError(f"There is no file or folder {root}. Check the path.")
+    return roots
+
+
+def prepare(store: StrPath | None, *, content: bool = True) -> Store:
+    target = Store.at(store)
+    ensure_store(target.root)
+    if not content:
+        keep_no_content(target.root)
+    return target
+
+
+def ingest_files(
+    store: Store,
+    listing: Listing,
+    *,
+    workers: int = 1,
+    scheduler: str | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> IngestReport:
+    """Read what is new in `listing`, and finish what an interrupted writer left."""
+    with catalog.connect(store.root) as db:
+        queue = deque(planning.changed(db, listing.files))
+        before = ledger.known(db, (found.path for found in queue))
+    total = sum(_unread_bytes(found, before.get(found.path)) for found in queue)
+    is_large = total + len(queue) * planning.FILE_COST_BYTES > _POOL_BYTES
+    run = _Ingest(queue, total, on_progress)
+
+    with store.naming_damage(), open_executor(workers if is_large else 1, scheduler) as (executor, slots):
+        while True:
+            with writing(store.root) as writer:
+                run.read_round(writer, executor, slots)
+                derive(writer, executor, workers=slots)
+                compact(writer)
+                writer.delete_retired()
+                if not queue:
+                    return IngestReport(len(run.files), run.spans, _judge(writer, listing))
+            time.sleep(_LOCK_PAUSE_SECONDS)
+
+
+def _unread_bytes(found: Found, known: Source | None) -> int:
+    return found.size - (known.resume_at if known and known.size < found.size else 0)
+
+
+class _Ingest:
+    def __init__(self, queue: deque[Found], total_bytes: int, on_progress: Callable[[Progress], None]) -> None:
+        self.queue, self.total_bytes, self.on_progress = queue, total_bytes, on_progress
+        self.files: set[str] = set()
+        self.spans = self.done_bytes = 0
+
+    def read_round(self, writer: Writer, executor: Executor, workers: int) -> None:
+        """Read from the front of the queue, and commit the span files with the ledger's new entries."""
+        budget = workers * _TASKS_A_WORKER * planning.PIECE_BYTES
+        ahead = islice(self.queue, budget // planning.FILE_COST_BYTES)
+        known = ledger.known(writer.db, (found.path for found in ahead))
+        plans, left = [], budget
+        while self.queue and left > 0:
+            found = self.queue.popleft()
+            plans.append(planning.plan(writer.db, found, known.get(found.path), budget=left))
+            left -= sum(map(planning.cost, plans[-1].pieces)) or planning.FILE_COST_BYTES
+
+        task_bytes = min(planning.PIECE_BYTES, (budget - left) // workers + planning.FILE_COST_BYTES)
+        tasks = list(planning.tasks((piece for plan in plans for piece in plan.pieces), task_bytes=task_bytes))
+        added, results = [], []
+        self._advance(0)
+        for task, future in [(task, executor.submit(read_pieces, writer.root, task)) for task in tasks]:
+            files, task_results = future.result()
+            added += files
+            results += task_results
+            self._advance(sum(piece.end - piece.start for piece in task))
+
+        in_order = iter(results)
+        sources = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
+        if plans and sources[-1].resume_at and sources[-1].size < plans[-1].found.size:
+            self.queue.appendleft(plans[-1].found)
+        self.spans += sum(result.spans for result in results)
+        self.files.update(source.path for source in sources if source.format)
+        updates = [source for source in sources if source != known.get(source.path)]
+        if added or updates:
+            moved = [plan.moved_from for plan in plans if plan.moved_from]
+            writer.commit(added=added, pending=True, sources=updates, gone_sources=moved)
+
+    def _advance(self, size: int) -> None:
+        self.done_bytes += size
+        self.on_progress(Progress(min(self.done_bytes, self.total_bytes), self.total_bytes))
+
+
+def _judge(writer: Writer, listing: Listing) -> dict[str, list[str]]:
+    """Drop the problems that no longer stand, and return those of the listed files."""
+    listed = {found.path for found in listing.files}
+    gone, answered = [], []
+    for source in ledger.with_problems(writer.db):
+        if source.path not in listed and not source.spans and _is_gone(Path(source.path), listing):
+            gone.append(source.path)
+        elif source.awaited_runs and any(file.day for file in catalog.files_of(writer.db, source.awaited_runs)):
+            answered.append(replace(source, awaited_runs=()))
+    known = ledger.known(writer.db, listing.unreadable)
+    unreadable = [Source(path, refusals=(why,)) for path, why in listing.unreadable.items() if path not in known]
+    if gone or answered or unreadable:
+        writer.commit(sources=answered + unreadable, gone_sources=gone)
+    standing = {source.path: source.problems for source in ledger.with_problems(writer.db) if source.path in listed}
+    return standing | {path: [why] for path, why in listing.unreadable.items()}
+
+
+def _is_gone(path: Path, listing: Listing) -> bool:
+    """Whether a listing that lacks `path` would have shown it."""
+    return str(path) not in listing.unreadable and any(path.is_relative_to(root) for root in listing.roots)

@@ -1,0 +1,46 @@
+"""Merge small files, so that a watcher's many little commits do not slow every query."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from loupe_core.store import catalog
+from loupe_core.store.files import File, scan, write_parts, write_spans
+from loupe_core.store.writer import Writer
+
+_MERGED_BYTES = 48 << 20
+_SMALL_PARTS_A_DAY = 3
+_SMALL_SPAN_FILES = 8
+
+
+def compact(writer: Writer) -> None:
+    root = writer.root
+    if files := _worth_merging(catalog.span_files(writer.db, pending=False), tolerated=_SMALL_SPAN_FILES):
+        spans = scan(root, "spans", files).unique(maintain_order=True).collect()
+        writer.commit(added=[write_spans(root, spans)], retired=files)
+
+    days = defaultdict(list)
+    for part in catalog.parts(writer.db):
+        days[part.day].append(part)
+    added, retired = [], []
+    for parts in days.values():
+        if files := _worth_merging(parts, tolerated=_SMALL_PARTS_A_DAY):
+            steps = scan(root, "steps", files).sort("run_id", "idx").collect()
+            added += write_parts(root, steps, scan(root, "runs", files).sort("id").collect())
+            retired += files
+    if retired:
+        writer.commit(added=added, retired=retired)
+
+
+def _worth_merging(files: Sequence[File], *, tolerated: int) -> list[File]:
+    """The smallest files, up to the last that the smaller ones would grow by half: a row is rewritten seldom."""
+    small = sorted((file for file in files if file.weight < _MERGED_BYTES / 2), key=lambda file: file.weight)
+    if len(small) <= tolerated:
+        return []
+    total = count = 0
+    for position, file in enumerate(small, 1):
+        if total + file.weight > _MERGED_BYTES:
+            break
+        if file.weight <= 2 * total:
+            count = position
+        total += file.weight
+    return small[:count]

@@ -1,0 +1,61 @@
+"""What the store was told not to keep. It lies beside the catalog, so that it outlives a rebuild."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from loupe_core.store.catalog import Damaged
+from loupe_core.store.files import write_durably
+from loupe_core.store.location import NO_CONTENT, PRUNED
+from loupe_core.tables import PAYLOADS
+
+_SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
+
+
+def keep_no_content(root: Path) -> None:
+    if not (root / NO_CONTENT).exists():
+        write_durably(root / NO_CONTENT, b"While this file exists, Loupe stores no inputs, outputs or attributes.\n")
+
+
+def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) -> None:
+    new = pl.DataFrame({"run_id": run_ids, "payloads_only": [payloads_only] * len(run_ids)}, schema=_SCHEMA)
+    pruned = pl.concat([_pruned(root), new]).group_by("run_id").agg(pl.col("payloads_only").all()).sort("run_id")
+    buffer = io.BytesIO()
+    pruned.write_parquet(buffer)
+    write_durably(root / PRUNED, buffer.getvalue())
+
+
+def admissible(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
+    """What may be stored of newly read `spans`."""
+    if (root / NO_CONTENT).exists():
+        spans = _without_payloads(spans, pl.lit(True))
+    return without_pruned(root, spans)
+
+
+def without_pruned(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
+    pruned = _pruned(root)
+    if pruned.is_empty():
+        return spans
+    marked = spans.join(pruned, on="run_id", how="left", maintain_order="left")
+    kept = marked.filter(pl.col("payloads_only").fill_null(True))
+    return _without_payloads(kept, pl.col("payloads_only").fill_null(False)).drop("payloads_only")
+
+
+def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr) -> pl.DataFrame:
+    """Any attribute or event may quote a message, so they all go."""
+    spans = spans.filter(~(chosen & (pl.col("record") == "log")))
+    return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)))
+
+
+def _pruned(root: Path) -> pl.DataFrame:
+    path = root / PRUNED
+    if not path.exists():
+        return _SCHEMA.to_frame()
+    try:
+        return pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise Damaged(
+            f"The list of pruned runs, {path}, is damaged. Restore it from a backup, or delete it and prune again."
+        ) from error

@@ -1,0 +1,94 @@
+"""What has been read of each source file."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+NO_STEPS = (
+    "holds Langfuse traces without their observations, so there are no steps to analyse. "
+    "Export observations (or events) from Langfuse into the same folder."
+)
+
+
+class Source(msgspec.Struct, frozen=True):
+    path: str
+    size: int = 0  # How far the file has been looked at.
+    modified_ns: int = 0
+    importer_version: int = 0  # 0: read it again.
+    fingerprint: str = ""  # Of the bytes up to `size`.
+    resume_at: int = 0  # Where to go on if it grows. 0: from the start.
+    lines: int = 0  # Before `resume_at`.
+    format: str | None = None
+    spans: int = 0
+    refusals: tuple[str, ...] = ()
+    more_refusals: int = 0
+    awaited_runs: tuple[str, ...] = ()  # Runs that it only describes, while none of them has a step in the store.
+
+    @property
+    def problems(self) -> list[str]:
+        more = [f"and {self.more_refusals:,} more records were refused"] if self.more_refusals else []
+        return [*self.refusals, *more, *([NO_STEPS] if self.awaited_runs else [])]
+
+    @property
+    def waiting_bytes(self) -> int:
+        """The length of a half-written last record."""
+        return self.size - self.resume_at if self.resume_at else 0
+
+
+_FIELDS = Source.__struct_fields__
+_LISTS = ("refusals", "awaited_runs")
+_HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]')"
+
+
+def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
+    sources = _select(db, "path IN (SELECT value FROM json_each(?))", json.dumps(list(paths)))
+    return {source.path: source for source in sources}
+
+
+def stamps(db: sqlite3.Connection, paths: Iterable[str]) -> set[tuple[str, int, int, int]]:
+    """Path, size, time and importer version: all that a rescan needs to pass over a file."""
+    query = """SELECT sources.path, size, modified_ns, importer_version
+               FROM json_each(?) CROSS JOIN sources ON sources.path = value"""
+    return set(db.execute(query, [json.dumps(list(paths))]))
+
+
+def with_stamp(db: sqlite3.Connection, size: int, modified_ns: int) -> list[Source]:
+    """Sources that a file of this size and time may be under a new name."""
+    return _select(db, "modified_ns = ? AND size = ? AND format IS NOT NULL LIMIT 8", modified_ns, size)
+
+
+def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
+    """Every source but those that were skipped as no data."""
+    return _select(db, f"format IS NOT NULL OR {_HAS_PROBLEMS} ORDER BY path")
+
+
+def with_problems(db: sqlite3.Connection) -> list[Source]:
+    return _select(db, f"{_HAS_PROBLEMS} ORDER BY path")
+
+
+def everything(db: sqlite3.Connection) -> list[Source]:
+    return _select(db, "1")
+
+
+def record(db: sqlite3.Connection, sources: Iterable[Source]) -> None:
+    rows = (
+        [json.dumps(getattr(source, name)) if name in _LISTS else getattr(source, name) for name in _FIELDS]
+        for source in sources
+    )
+    db.executemany(f"REPLACE INTO sources ({', '.join(_FIELDS)}) VALUES ({', '.join('?' * len(_FIELDS))})", rows)
+
+
+def forget(db: sqlite3.Connection, paths: Iterable[str]) -> None:
+    db.executemany("DELETE FROM sources WHERE path = ?", ([path] for path in paths))
+
+
+def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Source]:
+    rows = db.execute(f"SELECT {', '.join(_FIELDS)} FROM sources WHERE {condition}", values)
+    return [_source(dict(zip(_FIELDS, row, strict=True))) for row in rows]
+
+
+def _source(row: dict[str, Any]) -> Source:
+    return Source(**row | {name: tuple(json.loads(row[name])) for name in _LISTS})

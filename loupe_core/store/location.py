@@ -1,0 +1,40 @@
+"""Where a store is, and what lies in it."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+CATALOG = "catalog.sqlite"
+LOCK = "write.lock"
+PRICES = "prices.toml"
+PRUNED = "pruned.parquet"
+NO_CONTENT = "no-content"
+INBOX = "inbox"
+DAMAGED = "damaged"
+TABLES = ("spans", "steps", "runs")
+OWN_NAMES = frozenset(
+    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, *TABLES}
+)
+
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
+
+
+def default_store() -> Path:
+    """`LOUPE_STORE`, else `data/` in a checkout, else the user's data folder."""
+    if named := os.environ.get("LOUPE_STORE"):
+        return Path(named)
+    checkout = Path(__file__).parents[2]
+    if (checkout / "pyproject.toml").is_file() and (checkout / "data").is_dir():
+        return checkout / "data"
+    return platformdirs.user_data_path("agent-loupe", appauthor=False)
+
+
+def is_on_network(folder: Path, *, mounts: Path = Path("/proc/mounts")) -> bool:
+    """Whether `folder` is on a network share, as far as can be told: a UNC path, or a Linux mount of such a type."""
+    if folder.drive.startswith("\\\\"):
+        return True
+    lines = mounts.read_text(encoding="utf-8", errors="replace").splitlines() if mounts.exists() else []
+    types = {Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in map(str.split, lines)}
+    nearest = next((types[above] for above in (folder, *folder.parents) if above in types), "")
+    return nearest.startswith(_NETWORK_FILE_SYSTEMS)

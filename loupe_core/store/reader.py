@@ -1,0 +1,151 @@
+"""Reading a store. Readers take no lock: they see one snapshot, and take another if one of its files has gone."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import polars as pl
+
+from loupe_core.errors import LoupeError
+from loupe_core.store import catalog, ledger
+from loupe_core.store.files import File, Table, is_intact, scan
+from loupe_core.store.location import PRICES, default_store
+
+T = TypeVar("T")
+
+# What a query may raise when a file has gone or is damaged.
+READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+class Rows(NamedTuple):
+    runs: pl.LazyFrame
+    steps: pl.LazyFrame
+    spans: pl.LazyFrame
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+
+    @classmethod
+    def at(cls, path: str | PathLike[str] | None) -> "Store":
+        return cls(Path(path or default_store()).expanduser().resolve())
+
+    def snapshot(self) -> "Snapshot":
+        with catalog.connect(self.root) as db:
+            db.execute("BEGIN")
+            return Snapshot(self, tuple(catalog.parts(db)), tuple(catalog.span_files(db)))
+
+    def read(self, query: "Callable[[Snapshot], T]") -> T:
+        """Run `query`, which must collect its frames, on the current snapshot."""
+        while True:
+            snapshot = self.snapshot()
+            try:
+                return query(snapshot)
+            except READ_ERRORS as error:
+                if not snapshot.is_outdated(error):
+                    snapshot.check()
+                    raise
+
+    @contextmanager
+    def naming_damage(self) -> Iterator[None]:
+        """For writers: when a file of the store cannot be read, say which."""
+        try:
+            yield
+        except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            self.snapshot().check()
+            raise
+
+    def revision(self) -> str:
+        with catalog.connect(self.root) as db:
+            return catalog.revision(db)
+
+    def sources(self, *, with_problems: bool = False) -> list[ledger.Source]:
+        with catalog.connect(self.root) as db:
+            return ledger.with_problems(db) if with_problems else ledger.traces_and_refusals(db)
+
+    def source(self, path: Path) -> ledger.Source | None:
+        with catalog.connect(self.root) as db:
+            return ledger.known(db, [str(path)]).get(str(path))
+
+    def price_file(self) -> Path | None:
+        path = self.root / PRICES
+        return path if path.exists() else None
+
+    def run_id(self, prefix: str) -> str:
+        """The id of the run that `prefix` names."""
+        with catalog.connect(self.root) as db:
+            found = catalog.runs_named(db, prefix, limit=2) or catalog.runs_named(db, prefix.lower(), limit=2)
+        if not found or not prefix:
+            raise LoupeError(f"No run's id begins with {prefix!r}. `loupe runs` lists them.")
+        if len(found) > 1 and found[0] != prefix:
+            raise LoupeError(f"Several runs begin with {prefix!r}, such as {' and '.join(found)}. Give more of the id.")
+        return found[0]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The files that were live at one moment."""
+
+    store: Store
+    parts: tuple[File, ...] = field(repr=False)
+    span_files: tuple[File, ...] = field(repr=False, compare=False)
+
+    def runs(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
+        return self._started("runs", "started_at", since, until)
+
+    def steps(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
+        return self._started("steps", "run_started_at", since, until)
+
+    def spans(self) -> pl.LazyFrame:
+        return scan(self.store.root, "spans", self.span_files)
+
+    def of_runs(self, run_ids: Iterable[str]) -> Rows:
+        """The rows of a few runs, from just the files that hold them now, which may be after this snapshot."""
+        ids = list(run_ids)
+        with catalog.connect(self.store.root) as db:
+            files = list(catalog.files_of(db, ids))
+
+        def rows(table: Table, key: str) -> pl.LazyFrame:
+            holders = [file for file in files if table in file.tables]
+            return scan(self.store.root, table, holders).filter(pl.col(key).is_in(ids))
+
+        return Rows(rows("runs", "id"), rows("steps", "run_id"), rows("spans", "run_id"))
+
+    def paths(self, table: Table) -> list[Path]:
+        files = self.span_files if table == "spans" else self.parts
+        return [self.store.root / table / file.name for file in files]
+
+    def is_outdated(self, error: BaseException) -> bool:
+        """Whether `error` may only mean that a writer has since deleted a file of this snapshot."""
+        if not isinstance(error, OSError):
+            return False
+        current = self.store.snapshot()
+        return (current.parts, current.span_files) != (self.parts, self.span_files)
+
+    def check(self) -> None:
+        """Name the first live file that cannot be read."""
+        for file in (*self.parts, *self.span_files):
+            for path in file.paths(self.store.root):
+                if not is_intact(path):
+                    raise catalog.Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}. {catalog.WAY_BACK}")
+
+    def _started(self, table: Table, column: str, since: datetime | None, until: datetime | None) -> pl.LazyFrame:
+        last = until and until - timedelta(microseconds=1)
+        first_day, last_day = (time and time.astimezone(UTC).date().isoformat() for time in (since, last))
+        files = [part for part in self.parts if (first_day or "") <= str(part.day) <= (last_day or "9")]
+        frame = scan(self.store.root, table, files)
+        # A bound at midnight UTC is settled by the choice of files.
+        if since and not _is_midnight(since):
+            frame = frame.filter(pl.col(column) >= since)
+        if until and not _is_midnight(until):
+            frame = frame.filter(pl.col(column) < until)
+        return frame
+
+
+def _is_midnight(moment: datetime) -> bool:
+    return moment.timestamp() % 86_400 == 0

@@ -1,0 +1,140 @@
+"""Changing a store: one writer at a time, and one SQLite transaction for each change."""
+
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from loupe_core.store import catalog, ledger
+from loupe_core.store.files import NAME, File, NewFile, run_ids_in
+from loupe_core.store.location import CATALOG, LOCK, TABLES
+
+GRACE_SECONDS = 120  # How long a running writer leaves retired files for the readers that still use them.
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / LOCK):
+        yield
+
+
+def ensure_store(root: Path) -> None:
+    """Create an empty store unless there is one, in which case check that it can be used."""
+    if not (root / CATALOG).exists():
+        with locked(root):
+            if not (root / CATALOG).exists() and not any((root / "spans").glob("*/*.parquet")):
+                draft = root / f"{CATALOG}.tmp"
+                catalog.create(draft)
+                catalog.install(root, draft, over_readable=False)
+    with catalog.connect(root):
+        pass
+
+
+@contextmanager
+def writing(root: Path) -> Iterator["Writer"]:
+    """Hold the store's lock. New files are only written under it, so any that the catalog lacks are left over."""
+    with locked(root), catalog.connect(root) as db:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = ON")
+        yield Writer(root, db)
+
+
+@dataclass(frozen=True)
+class Writer:
+    root: Path
+    db: sqlite3.Connection
+
+    def commit(
+        self,
+        *,
+        added: Sequence[NewFile] = (),
+        pending: bool = False,
+        retired: Sequence[File] = (),
+        assembled: Iterable[File] = (),
+        sources: Iterable[ledger.Source] = (),
+        gone_sources: Iterable[str] = (),
+    ) -> None:
+        """Swap the live files and advance the ledger. `pending` says that the added span files need assembling."""
+        held = {file: run_ids_in(self.root, file) for file in retired}
+        with self.transaction():
+            for file, run_ids in held.items():
+                self._retire(file, run_ids)
+            for new in added:
+                self.add(new, pending=pending)
+            self.db.executemany("UPDATE files SET pending = 0 WHERE name = ?", ([file.name] for file in assembled))
+            ledger.forget(self.db, gone_sources)
+            ledger.record(self.db, sources)
+
+    def derive_again(self, assembler_version: int) -> None:
+        """Mark every span file for assembling. The old steps and runs stay until their replacements are in."""
+        with self.transaction():
+            self.db.execute("UPDATE files SET pending = 1 WHERE day IS NULL AND retired_at IS NULL")
+            self.db.execute("UPDATE state SET assembler_version = ?", [assembler_version])
+
+    def delete_retired(self, *, grace: float = GRACE_SECONDS) -> list[Path]:
+        """Delete retired files. Return those that would not go, as an open file on Windows: they are tried again."""
+        query = "SELECT name, day, rows, weight FROM files WHERE retired_at <= ?"
+        deleted, stuck = [], []
+        for file in [File(*row) for row in self.db.execute(query, [time.time() - grace])]:
+            if remaining := [path for path in file.paths(self.root) if not _delete(path)]:
+                stuck += remaining
+            else:
+                deleted.append([file.name])
+        if deleted:
+            with self.db:
+                self.db.execute("BEGIN IMMEDIATE")
+                self.db.executemany("DELETE FROM files WHERE name = ?", deleted)
+        return stuck
+
+    def delete_leftovers(self) -> list[Path]:
+        """Delete what a crashed writer wrote and never committed. Return the files that would not go."""
+        on_disk = {path for table in TABLES for path in (self.root / table).glob("*=*/*") if NAME.fullmatch(path.name)}
+        live = {path for file in catalog.parts(self.db) + catalog.span_files(self.db) for path in file.paths(self.root)}
+        if live - on_disk:  # The catalog is out of step with the files, and an unlisted one may be the only copy.
+            return []
+        listed = {name for (name,) in self.db.execute("SELECT name FROM files")}
+        return [path for path in on_disk if f"{path.parent.name}/{path.name}" not in listed and not _delete(path)]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.db:
+            self.db.execute("BEGIN IMMEDIATE")
+            yield
+            self.db.execute("UPDATE state SET revision = ?", [secrets.token_hex(8)])
+
+    def add(self, new: NewFile, *, pending: bool) -> None:
+        file = new.file
+        file_id = self.db.execute(
+            "INSERT INTO files (name, day, rows, weight, pending) VALUES (?, ?, ?, ?, ?)",
+            [file.name, file.day, file.rows, file.weight, pending and not file.day],
+        ).lastrowid
+        self.db.executemany("INSERT INTO run_files VALUES (?, ?)", ((run_id, file_id) for run_id in new.run_ids))
+        self.db.executemany("INSERT INTO file_sources VALUES (?, ?)", ((file_id, source) for source in new.sources))
+
+    def _retire(self, file: File, run_ids: Iterable[str]) -> None:
+        (file_id,) = self.db.execute("SELECT id FROM files WHERE name = ?", [file.name]).fetchone()
+        self.db.execute("UPDATE files SET retired_at = ? WHERE id = ?", [time.time(), file_id])
+        self.db.execute("DELETE FROM file_sources WHERE file_id = ?", [file_id])
+        self.db.executemany("DELETE FROM run_files WHERE run_id = ? AND file_id = ?", ((i, file_id) for i in run_ids))
+
+
+def tidy(root: Path) -> list[Path]:
+    """Leave only live files, so that a plain glob gives exact rows. Return the files that could not be deleted."""
+    with writing(root) as writer:
+        return writer.delete_retired(grace=0) + writer.delete_leftovers()
+
+
+def _delete(path: Path) -> bool:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError:
+        return False
+    with suppress(OSError):
+        path.parent.rmdir()
+    return True

@@ -1,0 +1,136 @@
+"""Keep a store up to date with some folders."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+from watchdog import events
+from watchdog.observers import Observer
+
+from loupe_core.errors import LoupeError
+from loupe_core.ingestion.discovery import discover, is_ignored
+from loupe_core.ingestion.pipeline import IngestReport, Progress, ingest_files
+from loupe_core.store import Store
+from loupe_core.store.location import OWN_NAMES
+from loupe_core.store.writer import tidy
+
+RESCAN_SECONDS = 1.0
+_REST_FACTOR = 10  # A slow rescan waits this many times its own length, so a huge folder does not take a whole core.
+_SETTLE_SECONDS = 0.2  # Lets a burst of writes become one commit.
+_CHANGES: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+]
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Watcher(events.FileSystemEventHandler):
+    """A context manager that ingests in a thread: on file events, and on a timer, as network shares send none.
+
+    `progress` is set while a pass reads, and `error` says why the last one failed. The next pass tries again.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        store: Store,
+        *,
+        poll: bool = False,
+        workers: int = 1,
+        on_report: Callable[[IngestReport], None] = lambda report: None,
+    ) -> None:
+        self.folders, self.store = folders, store
+        self.progress: Progress | None = Progress(0, 0)
+        self.error: str | None = None
+        self._poll, self._workers, self._on_report = poll, workers, on_report
+        self._changed: queue.SimpleQueue[Path | None] = queue.SimpleQueue()
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="loupe-watcher", daemon=True)
+        self._observer = Observer()
+
+    def __enter__(self) -> Self:
+        self._observer.start()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        self._changed.put(None)
+        self._thread.join()
+        self._observer.stop()
+        self._observer.join()
+        tidy(self.store.root)
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        for path in (Path(str(name)) for name in (event.src_path, event.dest_path) if name):
+            if any(self._belongs(path, folder) for folder in self.folders):
+                self._changed.put(path)
+
+    def _belongs(self, path: Path, folder: Path) -> bool:
+        if not path.is_relative_to(folder) or any(map(is_ignored, path.relative_to(folder).parts)):
+            return False
+        own = (self.store.root / name for name in OWN_NAMES)
+        return not any(path.is_relative_to(part) and not folder.is_relative_to(part) for part in own)
+
+    def _run(self) -> None:
+        for folder in [] if self._poll else self.folders:
+            try:
+                self._observer.schedule(self, str(folder), recursive=True, event_filter=_CHANGES)
+            except OSError as error:
+                log.warning("No file events for %s (%s): changes are found by rescanning.", folder, error)
+        rescan_at = 0.0
+        while not self._stop.is_set():
+            if time.monotonic() >= rescan_at:
+                rest = _REST_FACTOR * self._pass(self.folders)
+                rescan_at = time.monotonic() + max(RESCAN_SECONDS, rest)
+            elif paths := self._changes(timeout=rescan_at - time.monotonic()):
+                self._pass(paths)
+
+    def _changes(self, *, timeout: float) -> list[Path]:
+        try:
+            paths = {self._changed.get(timeout=max(timeout, 0))}
+        except queue.Empty:
+            return []
+        self._stop.wait(_SETTLE_SECONDS)
+        while not self._changed.empty():
+            paths.add(self._changed.get())
+        return [path for path in paths if path]
+
+    def _pass(self, paths: Sequence[Path]) -> float:
+        """Ingest what is new below `paths`, and return how long it took to list them."""
+        began = time.monotonic()
+        listing = discover(paths)
+        seconds = time.monotonic() - began
+        try:
+            self._on_report(ingest_files(self.store, listing, workers=self._workers, on_progress=self._note_progress))
+            missing = next((folder for folder in self.folders if not folder.exists()), None)
+            self._set_error(missing and f"{missing} is not there. It is read again when it comes back.")
+        except _Stopped:
+            pass
+        except Exception as error:
+            self._set_error(str(error) if isinstance(error, LoupeError | OSError) else repr(error))
+        self.progress = None
+        return seconds
+
+    def _note_progress(self, progress: Progress) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+        self.progress = progress if progress.total_bytes else None
+
+    def _set_error(self, message: str | None) -> None:
+        if message and message != self.error:
+            log.warning("%s", message)
+        self.error = message
