@@ -1,0 +1,1 @@
+"""Pure functions from a `Selection` of runs to frames and findings."""

@@ -1,0 +1,74 @@
+"""Runs in order, a page at a time."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from loupe_core.analysis.search import matching
+from loupe_core.analysis.selection import Selection, with_run_costs
+from loupe_core.errors import LoupeError
+from loupe_core.filter import COLUMNS
+from loupe_core.model import Run
+
+# What runs can be sorted by, and whether the largest come first.
+SORTS = {
+    "started": (pl.col("started_at"), True),
+    "duration": (pl.col("duration_ms"), True),
+    "cost": (pl.col("total_cost_usd"), True),
+    "tokens": (pl.col("total_input_tokens") + pl.col("total_output_tokens"), True),
+    "steps": (pl.col("steps"), True),
+    "errors": (pl.col("tool_errors"), True),
+    "agent": (pl.col("agent"), False),
+    "model": (pl.col("model"), False),
+    "outcome": (pl.col("outcome"), False),
+}
+_CHOICES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """The ids of the runs, in order. A search may stop at its limit, and then `is_complete` is false."""
+
+    run_ids: pl.Series
+    is_complete: bool = True
+
+
+def list_runs(
+    selection: Selection, *, sort: str = "started", reverse: bool = False, search: str = "", limit: int | None = None
+) -> Listing:
+    if sort not in SORTS:
+        raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
+    key, descending = SORTS[sort]
+    runs = selection.priced_runs() if sort == "cost" else selection.runs()
+    ordered = runs.sort(key, "started_at", "id", descending=[descending != reverse, True, False], nulls_last=True)
+    run_ids = ordered.select("id").collect().to_series()
+    if search:
+        found = islice(matching(selection, search, run_ids.to_list()), None if limit is None else limit + 1)
+        run_ids = pl.Series("id", list(found), dtype=pl.String)
+    return Listing(run_ids[:limit], is_complete=limit is None or len(run_ids) <= limit)
+
+
+def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
+    """The `RUNS` rows of some runs, in that order, with their costs and `tokens`."""
+    runs, steps, _ = selection.snapshot.of_runs(run_ids)
+    rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=SORTS["tokens"][0])
+    return pl.DataFrame({"id": run_ids}, {"id": pl.String}).join(rows.collect(), on="id", maintain_order="left")
+
+
+def as_models(rows: pl.DataFrame) -> list[Run]:
+    return [Run(**row) for row in rows.iter_rows(named=True)]
+
+
+def choices(selection: Selection, key: str) -> list[str]:
+    """The commonest values of a filter key, in alphabetical order."""
+    values = selection.runs().select(value=COLUMNS[key])
+    if values.collect_schema()["value"] == pl.List:
+        values = values.explode("value")
+    common = values.drop_nulls().group_by("value").len().top_k(_CHOICES, by=["len", "value"])
+    return sorted(common.collect()["value"])
+
+
+def model_names(selection: Selection) -> list[str]:
+    """Every model that was called, also those that are no run's main model."""
+    return sorted(selection.steps().select("model").drop_nulls().unique().collect()["model"])

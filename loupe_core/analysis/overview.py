@@ -1,0 +1,195 @@
+"""Totals, failing tools, latency and spend. `by` adds groupings, such as `selection.day("run_started_at")`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from loupe_core.analysis.failures.signatures import exception, signature
+from loupe_core.analysis.pricing import cost_totals
+from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.formatting import plural
+from loupe_core.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
+
+NO_MODEL = "unknown"
+MODEL = pl.col("model").fill_null(NO_MODEL)
+
+Keys = Sequence[str | pl.Expr]
+
+_PERCENTILES = {
+    "p50_ms": pl.col("duration_ms").quantile(0.5, interpolation="linear"),
+    "p95_ms": pl.col("duration_ms").quantile(0.95, interpolation="linear"),
+}
+
+
+@dataclass(frozen=True)
+class Headline:
+    runs: int
+    trivial_runs: int  # Left out of the rate and the latency, as are the next from the rate.
+    in_flight_runs: int
+    failure_rate: float | None
+    p50_ms: float | None
+    p95_ms: float | None
+    cost_usd: float | None
+    reported_cost_usd: float | None
+    unpriced_calls: int
+    calls_without_usage: int
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the figures leave out."""
+        counts = (
+            (self.unpriced_calls, "call", "Spend leaves out {} with no known price."),
+            (self.calls_without_usage, "call", "Spend leaves out {} that recorded no usage."),
+            (self.in_flight_runs, "run", "The failure rate leaves out {} that may still be in flight."),
+            (self.trivial_runs, "run", "Failure rate and latency leave out {} with no agent, model or tool step."),
+        )
+        return [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
+
+
+def headline(selection: Selection) -> Headline:
+    counts = selection.runs().select(
+        runs=pl.len(), trivial_runs=pl.col("trivial").sum(), in_flight_runs=selection.in_flight.sum()
+    )
+    parts = pl.collect_all(
+        [
+            counts,
+            selection.rated_runs().select(failure_rate=FAILED.mean()),
+            selection.timed_runs().select(**_PERCENTILES),
+            cost_totals(selection.steps(), selection.prices).drop("llm_calls"),
+        ]
+    )
+    return Headline(**{name: value for part in parts for name, value in part.row(0, named=True).items()})
+
+
+def tools(selection: Selection, by: Keys = ()) -> pl.DataFrame:
+    """Calls, failures, failure rate and latency of each tool, the one that fails most first."""
+    return (
+        selection.steps()
+        .filter(IS_TOOL_CALL)
+        .select("tool", *by, "duration_ms", failed=pl.col("error").is_not_null())
+        .group_by(pl.exclude("duration_ms", "failed"))
+        .agg(calls=pl.len(), failures=pl.col("failed").sum(), **_PERCENTILES)
+        .with_columns(failure_rate=pl.col("failures") / pl.col("calls"))
+        .sort("failures", "calls", "tool", descending=[True, True, False])
+        .collect()
+    )
+
+
+def failing_tools(selection: Selection) -> pl.DataFrame:
+    """`tools`, with `common_error`: the tool's most frequent error, with its numbers and ids masked."""
+    errors = selection.steps().filter(IS_TOOL_CALL, pl.col("error").is_not_null()).group_by("tool", "error").len()
+    common = (
+        errors.group_by("tool", common_error=signature(exception(pl.col("error"))))
+        .agg(pl.col("len").sum())
+        .sort("len", "common_error", descending=[True, False])
+        .group_by("tool")
+        .agg(pl.col("common_error").first())
+    )
+    return tools(selection).join(common.collect(), on="tool", how="left", maintain_order="left")
+
+
+def run_latency(selection: Selection, by: Keys) -> pl.DataFrame:
+    latency = selection.timed_runs().group_by(by).agg(runs=pl.len(), **_PERCENTILES)
+    return latency.sort(pl.all()).collect()
+
+
+def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
+    """Of chat and embedding calls."""
+    calls = selection.steps().filter(IS_MODEL_CALL)
+    return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
+
+
+def spend(selection: Selection, by: Keys) -> pl.DataFrame:
+    """`cost_totals`, dearest first. Calls that name no model are those of `NO_MODEL`."""
+    totals = cost_totals(selection.steps(), selection.prices, by=by).with_columns(pl.col("^model$").fill_null(NO_MODEL))
+    return totals.sort(pl.col("cost_usd").fill_null(-1).neg(), pl.exclude("cost_usd")).collect()
+
+
+def models(selection: Selection) -> pl.DataFrame:
+    """The spend and the latency of each model."""
+    return spend(selection, ["model"]).join(model_latency(selection), on="model", how="left", maintain_order="left")
+
+
+def agents(selection: Selection) -> pl.DataFrame:
+    """The runs, failure rate, latency and spend of each agent, dearest first."""
+    counts, rates = pl.collect_all(
+        [
+            selection.runs().group_by("agent").agg(runs=pl.len()),
+            selection.rated_runs().group_by("agent").agg(failure_rate=FAILED.mean()),
+        ]
+    )
+    for part in (rates, run_latency(selection, ["agent"]).drop("runs"), spend(selection, ["agent"])):
+        counts = counts.join(part, on="agent", how="left")
+    return counts.sort("cost_usd", "agent", descending=[True, False], nulls_last=True)
+
+
+def daily_run_latency(selection: Selection) -> pl.DataFrame:
+    return run_latency(selection, [selection.day()])
+
+
+def daily_spend(selection: Selection, by: str) -> pl.DataFrame:
+    return spend(selection, [selection.day("run_started_at"), by]).sort("day", by)
+
+
+def daily_tools(selection: Selection) -> pl.DataFrame:
+    return tools(selection, [selection.day("run_started_at")]).sort("day", "tool")
+
+
+def daily_model_latency(selection: Selection) -> pl.DataFrame:
+    return model_latency(selection, [selection.day("run_started_at")])
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    headline: Headline
+    totals: dict[str, int]
+    outcomes: dict[str, int]
+    tools: pl.DataFrame
+    models: pl.DataFrame
+    agents: pl.DataFrame
+
+    def as_json(self) -> dict[str, Any]:
+        head = self.headline
+        has_gaps = head.unpriced_calls or head.calls_without_usage
+        return {
+            "runs": head.runs,
+            **self.totals,
+            "cost_usd": 0.0 if head.cost_usd is None and not has_gaps else head.cost_usd,
+            "reported_cost_usd": head.reported_cost_usd or 0.0,
+            "unpriced_calls": head.unpriced_calls,
+            "calls_without_usage": head.calls_without_usage,
+            "models": _pairs(self.models.filter(pl.col("llm_calls") > 0), "model", "llm_calls"),
+            "cost_by_model": _pairs(self.models, "model", "cost_usd"),
+            "cost_by_agent": _pairs(self.agents, "agent", "cost_usd"),
+            "tool_calls": _pairs(self.tools, "tool", "calls"),
+            "tool_errors": _pairs(self.tools.filter(pl.col("failures") > 0), "tool", "failures"),
+            "outcomes": self.outcomes,
+            "failure_rate": head.failure_rate,
+            "trivial_runs": head.trivial_runs,
+            "run_seconds": {"p50": head.p50_ms and head.p50_ms / 1000, "p95": head.p95_ms and head.p95_ms / 1000},
+        }
+
+
+def summary(selection: Selection) -> Summary:
+    chat_tokens = pl.col("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+    totals = selection.steps().select(
+        pl.len().alias("steps"),
+        IS_LLM_CALL.sum().alias("llm_calls"),
+        pl.when(~IS_RETRIEVAL).then(chat_tokens).sum(),
+        pl.when(IS_RETRIEVAL).then("input_tokens").sum().alias("embedding_tokens"),
+    )
+    outcomes = selection.runs().group_by("outcome").len().sort("len", "outcome", descending=True)
+    return Summary(
+        headline(selection),
+        totals.collect().row(0, named=True),
+        _pairs(outcomes.collect(), "outcome", "len"),
+        failing_tools(selection),
+        models(selection),
+        agents(selection),
+    )
+
+
+def _pairs(frame: pl.DataFrame, key: str, value: str) -> dict[str, Any]:
+    return dict(frame.select(key, value).iter_rows())

@@ -1,0 +1,99 @@
+"""Ranges of days, measured by the data and not by the clock, so that an old folder never looks empty."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from loupe_core.analysis.overview import Headline, headline
+from loupe_core.analysis.selection import Selection
+
+DEFAULT_DAYS = 30
+DAY = timedelta(days=1)
+_FAR_AHEAD = 366 * DAY  # An `until` this far past the data sets no length for the period.
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `first` to `last`, both included."""
+
+    first: date
+    last: date
+
+    @property
+    def until(self) -> date:
+        return self.last + DAY
+
+    def latest(self, days: int) -> "Period":
+        return Period(self.until - days * DAY, self.last)
+
+    def months(self) -> list["Period"]:
+        """The calendar months that it touches, the latest first."""
+        starts = pl.date_range(self.first.replace(day=1), self.last, "1mo", eager=True).reverse()
+        return [Period(*days) for days in zip(starts, starts.dt.month_end(), strict=True)]
+
+
+def extent(selection: Selection) -> Period | None:
+    """The days from the first run to the last. A few runs dated in the future by a wrong clock do not stretch it."""
+    day = selection.day()
+    past = pl.col("started_at") < selection.now + DAY
+    first, last, last_past, share_past = (
+        selection.runs().select(a=day.min(), b=day.max(), c=day.filter(past).max(), d=past.mean()).collect().row(0)
+    )
+    return Period(first, last_past if share_past > 0.9 else last) if first else None
+
+
+def covered(selection: Selection, data: Period) -> Period:
+    """The days that the selection's dates touch. Where it sets none, those of the `data` stand in."""
+    zone = ZoneInfo(selection.tz)
+    since, until = selection.bounds
+    first = since.astimezone(zone).date() if since else None
+    last = (until - timedelta.resolution).astimezone(zone).date() if until else max(data.last, first or data.last)
+    return Period(first or min(data.first, last), last)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A period's headline against that of the equally long one before it. Changes are None where they would mislead."""
+
+    now: Headline
+    runs: float | None = None
+    failure_rate: float | None = None  # A difference of rates; the others are relative.
+    p95_ms: float | None = None
+    cost_usd: float | None = None
+    days_before: int | None = None  # None when the period before has no runs.
+    data_begins: date | None = None  # Set when it begins inside the period before, whose totals are then too low.
+
+
+def trend(selection: Selection, data: Period) -> Trend:
+    now = headline(selection)
+    zone = ZoneInfo(selection.tz)
+    since, until = selection.bounds
+    if since is None or not data.first < since.astimezone(zone).date() <= data.last:
+        return Trend(now)
+    start = since.astimezone(zone)
+    end = datetime.combine(data.until, time(), zone)
+    if until and until < end + _FAR_AHEAD:
+        end = until.astimezone(zone)
+    # In local time, so that a change of the clocks does not shift the period. One that is not over meets its like.
+    length = end - start
+    elapsed = min(length, selection.now.astimezone(zone) - start) if selection.now > since else length
+    before = headline(selection.all_time().between(start - length, start - length + elapsed))
+    if not before.runs:
+        return Trend(now)
+    is_whole = (start - length).date() >= data.first
+    rates = (now.failure_rate, before.failure_rate)
+    return Trend(
+        now,
+        runs=_change(now.runs, before.runs) if is_whole else None,
+        failure_rate=None if rates[0] is None or rates[1] is None else rates[0] - rates[1],
+        p95_ms=_change(now.p95_ms, before.p95_ms),
+        cost_usd=_change(now.cost_usd, before.cost_usd) if is_whole else None,
+        days_before=max(1, round(length / DAY)),
+        data_begins=None if is_whole else data.first,
+    )
+
+
+def _change(now: float | None, before: float | None) -> float | None:
+    return now / before - 1 if now is not None and before else None

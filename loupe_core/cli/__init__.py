@@ -1,0 +1,65 @@
+"""The `loupe` command. Commands import what they need when they run, so that `--help` answers at once."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from loupe_core.cli import ingest, runs, serve, sources, sql, summary
+from loupe_core.cli.output import note
+from loupe_core.errors import LoupeError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for command in (
+    serve.serve,
+    serve.demo,
+    ingest.ingest,
+    ingest.watch,
+    sources.sources,
+    sources.files,
+    summary.summary,
+    runs.runs,
+    sql.sql,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"loupe {version('agent-loupe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _loupe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Cost reviews, regression checks and run waterfalls from a folder of LLM-agent traces.
+
+    Start with `loupe demo`, or `loupe serve FOLDER`.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Exit status: 0 done, 1 done with findings, 2 could not do it."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return int(app(list(arguments) or ["--help"], prog_name="loupe", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        note(f"loupe: {error.format_message()} See `loupe --help`, or a command's own --help.")
+    except LoupeError as error:
+        note(f"loupe: {error}")
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        note(f"loupe: {error.strerror or error}{place}. Check the path, its permissions and the disk's free space.")
+    except typer.Abort:
+        note("loupe: Stopped; nothing was changed.")
+    except Exception as error:  # A traceback would also exit 1, which tells a CI gate that there are findings.
+        note(f"loupe: Unexpected {error!r:.500}. This is a fault in Loupe: please report it.")
+    return 2

@@ -1,0 +1,148 @@
+"""`loupe ingest` and `loupe watch`."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, StoreOption
+from loupe_core.cli.output import note, print_json
+from loupe_core.errors import LoupeError
+
+if TYPE_CHECKING:
+    from loupe_core.ingestion.pipeline import IngestReport, Progress
+    from loupe_core.store import Store
+
+_SHOWN_PROBLEMS = 100
+
+
+def ingest(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Trace files and folders.")] = None,
+    store: StoreOption = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes for large input. Default: one a core, up to 8.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster that shares the folders and the store.")
+    ] = None,
+    no_content: NoContentOption = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="First derive the catalog, steps/ and runs/ again from spans/.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Read files and folders once. Exits 1 if anything was refused.
+
+    \b
+    loupe ingest traces/ exports/november.csv
+    """
+    from loupe_core.ingestion.discovery import discover
+    from loupe_core.ingestion.executors import default_workers
+    from loupe_core.ingestion.pipeline import existing, ingest_files
+    from loupe_core.store import Store
+    from loupe_core.store.rebuilding import rebuild_catalog
+    from loupe_core.store.writer import tidy
+
+    if not paths and not rebuild:
+        raise LoupeError("Name the files or folders to read: loupe ingest FOLDER.")
+    roots, losses = existing(paths or ()), []
+    if rebuild:
+        repair = rebuild_catalog(Store.at(store).root)
+        roots, losses = roots + repair.read_again, repair.losses
+    for loss in losses:
+        note(loss)
+    target = open_for_writing(store, no_content=no_content)
+    with _progress_bar() as advance:
+        try:
+            report = ingest_files(
+                target, discover(roots), workers=workers or default_workers(), scheduler=scheduler, on_progress=advance
+            )
+        finally:
+            tidy(target.root)
+
+    _note_problems(report.problems)
+    note(_describe(report) if report.files or report.problems or rebuild else "Nothing new to read.")
+    if as_json:
+        print_json(report)
+    if report.problems or losses:
+        raise typer.Exit(1)
+
+
+def watch(
+    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="The folders to watch.")],
+    store: StoreOption = None,
+    poll: PollOption = False,
+    no_content: NoContentOption = False,
+) -> None:
+    """Keep ingesting, with no dashboard, until Ctrl-C."""
+    from loupe_core.ingestion.executors import default_workers
+    from loupe_core.ingestion.pipeline import existing
+    from loupe_core.watch import Watcher
+
+    roots = existing(folders)
+    target = open_for_writing(store, no_content=no_content)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        Watcher(roots, target, poll=poll, workers=default_workers(), on_report=reporter()),
+        suppress(KeyboardInterrupt),
+    ):
+        note(f"Watching {', '.join(map(str, roots))} into {target.root}. Ctrl-C stops.")
+        while True:
+            time.sleep(1)
+
+
+def open_for_writing(store: Path | None, *, no_content: bool) -> "Store":
+    from loupe_core.ingestion.pipeline import prepare
+    from loupe_core.store.location import is_on_network
+
+    target = prepare(store, content=not no_content)
+    if is_on_network(target.root):
+        note(f"Warning: {target.root} is on a network share, which can corrupt its catalog. Use a local --store.")
+    return target
+
+
+def reporter(*, reads: bool = True) -> "Callable[[IngestReport], None]":
+    """Report a watcher's passes: each problem once, and with `reads`, what was read."""
+    told: set[tuple[str, str]] = set()
+
+    def report_pass(report: "IngestReport") -> None:
+        _note_problems({path: [p for p in found if (path, p) not in told] for path, found in report.problems.items()})
+        told.update((path, problem) for path, found in report.problems.items() for problem in found)
+        if reads and report.spans:
+            note(_describe(report))
+
+    return report_pass
+
+
+def _describe(report: "IngestReport") -> str:
+    from loupe_core.formatting import plural
+
+    refused = f" Input was refused in {plural(len(report.problems), 'file')}." if report.problems else ""
+    return f"Read {plural(report.spans, 'span')} from {plural(report.files, 'file')}.{refused}"
+
+
+def _note_problems(problems: dict[str, list[str]]) -> None:
+    lines = [f"{path}: {problem}" for path, found in problems.items() for problem in found]
+    for line in lines[:_SHOWN_PROBLEMS]:
+        note(line)
+    if len(lines) > _SHOWN_PROBLEMS:
+        note(f"`loupe sources` lists {len(lines) - _SHOWN_PROBLEMS:,} more problems.")
+
+
+@contextmanager
+def _progress_bar() -> "Iterator[Callable[[Progress], None]]":
+    if not sys.stderr.isatty():
+        yield lambda progress: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (bars.TextColumn("Reading"), bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda progress: bar.update(task, completed=progress.done_bytes, total=progress.total_bytes)

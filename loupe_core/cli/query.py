@@ -1,0 +1,27 @@
+"""From a command's options to its answer."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from loupe_core.analysis.selection import Selection
+
+T = TypeVar("T")
+
+
+def query(
+    report: "Callable[[Selection], T]",
+    *,
+    store: Path | None,
+    where: Sequence[str] | None = None,
+    tz: str = "UTC",
+    prices: Path | None = None,
+) -> T:
+    """Run `report` on one snapshot. It may be run again on a newer one, so it must print nothing."""
+    from loupe_core.analysis.selection import select
+    from loupe_core.filter import Filter
+    from loupe_core.store import Store
+
+    chosen = Filter(",".join(filter(None, where or ())))
+    return Store.at(store).read(lambda snapshot: report(select(snapshot, where=chosen, tz=tz, prices=prices)))

@@ -1,0 +1,118 @@
+"""`loupe serve` and `loupe demo`."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loupe_core.cli.ingest import open_for_writing, reporter
+from loupe_core.cli.options import NoContentOption, PollOption, PricesOption, StoreOption, TzOption
+from loupe_core.cli.output import note
+from loupe_core.errors import LoupeError
+
+HostOption = Annotated[
+    str,
+    typer.Option(metavar="ADDRESS", help="Where to listen. Beyond loopback, set LOUPE_TOKEN or pass --no-auth."),
+]
+PortOption = Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port.")]
+NoBrowserOption = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
+NoAuthOption = Annotated[
+    bool, typer.Option("--no-auth", help="Ask for no token and accept any host name: for use behind a proxy.")
+]
+
+
+def serve(
+    folders: Annotated[list[Path] | None, typer.Argument(metavar="[FOLDER...]", help="The folders to watch.")] = None,
+    store: StoreOption = None,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 8501,
+    no_browser: NoBrowserOption = False,
+    no_auth: NoAuthOption = False,
+    poll: PollOption = False,
+    no_content: NoContentOption = False,
+    tz: TzOption = "UTC",
+    prices: PricesOption = None,
+) -> None:
+    """Watch folders, take OTLP at /v1/traces, and serve the dashboard.
+
+    \b
+    loupe serve /mnt/shared/traces
+    """
+    _serve(
+        folders or (), store, host, port, no_browser, no_auth, tz=tz, prices=prices, poll=poll, no_content=no_content
+    )
+
+
+def demo(
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the demo's store in this empty folder.")
+    ] = None,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = 8501,
+    no_browser: NoBrowserOption = False,
+    no_auth: NoAuthOption = False,
+    tz: TzOption = "UTC",
+    prices: PricesOption = None,
+) -> None:
+    """Serve two months of synthetic traces, from a store of their own."""
+    from loupe_core.demo import write_demo
+
+    if store and store.is_dir() and any(store.iterdir()):
+        raise LoupeError(f"{store} is not empty, and synthetic runs must not mix with real ones. Name a new folder.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="loupe-demo-", ignore_cleanup_errors=True) as scratch:
+        target = store or Path(scratch, "store")
+        folder = Path(scratch, "synthetic-traces")
+        folder.mkdir()
+        note("Writing synthetic traces…")
+        write_demo(folder, now=datetime.now(UTC))
+        _serve([folder], target, host, port, no_browser, no_auth, tz=tz, prices=prices, is_demo=True)
+
+
+def _serve(
+    folders: Sequence[Path],
+    store: Path | None,
+    host: str,
+    port: int,
+    no_browser: bool,
+    no_auth: bool,
+    *,
+    tz: str,
+    prices: Path | None,
+    poll: bool = False,
+    no_content: bool = False,
+    is_demo: bool = False,
+) -> None:
+    from loupe_app.guard import Access
+    from loupe_app.server import run_server
+    from loupe_app.site import Site
+    from loupe_core.ingestion.executors import default_workers
+    from loupe_core.ingestion.pipeline import existing
+    from loupe_core.store.location import INBOX
+    from loupe_core.watch import Watcher
+
+    access = Access.checked(host, port, token=os.environ.get("LOUPE_TOKEN"), no_auth=no_auth)
+    roots = existing(folders)
+    target = open_for_writing(store, no_content=no_content)
+    inbox = target.root / INBOX
+    inbox.mkdir(exist_ok=True)
+    watcher = Watcher([*roots, inbox], target, poll=poll, workers=default_workers(), on_report=reporter(reads=False))
+    site = Site(target, folders=roots, tz=tz, prices=prices, watcher=watcher, is_demo=is_demo)
+    site.selection()  # A wrong zone or price file is an error here, not on every page.
+
+    def announce() -> None:
+        note(f"Loupe is at {access.url} with the store {target.root}. Ctrl-C stops.")
+        if not no_browser:
+            import webbrowser
+
+            webbrowser.open(access.url)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with watcher, suppress(KeyboardInterrupt):
+        run_server(site, access, on_ready=announce)

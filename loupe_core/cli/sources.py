@@ -1,0 +1,50 @@
+"""`loupe sources` and `loupe files`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from loupe_core.cli.options import JsonOption, StoreOption
+from loupe_core.cli.output import print_json, print_table, say
+
+
+class Table(StrEnum):
+    steps = "steps"
+    runs = "runs"
+    spans = "spans"
+
+
+def sources(store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """List each source file: its format, the spans read, and what was refused and why."""
+    from loupe_core.formatting import UNKNOWN, number
+    from loupe_core.store import Store
+
+    found = Store.at(store).sources()
+    if as_json:
+        keys = ("path", "format", "spans", "problems", "waiting_bytes")
+        print_json([{key: getattr(source, key) for key in keys} for source in found])
+        return
+    rows = ([source.format or UNKNOWN, number(source.spans), source.path] for source in found)
+    print_table(["Format", ">Spans", "Path"], rows, longest=4096)
+    for source in found:
+        if source.waiting_bytes:
+            say(f"{source.path}: its last {number(source.waiting_bytes)} bytes are half written, and wait for the rest")
+        for problem in source.problems:
+            say(f"{source.path}: {problem}")
+
+
+def files(
+    table: Annotated[Table, typer.Argument(help="The table.")] = Table.steps,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the live Parquet files of a table, for other engines."""
+    from loupe_core.store import Store
+
+    paths = Store.at(store).snapshot().paths(table.value)
+    if as_json:
+        print_json(paths)
+    else:
+        for path in paths:
+            say(str(path))

@@ -1,0 +1,70 @@
+"""The functions behind `loupe_core`'s public names that are not simply those of an inner module."""
+
+import io
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from loupe_core.analysis.pricing import PriceBook
+from loupe_core.analysis.selection import Selection, select
+from loupe_core.assemble import assemble
+from loupe_core.errors import LoupeError
+from loupe_core.filter import Filter
+from loupe_core.importers import IMPORTER_VERSION, Reading, detect_format, read_spans
+from loupe_core.model import Trace
+from loupe_core.store import Snapshot, Store
+from loupe_core.store.ledger import NO_STEPS
+from loupe_core.tables import span_frame
+from loupe_core.traces import find_run, opened
+
+
+def import_any(text_or_bytes: str | bytes) -> list[Trace]:
+    """The runs in one file's content, oldest first, at list prices, with no store involved.
+
+    Raises ValueError for an unknown format, and for a bad record, since there is no report to name it in. `ingest`
+    keeps the rest of such a file.
+    """
+    data = text_or_bytes.encode(errors="surrogatepass") if isinstance(text_or_bytes, str) else text_or_bytes
+    reading = Reading()
+    records = list(read_spans(io.BytesIO(data), reading, name="input.json"))
+    if not records:
+        detect_format(data)
+    if reading.problems:
+        first = reading.problems[0]
+        raise LoupeError(first.text if first.line is None else f"line {first.line}: {first.text}")
+    spans = span_frame(records, sources=[""] * len(records), importer_version=IMPORTER_VERSION).lazy()
+    steps, runs = assemble(spans)
+    if runs.is_empty() and any(record.record == "trace" for record in records):
+        raise LoupeError(f"The input {NO_STEPS}")
+    return [run.trace() for run in opened(runs.lazy(), steps.lazy(), spans, prices=PriceBook())]
+
+
+class OpenStore:
+    """A store to read. Each call sees the latest commit, so collect a frame soon if a writer is at work."""
+
+    def __init__(self, store: Store, prices: Path | None, tz: str) -> None:
+        self._store, self._prices, self._tz = store, prices, tz
+        self._select(store.snapshot())
+
+    def runs(self, where: Filter | str | None = None) -> pl.LazyFrame:
+        """One row a run, with `total_cost_usd` and `unpriced_calls`."""
+        return self._select(self._store.snapshot(), where).priced_runs()
+
+    def steps(self, where: Filter | str | None = None) -> pl.LazyFrame:
+        """One row for each step of the runs that pass the filter, with `cost_usd` and without content."""
+        return self._select(self._store.snapshot(), where).priced_steps()
+
+    def trace(self, run_id: str) -> Trace:
+        """One run with its content, by its id or a unique prefix of it."""
+        return self._store.read(lambda snapshot: find_run(self._select(snapshot), run_id).trace())
+
+    def _select(self, snapshot: Snapshot, where: Filter | str | None = None) -> Selection:
+        return select(snapshot, where=Filter(str(where or "")), prices=self._prices, tz=self._tz)
+
+
+def open_store(
+    path: str | PathLike[str] | None = None, *, prices: str | PathLike[str] | None = None, tz: str = "UTC"
+) -> OpenStore:
+    """Open a store, by default the one that `loupe` uses. `prices` names a price file; `tz` is that of filter dates."""
+    return OpenStore(Store.at(path), Path(prices) if prices else None, tz)
