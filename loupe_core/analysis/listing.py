@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,17 +12,22 @@ from loupe_core.errors import LoupeError
 from loupe_core.filter import COLUMNS
 from loupe_core.model import Run
 
-# What runs can be sorted by, and whether the largest come first.
+
+class Sort(NamedTuple):
+    key: pl.Expr
+    descending: bool
+
+
 SORTS = {
-    "started": (pl.col("started_at"), True),
-    "duration": (pl.col("duration_ms"), True),
-    "cost": (pl.col("total_cost_usd"), True),
-    "tokens": (pl.col("total_input_tokens") + pl.col("total_output_tokens"), True),
-    "steps": (pl.col("steps"), True),
-    "errors": (pl.col("tool_errors"), True),
-    "agent": (pl.col("agent"), False),
-    "model": (pl.col("model"), False),
-    "outcome": (pl.col("outcome"), False),
+    "started": Sort(pl.col("started_at"), descending=True),
+    "duration": Sort(pl.col("duration_ms"), descending=True),
+    "cost": Sort(pl.col("total_cost_usd"), descending=True),
+    "tokens": Sort(pl.col("total_input_tokens") + pl.col("total_output_tokens"), descending=True),
+    "steps": Sort(pl.col("steps"), descending=True),
+    "errors": Sort(pl.col("tool_errors"), descending=True),
+    "agent": Sort(pl.col("agent"), descending=False),
+    "model": Sort(pl.col("model"), descending=False),
+    "outcome": Sort(pl.col("outcome"), descending=False),
 }
 _CHOICES = 200
 
@@ -52,7 +58,7 @@ def list_runs(
 def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
     """The `RUNS` rows of some runs, in that order, with their costs and `tokens`."""
     runs, steps, _ = selection.snapshot.of_runs(run_ids)
-    rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=SORTS["tokens"][0])
+    rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=SORTS["tokens"].key)
     return pl.DataFrame({"id": run_ids}, {"id": pl.String}).join(rows.collect(), on="id", maintain_order="left")
 
 

@@ -141,6 +141,12 @@ def daily_model_latency(selection: Selection) -> pl.DataFrame:
     return model_latency(selection, [selection.day("run_started_at")])
 
 
+def busiest(rows: pl.DataFrame, key: str, *, most: int) -> list[str]:
+    """The values of `key` with the most calls."""
+    totals = rows.group_by(key).agg(pl.col("calls").sum())
+    return sorted(totals.top_k(most, by=["calls", key])[key])
+
+
 @dataclass(frozen=True, eq=False)
 class Summary:
     headline: Headline

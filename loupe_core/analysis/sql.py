@@ -15,5 +15,5 @@ def run_sql(selection: Selection, query: str) -> pl.DataFrame:
             selection.snapshot.check()
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise LoupeError(
-            f"The query failed: {cause}. The tables are runs and steps; `SELECT * FROM steps LIMIT 1` shows the columns."
+            f"The query failed: {cause}. The tables are runs and steps; `SELECT * FROM steps LIMIT 1` shows columns."
         ) from error

@@ -22,7 +22,7 @@ def number_steps(spans: pl.DataFrame) -> pl.DataFrame:
 
     position = np.empty_like(order)
     position[order] = rows
-    run_offset = spans.select(pl.int_range(pl.len()).first().over("run_id")).to_series().to_numpy()
+    run_offset = spans.with_row_index().select(pl.col("index").first().over("run_id")).to_series().to_numpy()
     idx = position - run_offset
     return spans.with_columns(
         idx=pl.Series(idx),

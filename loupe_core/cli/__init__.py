@@ -1,5 +1,6 @@
 """The `loupe` command. Commands import what they need when they run, so that `--help` answers at once."""
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -61,5 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.Abort:
         note("loupe: Stopped; nothing was changed.")
     except Exception as error:  # A traceback would also exit 1, which tells a CI gate that there are findings.
-        note(f"loupe: Unexpected {error!r:.500}. This is a fault in Loupe: please report it.")
+        if os.environ.get("LOUPE_TRACEBACK"):
+            raise
+        note(f"loupe: Unexpected {error!r:.500}. This is a fault in Loupe: LOUPE_TRACEBACK=1 shows where.")
     return 2

@@ -91,7 +91,7 @@ def _serve(
 ) -> None:
     from loupe_app.guard import Access
     from loupe_app.server import run_server
-    from loupe_app.site import Site
+    from loupe_app.settings import Site
     from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing
     from loupe_core.store.location import INBOX

@@ -32,7 +32,7 @@ def is_ignored(name: str) -> bool:
 
 
 def discover(roots: Iterable[Path]) -> Listing:
-    """List the files that are not hidden, empty, unfinished or part of a store. Links are followed, each folder once."""
+    """List the files that are not hidden, empty, unfinished or part of a store. Links are followed once."""
     listing = Listing(list(roots))
     visited: set[tuple[int, int]] = set()
     pending = list(dict.fromkeys(map(str, listing.roots)))

@@ -35,6 +35,10 @@ class Progress:
     done_bytes: int
     total_bytes: int
 
+    @property
+    def share(self) -> float:
+        return self.done_bytes / self.total_bytes if self.total_bytes else 0.0
+
 
 @dataclass(frozen=True)
 class IngestReport:

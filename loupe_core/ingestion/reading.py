@@ -38,7 +38,7 @@ class PieceResult:
 
 
 def fingerprint(file: BinaryIO, size: int) -> str:
-    """A hash of both ends of the first `size` bytes. Appending keeps it; replacing the file or mending a line does not."""
+    """A hash of both ends of the first `size` bytes. Appending keeps it; a new file or a mended line does not."""
     length = min(size, _FINGERPRINT_BYTES)
     digest = hashlib.blake2b(digest_size=8)
     for start in (0, size - length):
