@@ -1,0 +1,59 @@
+"""One look for every chart, and one colour for each model wherever it appears."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from itertools import cycle
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.context import cached, everything
+from loupe_app.links import Link
+from loupe_core.analysis.listing import choices, model_names
+
+# Legible on both backgrounds. Red and green come last, since they also mean worse and better.
+PALETTE = (
+    *("#4c6ef5", "#f59f00", "#15aabf", "#be4bdb", "#e8590c", "#82c91e", "#f06595", "#845ef7"),
+    *("#a1785c", "#74c0fc", "#fcc419", "#0b7285", "#d0bfff", "#862e9c", "#12b886", "#fa5252"),
+)
+NEUTRAL, GOOD, BAD = "#8a94a6", "#2f9e62", "#e5484d"
+
+
+def colours(names: Iterable[str]) -> Mapping[str, str]:
+    return defaultdict(lambda: NEUTRAL, zip(names, cycle(PALETTE)))
+
+
+def model_colours() -> Mapping[str, str]:
+    return colours(cached(model_names, everything()))
+
+
+def agent_colours() -> Mapping[str, str]:
+    return colours(cached(choices, everything(), "agent"))
+
+
+def show(
+    figure: go.Figure,
+    *,
+    key: str,
+    height: int = 300,
+    on_click: Callable[[Mapping[str, Any]], Link] | None = None,
+) -> None:
+    """Draw a chart. `on_click` makes a link of a clicked point, which has `x`, `y` and any `customdata`."""
+    look = {
+        "height": height,
+        "margin": {"l": 0, "r": 0, "t": 8, "b": 0},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "title": None, "traceorder": "normal"},
+        "hoverlabel": {"namelength": -1},
+        "dragmode": False,
+        "uirevision": key,  # New data keeps the series that the user has hidden.
+    }
+    figure.update_layout(go.Layout(look).update(figure.layout))
+    config = {"displayModeBar": False}
+    if on_click is None:
+        st.plotly_chart(figure, key=key, height=height, config=config)
+        return
+    event = st.plotly_chart(figure, key=key, height=height, config=config, on_select="rerun", selection_mode="points")
+    if points := event.selection.points:
+        widgets.go(on_click(points[0]))

@@ -1,0 +1,101 @@
+"""The overview's two charts. A click on a point leads to the runs behind it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
+from typing import Any
+
+import plotly.graph_objects as go
+import polars as pl
+import streamlit as st
+
+from loupe_app.charts import PALETTE, agent_colours, colours, model_colours, show
+from loupe_app.context import cached
+from loupe_app.links import Link, link
+from loupe_app.text import plain
+from loupe_core import formatting
+from loupe_core.analysis import overview
+from loupe_core.analysis.periods import Period
+from loupe_core.analysis.selection import Selection
+
+_MOST_LINES = 8
+
+
+def latency(selection: Selection) -> None:
+    of = _title("Latency by day", ["Runs", "Models", "Tools"], key="latency-of")
+    figure = go.Figure()
+    if of == "Runs":
+        days = cached(overview.daily_run_latency, selection)
+        for name, colour in (("p95", PALETTE[0]), ("p50", PALETTE[9])):
+            figure.add_trace(_line(days, f"{name}_ms", name, colour))
+    else:
+        key = "model" if of == "Models" else "tool"
+        days = cached(overview.daily_model_latency if of == "Models" else overview.daily_tools, selection)
+        busiest = overview.busiest(days, key, most=_MOST_LINES)
+        colour_of = model_colours() if of == "Models" else colours(busiest)
+        for name in busiest:
+            figure.add_trace(
+                _line(days.filter(pl.col(key) == name), "p95_ms", f"{name} p95", colour_of[name], **{key: name})
+            )
+    figure.update_yaxes(ticksuffix=" s", rangemode="tozero")
+    _show_by_day(figure, selection, key=f"latency-{of}", sort="duration")
+
+
+def spend(selection: Selection) -> None:
+    key = _title("Spend by day", ["Model", "Agent"], key="spend-by").lower()
+    colour_of = model_colours() if key == "model" else agent_colours()
+    figure = go.Figure(layout={"barmode": "stack", "bargap": 0.25, "showlegend": True})
+    for name, days in _series(cached(overview.daily_spend, selection, key).drop_nulls("cost_usd"), key):
+        figure.add_bar(
+            x=days["day"],
+            y=days["cost_usd"],
+            name=plain(name),
+            marker_color=colour_of[name],
+            **_points(days["cost_usd"], formatting.usd, name, **{key: name}),
+        )
+    figure.update_yaxes(tickprefix="$", exponentformat="none")
+    _show_by_day(figure, selection, key=f"spend-{key}", sort="cost")
+
+
+def _title(title: str, options: list[str], *, key: str) -> str:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(title)
+        return st.segmented_control(
+            title, options, default=options[0], required=True, key=key, label_visibility="collapsed"
+        )
+
+
+def _series(frame: pl.DataFrame, key: str) -> Iterator[tuple[str, pl.DataFrame]]:
+    for (name,), rows in frame.sort(key, "day").group_by(key, maintain_order=True):
+        yield str(name), rows
+
+
+def _line(days: pl.DataFrame, column: str, name: str, colour: str, **term: str) -> go.Scatter:
+    return go.Scatter(
+        x=days["day"],
+        y=days[column] / 1000,
+        name=plain(name),
+        mode="lines+markers",
+        line={"color": colour, "width": 2},
+        marker={"size": 5},
+        **_points(days[column], formatting.duration, name, **term),
+    )
+
+
+def _points(values: pl.Series, spelled: Callable[[float | None], str], name: str, **term: str) -> dict[str, Any]:
+    """What a series says on hover, and the filter term, if any, that a click on it adds."""
+    return {
+        "hovertext": [f"{plain(name)}: {spelled(value)}" for value in values],
+        "hovertemplate": "%{x|%a %-d %b}<br>%{hovertext}<extra></extra>",
+        "customdata": [next(iter(term.items()), ("", ""))] * len(values),
+    }
+
+
+def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str) -> None:
+    def runs_behind(point: Mapping[str, Any]) -> Link:
+        day = date.fromisoformat(point["x"][:10])
+        name, value = point["customdata"]
+        term = {name: value} if name else {}
+        return link("runs", since=day.isoformat(), until=Period(day, day).until.isoformat(), sort=sort, **term)
+
+    figure.update_xaxes(type="date", tickformat="%-d %b")
+    show(figure, key=key, height=270, on_click=runs_behind)

@@ -1,0 +1,125 @@
+"""Who may reach the server. One middleware guards pages, the WebSocket, downloads and `/v1/traces` alike."""
+
+import base64
+import hashlib
+import hmac
+import ipaddress
+import socket
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from loupe_core.errors import LoupeError
+
+# The backstop, should trace text ever reach a page as markup: it can load nothing from another host.
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; "
+        "style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; font-src 'self' data:; "
+        "connect-src 'self'; worker-src 'self' blob:; object-src 'none'; base-uri 'self'; form-action 'self'; "
+        "frame-ancestors 'self'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str
+    port: int
+    token: str | None = field(default=None, repr=False)
+    any_host_name: bool = False
+
+    @classmethod
+    def checked(cls, host: str, port: int, *, token: str | None, no_auth: bool) -> "Access":
+        is_local = _is_loopback(host)
+        if not (is_local or token or no_auth):
+            raise LoupeError(
+                f"--host {host} would show your traces to anyone who can reach it. "
+                "Set LOUPE_TOKEN, or pass --no-auth behind a proxy that signs people in."
+            )
+        try:
+            family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+            socket.create_server(address, family=family).close()
+        except (OSError, UnicodeError) as error:
+            raise LoupeError(
+                f"Cannot listen on {host} port {port}: {error}. Choose another --port or --host."
+            ) from None
+        return cls(host, port, token or None, any_host_name=no_auth or not is_local)
+
+    @property
+    def url(self) -> str:
+        host = "localhost" if self.host in ("0.0.0.0", "::") else f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.port}"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+        self._token = (access.token or "").encode()
+        # Browsers do not all send a password with a WebSocket, so a sign-in earns a cookie. It is not the token.
+        self._cookie_name = f"loupe_{access.port}"
+        self._cookie = hmac.new(self._token, b"loupe browser session", hashlib.sha256).hexdigest()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        signs_in = bool(self._token) and hmac.compare_digest(_offered_token(request), self._token)
+        has_cookie = hmac.compare_digest(request.cookies.get(self._cookie_name, "").encode(), self._cookie.encode())
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_SECURITY_HEADERS)
+                if signs_in and not has_cookie:
+                    headers.append("Set-Cookie", f"{self._cookie_name}={self._cookie}; Path=/; HttpOnly; SameSite=Lax")
+            await send(message)
+
+        answer = self._app
+        if reason := self._foreign(request):
+            answer = PlainTextResponse(reason, 403)
+        elif self._token and not (signs_in or has_cookie):
+            answer = PlainTextResponse(
+                "Sign in with any user name and the server's LOUPE_TOKEN as the password, or send it as a Bearer token.",
+                401,
+                {"WWW-Authenticate": 'Basic realm="Agent Loupe", charset="UTF-8"'},
+            )
+        if answer is not self._app and scope["type"] == "websocket":
+            answer = WebSocketClose(1008)
+        await answer(scope, receive, send_with_headers)
+
+    def _foreign(self, request: HTTPConnection) -> str | None:
+        """Another site must not read traces through the visitor's browser, nor by pointing its own name here."""
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        try:
+            if not self._access.any_host_name and not _is_loopback(urlsplit(f"//{host}").hostname or ""):
+                return "This server answers only to localhost. Behind a proxy, start it with --no-auth."
+            if origin is not None and urlsplit(origin).netloc.lower() != host.lower():
+                return "Requests from other sites are refused. A proxy must pass the Host header on unchanged."
+        except ValueError:
+            return "The Host or Origin header cannot be read."
+        return None
+
+
+def _offered_token(request: HTTPConnection) -> bytes:
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return value.strip().encode("latin-1") if scheme.lower() == "bearer" else b""
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

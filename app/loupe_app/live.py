@@ -1,0 +1,44 @@
+"""Keep the page in step with the store, and say what the watcher is doing."""
+
+import time
+
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.context import site
+from loupe_core.errors import LoupeError
+
+_CHECK_SECONDS = 1
+_REST_FACTOR = 5  # While data streams in, a page rests this many times as long as it took to draw.
+_WORTH_A_BAR_BYTES = 4 << 20
+
+
+def begin_drawing() -> None:
+    st.session_state["redraw_after"] = float("inf")
+    st.session_state["drawing_began"] = time.monotonic()
+
+
+def end_drawing() -> None:
+    now = time.monotonic()
+    st.session_state["redraw_after"] = now + _REST_FACTOR * (now - st.session_state["drawing_began"])
+
+
+@st.fragment(run_every=_CHECK_SECONDS)
+def status() -> None:
+    if time.monotonic() >= st.session_state["redraw_after"] and _has_changed():
+        st.rerun()
+    if watcher := site().watcher:
+        if (progress := watcher.progress) and progress.total_bytes > _WORTH_A_BAR_BYTES:
+            st.progress(
+                progress.share,
+                f"Reading traces: {progress.done_bytes >> 20:,} of {progress.total_bytes >> 20:,} MB. The figures grow as it goes.",
+            )
+        if watcher.error:
+            widgets.notes([widgets.Cell(f"New traces are not coming in. {watcher.error}", tone="bad")], key="watcher")
+
+
+def _has_changed() -> bool:
+    try:
+        return bool(site().store.revision() != st.session_state.get("revision"))
+    except LoupeError:
+        return False

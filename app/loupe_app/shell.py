@@ -1,0 +1,74 @@
+"""What surrounds every page: navigation, the watcher's status, and errors in plain words."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from typing import NamedTuple
+
+import streamlit as st
+
+from loupe_app import live, widgets
+from loupe_app.context import everything, site, take_snapshot
+from loupe_app.links import Link, current_filter, link
+from loupe_app.views import empty, overview, runs, sources
+from loupe_app.widgets import Cell
+from loupe_core.errors import LoupeError
+from loupe_core.store.reader import READ_ERRORS
+
+
+class View(NamedTuple):
+    title: str
+    draw: Callable[[], None]
+    under: str | None = None  # For a page that is not in the navigation bar, the one that it is reached from.
+    needs_runs: bool = True
+
+
+VIEWS = {
+    "": View("Overview", overview.page),
+    "runs": View("Runs", runs.page),
+    "sources": View("Sources", sources.page, needs_runs=False),
+}
+
+
+def draw() -> None:
+    pages = [
+        st.Page(view.draw, title=view.title, url_path=path or None, default=not path) for path, view in VIEWS.items()
+    ]
+    page = st.navigation(pages, position="hidden")
+    view = VIEWS[page.url_path]
+    st.set_page_config(page_title=f"{view.title} · Agent Loupe", page_icon="🔎", layout="wide")
+    st.html(f"<style>{files('loupe_app').joinpath('shell.css').read_text(encoding='utf-8')}</style>")
+    _navigation(view.under or page.url_path)
+    live.begin_drawing()
+    with st.container(key="status"):
+        live.status()
+    try:
+        take_snapshot()
+        _draw_page(page.run if everything().snapshot.parts or not view.needs_runs else empty.page)
+    except LoupeError as error:
+        widgets.notes([Cell(str(error), tone="bad"), Cell("Back to the overview", Link(""))], key="error")
+    finally:
+        live.end_drawing()
+
+
+def _navigation(active: str) -> None:
+    try:
+        current_filter()
+        to: Callable[[str], Link] = link
+    except LoupeError:  # The page says what is wrong with it.
+        to = Link
+    tabs = [
+        Cell(view.title, to(path), "strong" if path == active else None)
+        for path, view in VIEWS.items()
+        if not view.under
+    ]
+    widgets.navigation(tabs, badge="Synthetic demo data" if site().is_demo else None)
+
+
+def _draw_page(page: Callable[[], None]) -> None:
+    try:
+        page()
+    except READ_ERRORS as error:
+        if everything().snapshot.is_outdated(error):
+            st.rerun()
+        everything().snapshot.check()
+        raise

@@ -1,0 +1,40 @@
+"""What stands in for a page when there are no runs to show."""
+
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.context import cached, everything, site
+from loupe_app.links import Link, link
+from loupe_app.widgets import Cell, Text
+from loupe_core.analysis.periods import extent
+from loupe_core.analysis.selection import Selection
+from loupe_core.formatting import day, plural
+
+
+def page() -> None:
+    st.title("No runs yet")
+    lines: list[list[Text]] = [
+        ["Put OTLP files, Langfuse exports or Loupe JSONL in ", Cell(str(folder), tone="code"), ". They appear here."]
+        for folder in site().folders
+    ] or [["To read a folder of traces, start the server as ", Cell("loupe serve FOLDER", tone="code"), "."]]
+    lines += [
+        ["With OpenTelemetry, send OTLP/HTTP to ", Cell("/v1/traces", tone="code"), " on this server."],
+        ["With no tracing yet, ", Cell("loupe sdk > loupe_sdk.py", tone="code"), " gives you a one-file recorder."],
+        ["To look around first, run ", Cell("loupe demo", tone="code"), "."],
+    ]
+    if refused := site().store.sources(with_problems=True):
+        lines.insert(
+            0, [Cell(f"Input was refused in {plural(len(refused), 'file')}: see why.", Link("sources"), "bad")]
+        )
+    widgets.notes(lines, key="empty", style="list")
+
+
+def nothing_passes(selection: Selection, page: str) -> None:
+    """Say that the filter leaves no runs, and offer the ways out."""
+    line: list[Text] = ["No run passes this filter. "]
+    if other := cached(extent, selection.all_time()):
+        when = f"Show those from {day(other.first)} to {day(other.last)}"
+        line += [Cell(when, link(page, since=other.first.isoformat(), until=None)), ", or "]
+    if everything().snapshot.parts:
+        line += [Cell("clear the filter" if other else "Clear the filter", Link(page)), "."]
+    widgets.notes([line], key="nothing-passes")

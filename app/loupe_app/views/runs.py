@@ -1,0 +1,94 @@
+"""The runs that pass the filter: open one, or tick two and diff them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.charts import model_colours
+from loupe_app.context import cached
+from loupe_app.filter_bar import filter_bar
+from loupe_app.links import here, link, set_params
+from loupe_app.paging import page_of
+from loupe_app.views.empty import nothing_passes
+from loupe_app.widgets import Cell, Text, Tone
+from loupe_core.analysis.listing import SORTS, list_runs, run_rows
+from loupe_core.columns import run_columns
+from loupe_core.formatting import plural
+
+_ROWS = 50
+_MOST_MATCHES = 1000
+_COLUMN_SORTS = ("started", "agent", "model", "outcome", "steps", "errors", "duration", "tokens", "cost")
+_TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", "unfinished": "bad"}
+
+
+def page() -> None:
+    selection = filter_bar()
+    sort, reverse = st.query_params.get("sort", "started"), "reverse" in st.query_params
+    with st.container(horizontal=True, vertical_alignment="center"):
+        search = _search_box()
+        status = st.container()
+    with st.spinner("Searching…"):
+        limit = _MOST_MATCHES if search else None
+        listing = cached(list_runs, selection, sort=sort, reverse=reverse, search=search, limit=limit)
+    if listing.run_ids.is_empty() and not search:
+        nothing_passes(selection, "runs")
+        return
+
+    body = st.container()
+    shown = page_of("runs", len(listing.run_ids), rows=_ROWS)
+    rows = cached(run_rows, selection, tuple(listing.run_ids[shown.start : shown.stop]))
+    columns = run_columns(selection.tz)
+    headers = [_header(title, key, sort, reverse) for title, key in zip(columns, _COLUMN_SORTS, strict=True)]
+    with body:
+        ticked = widgets.table(
+            ["Run", *headers],
+            (_row(row, cells) for row, cells in widgets.cells(rows, columns)),
+            key="runs",
+            ids=rows["id"].to_list(),
+            ticked=st.session_state.setdefault("ticked", []),
+        )
+    if ticked is not None:
+        st.session_state["ticked"] = ticked[-2:]
+        st.rerun()
+    count = plural(len(listing.run_ids), "run")
+    with status:
+        widgets.notes([[f"{count}. " if listing.is_complete else f"The first {count}. ", _diff_offer()]], key="count")
+
+
+def _search_box() -> str:
+    st.session_state["search"] = st.query_params.get("search", "")
+    return st.text_input(
+        "Search",
+        key="search",
+        label_visibility="collapsed",
+        placeholder="Search names, errors, inputs and outputs",
+        icon=":material/search:",
+        width=430,
+        on_change=lambda: set_params(search=st.session_state["search"], page=None),
+    )
+
+
+def _diff_offer() -> Cell:
+    match st.session_state["ticked"]:
+        case [a, b]:
+            return Cell("Diff the two ticked runs →", link("diff", a=a, b=b), "strong")
+        case [_]:
+            return Cell("Tick one more to diff them.", tone="muted")
+        case _:
+            return Cell("Tick two to diff them.", tone="muted")
+
+
+def _header(title: str, key: str, sort: str, reverse: bool) -> Cell:
+    if key != sort:
+        return Cell(title, here("runs", sort=key, reverse=None, page=None))
+    arrow = "↓" if SORTS[key].descending != reverse else "↑"
+    return Cell(f"{title} {arrow}", here("runs", reverse=None if reverse else 1, page=None), "strong")
+
+
+def _row(run: Mapping[str, Any], cells: dict[str, Cell]) -> list[Text]:
+    cells["Outcome"] = replace(cells["Outcome"], tone=_TONES[run["outcome"]])
+    cells["Model"] = replace(cells["Model"], swatch=run["model"] and model_colours()[run["model"]])
+    return [Cell(run["id"][:12], link("run", id=run["id"]), "code", hint=run["id"]), *cells.values()]

@@ -1,0 +1,22 @@
+// Links that stay inside the app: Streamlit redraws on popstate, which is much quicker than loading the page anew.
+
+function follow(href) {
+  const target = new URL(href, location.href);
+  const leaves = target.pathname !== location.pathname;
+  history.pushState({}, "", target);
+  dispatchEvent(new PopStateEvent("popstate"));
+  if (leaves) document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
+}
+
+function anchor(text, href) {
+  const link = document.createElement("a");
+  link.textContent = text;
+  link.href = href;
+  link.onclick = (event) => {
+    event.stopPropagation();
+    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    follow(href);
+  };
+  return link;
+}

@@ -1,0 +1,47 @@
+"""Builders of small traces. Times are seconds after the run's start."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+START = datetime(2026, 11, 2, 9, tzinfo=UTC)
+
+
+def step(kind, name, start=0, end=1, *, parent=0, **fields):
+    """`parent` is an idx: a run's own agent step is 0, and its other steps follow from 1."""
+    return {"kind": kind, "name": name, "start": start, "end": end, "parent_idx": parent, **fields}
+
+
+def llm(start=0, end=1, *, model="gpt-4o-mini", tokens=(1000, 100), **fields):
+    usage = {"input_tokens": tokens[0], "output_tokens": tokens[1]} if tokens else {}
+    return step("llm", f"chat {model}", start, end, model=model, **usage, **fields)
+
+
+def tool(name, start=0, end=1, **fields):
+    return step("tool", name, start, end, **fields)
+
+
+def run(run_id, *steps, agent="bot", at=START, status="ok", **fields):
+    """The Loupe JSONL records of one run. With `status=None` it has crashed, and has no `run_end`."""
+
+    def time(seconds):
+        return (at + timedelta(seconds=seconds)).isoformat()
+
+    last = max((one["end"] for one in steps), default=1)
+    records = [{"type": "run_start", "id": run_id, "name": agent, "started_at": time(0), "tags": [], **fields}]
+    for idx, one in enumerate([step("agent", agent, 0, last, parent=None), *steps]):
+        rest = {key: value for key, value in one.items() if key not in ("start", "end")}
+        times = {"started_at": time(one["start"]), "ended_at": time(one["end"])}
+        records.append({"type": "step", "run_id": run_id, "idx": idx, **times, **rest})
+    if status:
+        records.append({"type": "run_end", "id": run_id, "ended_at": time(last), "status": status})
+    return records
+
+
+def jsonl(*runs):
+    return "".join(json.dumps(record) + "\n" for records in runs for record in records)
+
+
+def write(path, *runs):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(jsonl(*runs), encoding="utf-8")
+    return path
