@@ -79,7 +79,7 @@ def _period_controls(period: Period, data: Period) -> None:
         format="YYYY-MM-DD",
         min_value=min(period.first, period.last, data.latest(3650).first),
         max_value=max(period.first, period.last, data.months()[0].last),
-        quick_select_options=[],
+        quick_select_options=False,
         **_bind(
             "days",
             tuple(sorted((period.first, period.last))),

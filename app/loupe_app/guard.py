@@ -89,7 +89,7 @@ class Guard:
             answer = PlainTextResponse(reason, 403)
         elif self._token and not (signs_in or has_cookie):
             answer = PlainTextResponse(
-                "Sign in with any user name and the server's LOUPE_TOKEN as the password, or send it as a Bearer token.",
+                "Sign in with any user name and LOUPE_TOKEN as the password, or send it as a Bearer token.",
                 401,
                 {"WWW-Authenticate": 'Basic realm="Agent Loupe", charset="UTF-8"'},
             )

@@ -30,12 +30,12 @@ def current_filter() -> Filter:
     return from_params(current_params())
 
 
-def link(page: str, **params: Value) -> Link:
+def link(page: str, /, **params: Value) -> Link:
     """A link that keeps the filter in view. A parameter replaces the filter's term of that name; None drops it."""
     return Link(page, {**current_filter().params(), **params})
 
 
-def here(page: str, **params: Value) -> Link:
+def here(page: str, /, **params: Value) -> Link:
     """A link to the page in view, with all of its parameters but these."""
     return Link(page, {**current_params(), **params})
 

@@ -31,7 +31,7 @@ def status() -> None:
         if (progress := watcher.progress) and progress.total_bytes > _WORTH_A_BAR_BYTES:
             st.progress(
                 progress.share,
-                f"Reading traces: {progress.done_bytes >> 20:,} of {progress.total_bytes >> 20:,} MB. The figures grow as it goes.",
+                f"Reading {progress.total_bytes >> 20:,} MB of traces. The figures grow meanwhile.",
             )
         if watcher.error:
             widgets.notes([widgets.Cell(f"New traces are not coming in. {watcher.error}", tone="bad")], key="watcher")
