@@ -1,61 +1,66 @@
 """Number the steps of each run by start time, with every parent before its children."""
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from collections.abc import Callable
+from operator import add
 
-Rows = NDArray[np.int64]
+import polars as pl
+
+_ROW = pl.int_range(pl.len())
 
 
 def number_steps(spans: pl.DataFrame) -> pl.DataFrame:
     """Add `idx`, `parent_idx`, `depth` and `open` (the source gave no end), and sort by run and idx."""
-    spans = spans.with_columns(
-        open=pl.col("ended_at").is_null(), ended_at=pl.max_horizontal("started_at", "ended_at")
-    ).sort("run_id", "started_at", "sequence", "ended_at", "span_id")
+    spans = spans.with_columns(open=pl.col("ended_at").is_null(), ended_at=pl.max_horizontal("started_at", "ended_at"))
+    order = ("run_id", "started_at", "sequence", "ended_at", "span_id")
+    tree = spans.select(*order, "parent_id", span=_ROW).sort(order).with_columns(row=_ROW)
 
-    parents = _without_cycles(_parent_rows(spans))
-    rows = np.arange(len(parents))
+    rows = tree["row"]
+    parents = _without_cycles(_parent_rows(tree), rows)
     # A step takes the place of the latest starter on its path from the root, so a skewed clock cannot put it first.
-    _, place = _climb(parents, rows, np.maximum)
-    _, depth = _climb(parents, (parents >= 0).astype(np.int64), np.add)
-    order = np.lexsort((depth, place))
-
-    position = np.empty_like(order)
-    position[order] = rows
-    run_offset = spans.with_row_index().select(pl.col("index").first().over("run_id")).to_series().to_numpy()
-    idx = position - run_offset
-    return spans.with_columns(
-        idx=pl.Series(idx),
-        parent_idx=pl.when(pl.Series(parents >= 0)).then(pl.Series(idx[parents])),
-        depth=pl.Series(depth),
-    )[order]
-
-
-def _parent_rows(spans: pl.DataFrame) -> Rows:
-    """The row of each span's parent, or -1 when it is not there."""
-    rows = spans.select("run_id", parent_id="span_id", row=pl.int_range(pl.len()))
-    found = spans.select("run_id", "parent_id").join(
-        rows, on=["run_id", "parent_id"], how="left", maintain_order="left"
+    _, place = _climb(parents, rows, _larger)
+    _, depth = _climb(parents, parents.is_not_null().cast(pl.Int64), add)
+    tree = (
+        tree.select("span", "row", run=pl.col("run_id").rle_id(), parent=parents, place=place, depth=depth)
+        .sort("place", "depth", "row")
+        .with_columns(idx=_ROW.over("run"))
+        .with_columns(parent_idx=pl.col("idx").sort_by("row").gather("parent"))
     )
-    return found["row"].fill_null(-1).to_numpy(writable=True)
+    return spans[tree["span"]].with_columns(tree.select("idx", "parent_idx", "depth"))
 
 
-def _without_cycles(parents: Rows) -> Rows:
+def _parent_rows(tree: pl.DataFrame) -> pl.Series:
+    """The row of each span's parent, or null when it is not there."""
+    keys = ["run_id", "parent_id"]
+    parents = tree.select("run_id", "row", parent_id="span_id")
+    return tree.select(keys).join(parents, on=keys, how="left", maintain_order="left")["row"]
+
+
+def _without_cycles(parents: pl.Series, rows: pl.Series) -> pl.Series:
     """Make the earliest step of each cycle a root."""
-    top, earliest = _climb(parents, np.arange(len(parents)), np.minimum)
-    parents[earliest[top[parents[top] >= 0]]] = -1
-    return parents
+    tops, earliest = _climb(parents, rows, _smaller)
+    in_cycles = tops.filter(parents.gather(tops).is_not_null())
+    return parents.scatter(earliest.gather(in_cycles).unique(), None) if len(in_cycles) else parents
 
 
-def _climb(parents: Rows, values: Rows, combine: np.ufunc) -> tuple[Rows, Rows]:
-    """Combine `values` along each row's path to its root; also return that root, or a row of the cycle it ends in.
+def _climb(
+    parents: pl.Series, values: pl.Series, combine: Callable[[pl.Series, pl.Series], pl.Series]
+) -> tuple[pl.Series, pl.Series]:
+    """Each row's root, or a row of the cycle that it leads to; and `values` combined along the way there.
 
     Each pass doubles the distance covered, so a tree 3,000 deep takes 12. A root's value may be combined repeatedly.
     """
-    above = np.where(parents >= 0, parents, np.arange(len(parents)))
+    above = parents.fill_null(pl.int_range(pl.len()))
     for _ in range(len(parents).bit_length() + 1):
-        values = combine(values, values[above])
-        if (parents[above] < 0).all():
+        values = combine(values, values.gather(above))
+        if not parents.gather(above).count():
             break
-        above = above[above]
+        above = above.gather(above)
     return above, values
+
+
+def _larger(a: pl.Series, b: pl.Series) -> pl.Series:
+    return a.zip_with(a > b, b)
+
+
+def _smaller(a: pl.Series, b: pl.Series) -> pl.Series:
+    return a.zip_with(a < b, b)

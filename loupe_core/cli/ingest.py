@@ -41,8 +41,11 @@ def ingest(
     \b
     loupe ingest traces/ exports/november.csv
     """
+    from loupe_core.ingestion.executors import collect_garbage_seldom, default_workers
+
+    collect_garbage_seldom()  # First, as it also shortens the imports.
+
     from loupe_core.ingestion.discovery import discover
-    from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing, ingest_files
     from loupe_core.store import Store
     from loupe_core.store.rebuilding import rebuild_catalog

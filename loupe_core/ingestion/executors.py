@@ -1,12 +1,15 @@
 """Where tasks run: in this process, in a pool of processes, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
+import queue
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 from loupe_core.errors import LoupeError
@@ -36,10 +39,35 @@ def open_executor(workers: int, scheduler: str | None) -> AbstractContextManager
     return _pool(workers) if workers > 1 else nullcontext((InProcess(), 1))
 
 
+class _Pool(Executor):
+    """This process and `workers - 1` others. It works too, as it is ready while they are still importing."""
+
+    def __init__(self, workers: int) -> None:
+        # A fork would inherit Polars' threads in a broken state, and the store's lock.
+        self._processes = ProcessPoolExecutor(workers - 1, multiprocessing.get_context("spawn"), _start_worker)
+        self._dispatchers = ThreadPoolExecutor(workers)
+        self._idle: queue.SimpleQueue[Executor] = queue.SimpleQueue()
+        for executor in (*[self._processes] * (workers - 1), InProcess()):
+            self._idle.put(executor)
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return self._dispatchers.submit(self._run, partial(fn, *args, **kwargs))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._dispatchers.shutdown(wait, cancel_futures=cancel_futures)
+        self._processes.shutdown(wait)
+
+    def _run(self, task: Callable[[], T]) -> T:
+        executor = self._idle.get()
+        try:
+            return executor.submit(task).result()
+        finally:
+            self._idle.put(executor)
+
+
 @contextmanager
 def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
-    # A fork would inherit Polars' threads in a broken state, and the store's lock.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
+    pool = _Pool(workers)
     try:
         yield pool, workers
     except BrokenExecutor as error:
@@ -48,8 +76,14 @@ def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
         pool.shutdown(cancel_futures=True)
 
 
+def collect_garbage_seldom() -> None:
+    """For a process that only ingests. Decoding makes millions of objects and no cycles."""
+    gc.set_threshold(200_000)
+
+
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    collect_garbage_seldom()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -143,5 +143,7 @@ def _by_day(frame: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
 
 def _encode(frame: pl.DataFrame, *, row_group_size: int) -> bytes:
     buffer = io.BytesIO()
-    frame.write_parquet(buffer, row_group_size=row_group_size, metadata={FORMAT_KEY: str(FORMAT)})
+    metadata = {FORMAT_KEY: str(FORMAT)}
+    # Each page is compressed on its own, so large ones let zstd find more of a run's repeated history.
+    frame.write_parquet(buffer, row_group_size=row_group_size, data_page_size=_SPAN_GROUP_BYTES, metadata=metadata)
     return buffer.getvalue()
