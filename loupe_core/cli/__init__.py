@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loupe_core.cli import ingest, runs, serve, sources, sql, summary
+from loupe_core.cli import costs, ingest, prune, runs, serve, sources, sql, summary
 from loupe_core.cli.output import note
 from loupe_core.errors import LoupeError
 
@@ -21,8 +21,10 @@ for command in (
     sources.sources,
     sources.files,
     summary.summary,
+    costs.costs,
     runs.runs,
     sql.sql,
+    prune.prune,
 ):
     app.command()(command)
 

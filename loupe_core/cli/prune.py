@@ -1,0 +1,70 @@
+"""`loupe prune`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from loupe_core.cli.options import JsonOption, StoreOption, TzOption
+from loupe_core.cli.output import note, print_json
+from loupe_core.cli.query import query
+from loupe_core.errors import LoupeError
+from loupe_core.formatting import plural, timestamp
+
+_SHOWN = 10
+
+
+def prune(
+    where: Annotated[
+        list[str], typer.Option(metavar="FILTER", help="The runs to delete, such as user=u-17 or until=2026-01-01.")
+    ],
+    payloads_only: Annotated[
+        bool, typer.Option("--payloads-only", help="Delete inputs, outputs and attributes, and keep the numbers.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    store: StoreOption = None,
+    tz: TzOption = "UTC",
+    as_json: JsonOption = False,
+) -> None:
+    """Delete runs from the store for good, after showing what will go.
+
+    \b
+    loupe prune --where user=u-17
+    loupe prune --where until=2026-01-01 --payloads-only --yes
+    """
+    from loupe_core import pruning
+    from loupe_core.store import Store
+
+    doomed = query(pruning.doomed, store=store, where=where, tz=tz)
+    what = ("the content of " if payloads_only else "") + plural(len(doomed.run_ids), "run")
+    pruned = pruning.Pruned([], [])
+    if doomed.run_ids:
+        note(f"This deletes {what} ({plural(doomed.steps, 'step')}) for good:")
+        note(f"  started from {timestamp(doomed.first, tz)} to {timestamp(doomed.last, tz)} {tz}")
+        for agent, runs in doomed.by_agent.items():
+            note(f"  {plural(runs, 'run')} of {agent}")
+        if not yes:
+            _confirm()
+        pruned = pruning.prune(Store.at(store), doomed.run_ids, payloads_only=payloads_only)
+        note(f"Deleted {what}. Ingest will not bring that back.")
+    else:
+        note("No run passes the filter, so nothing was deleted.")
+
+    if pruned.sources:
+        note("Loupe never changes source files, and these source files still hold the runs:")
+        for path in pruned.sources[:_SHOWN]:
+            note(f"  {path}")
+        if pruned.sources[_SHOWN:]:
+            note("  and more, which --json lists")
+    for path in pruned.remains:
+        note(f"{path} may still hold them, and could not be cleaned: delete it by hand.")
+    if as_json:
+        print_json({"runs": len(doomed.run_ids), "steps": doomed.steps, "sources": pruned.sources})
+    if pruned.remains:
+        raise typer.Exit(1)
+
+
+def _confirm() -> None:
+    print("Delete? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise LoupeError("Nothing was deleted. Answer y, or pass --yes.")
