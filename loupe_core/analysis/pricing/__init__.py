@@ -1,6 +1,29 @@
 """What calls cost: the user's price file, else the cost that the trace states, else the list price of the day."""
 
-from loupe_core.analysis.pricing.book import PriceBook, load_prices
-from loupe_core.analysis.pricing.costing import charges, cost_totals, with_costs
+from loupe_core.analysis.pricing.book import PriceBook, load_prices, template
+from loupe_core.analysis.pricing.catalogue import price_list
+from loupe_core.analysis.pricing.costing import (
+    CLASS_TOKENS,
+    CLASS_USD,
+    HAS_TOKENS,
+    TOTALS,
+    charges,
+    cost_totals,
+    known_sum,
+    with_costs,
+)
 
-__all__ = ["PriceBook", "charges", "cost_totals", "load_prices", "with_costs"]
+__all__ = [
+    "CLASS_TOKENS",
+    "CLASS_USD",
+    "HAS_TOKENS",
+    "TOTALS",
+    "PriceBook",
+    "charges",
+    "cost_totals",
+    "known_sum",
+    "load_prices",
+    "price_list",
+    "template",
+    "with_costs",
+]

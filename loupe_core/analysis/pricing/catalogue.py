@@ -49,9 +49,10 @@ class Listing:
     times: frozenset[time]
     sizes: frozenset[int]
 
-    @property
-    def label(self) -> str:
-        return f"{self.provider} {self.model}" + " (provider assumed)" * self.assumed
+    def label(self, input_tokens: int) -> str:
+        tier = max((size for size in self.sizes if input_tokens > size), default=None)
+        name = f"{self.provider}{' (assumed)' * self.assumed} {self.model}"
+        return name if tier is None else f"{name}, prompts over {tier:,} tokens"
 
 
 def price_list() -> str:

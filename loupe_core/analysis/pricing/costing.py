@@ -6,16 +6,16 @@ import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
 from loupe_core.analysis.pricing.rates import NAMES, rate_table
-from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_RETRIEVAL, TOKENS
+from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TOKENS
 
-_IS_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
-BILLABLE = _IS_CALL | HAS_USAGE
+BILLABLE = IS_MODEL_CALL | HAS_USAGE
+HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
 # Any other billable step holds the total of several calls, which says nothing of one prompt's size.
-_PROMPT_SIZE = pl.when(_IS_CALL).then("input_tokens").fill_null(0)
+_PROMPT_SIZE = pl.when(IS_MODEL_CALL).then("input_tokens").fill_null(0)
 
 # What decides which price applies. Steps that agree on these, their names and their band can be summed first.
 _FACTS = {
-    "has_tokens": pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False),
+    "has_tokens": HAS_TOKENS,
     "is_stated": pl.col("reported_cost_usd").is_not_null(),
 }
 
@@ -69,7 +69,7 @@ def with_costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
     """`steps`, in their order, with `cost_usd` (null where unknown), `unpriced` and `without_usage`."""
     bands, rates = rate_table(steps.filter(BILLABLE), prices)
     return (
-        steps.with_columns(bands.of_call(_PROMPT_SIZE), requests=_IS_CALL.cast(pl.Int32), **_FACTS)
+        steps.with_columns(bands.of_call(_PROMPT_SIZE), requests=IS_MODEL_CALL.cast(pl.Int32), **_FACTS)
         .join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True, maintain_order="left")
         .select(
             *steps.collect_schema(),
@@ -90,7 +90,7 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
     """Billable steps summed into lines that each have one price, like those of an invoice.
 
     A line has the `by` columns, those of `RATE_TABLE` and `TOTALS`, its tokens, `calls`, `has_tokens`, `stated`
-    (its cost is the traces' own) and `rated_usd` (its cost at the joined rates, whether or not they apply).
+    (its cost is the traces' own), and `stated_usd` and `rated_usd`: the two candidates for its cost.
     """
     billable = steps.filter(BILLABLE)
     bands, rates = rate_table(billable, prices)
@@ -101,7 +101,7 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
         .agg(
             pl.col(*TOKENS, "reported_cost_usd").sum(),
             calls=pl.len().cast(pl.Int64),
-            requests=_IS_CALL.cast(pl.Int64).sum(),
+            requests=IS_MODEL_CALL.cast(pl.Int64).sum(),
             llm_calls=IS_LLM_CALL.cast(pl.Int64).sum(),
             succeeded=pl.col("error").is_null().cast(pl.Int64).sum(),
         )
@@ -110,6 +110,7 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
             cost_usd=_COST_USD,
             rated_usd=_RATED_USD,
             stated=_STATED_STANDS,
+            stated_usd="reported_cost_usd",
             reported_cost_usd=pl.when(_STATED_STANDS).then("reported_cost_usd"),
             unpriced_calls=pl.when(_UNPRICED).then("calls").otherwise(0),
             calls_without_usage=pl.when(_WITHOUT_USAGE).then("succeeded").otherwise(0),

@@ -100,7 +100,7 @@ def _rows(model: _Priced, bands: Bands) -> Iterator[tuple[object, ...]]:
         if number:
             yield *names, band, number, None, *_entry_rates(model.entries[number])
         elif model.listing and (rates := list_rates(model.listing, model.service_tier, moment, size)):
-            yield *names, band, None, model.listing.label, *rates
+            yield *names, band, None, model.listing.label(size), *rates
 
 
 def _entry_rates(entry: Entry) -> Rates:

@@ -1,0 +1,62 @@
+"""The cost review's two charts."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import plotly.graph_objects as go
+
+from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, model_colours, show
+from loupe_app.links import Link, link
+from loupe_app.text import plain
+from loupe_core.analysis.costs import Review
+from loupe_core.analysis.periods import Period
+from loupe_core.formatting import usd
+from loupe_core.reports import charts
+
+
+def waterfall(review: Review) -> None:
+    bars = charts.waterfall(review)
+    figure = go.Figure(
+        go.Waterfall(
+            x=[bar.label for bar in bars],
+            y=[(bar.low - bar.high) if bar.kind == "down" else (bar.high - bar.low) for bar in bars],
+            measure=["absolute" if bar.kind == "total" else "relative" for bar in bars],
+            text=[bar.text for bar in bars],
+            textposition="outside",
+            textfont={"size": 14},
+            cliponaxis=False,
+            hovertext=[f"{bar.label}: {bar.meaning}" for bar in bars],
+            hovertemplate="%{hovertext}<extra></extra>",
+            increasing={"marker": {"color": BAD}},
+            decreasing={"marker": {"color": GOOD}},
+            totals={"marker": {"color": PALETTE[0]}},
+            connector={"line": {"color": NEUTRAL, "width": 1}},
+        ),
+        layout={"margin": {"t": 24}},
+    )
+    figure.update_xaxes(type="category", tickfont={"size": 13})
+    figure.update_yaxes(tickprefix="$", exponentformat="none", rangemode="tozero")
+    show(figure, key="cost-bridge", height=330)
+
+
+def daily(review: Review) -> None:
+    def runs_behind(point: Mapping[str, Any]) -> Link:
+        day = date.fromisoformat(point["x"][:10])
+        return link("runs", since=str(day), until=str(Period(day, day).until), sort="cost")
+
+    colour_of = model_colours()
+    figure = go.Figure(layout={"barmode": "stack", "bargap": 0.25, "showlegend": True})
+    for name, amounts in charts.daily(review).items():
+        figure.add_bar(
+            x=list(amounts),
+            y=list(amounts.values()),
+            name=plain(name),
+            marker_color=colour_of[name],
+            hovertext=[f"{plain(name)}: {usd(amount)}" for amount in amounts.values()],
+            hovertemplate="%{x|%a %-d %b}<br>%{hovertext}<extra></extra>",
+        )
+    eve = review.month.previous_last
+    figure.update_xaxes(type="date", tickformat="%-d %b", range=[f"{eve} 12:00", f"{review.month.last} 12:00"])
+    figure.update_yaxes(tickprefix="$", exponentformat="none")
+    show(figure, key="cost-days", height=290, on_click=runs_behind)

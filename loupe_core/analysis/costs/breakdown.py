@@ -1,0 +1,77 @@
+"""The month's spend, cut each way. Every frame has the dearest first, and a cost that is unknown is null."""
+
+import polars as pl
+
+from loupe_core.analysis.costs.bridge import Spend
+from loupe_core.analysis.costs.lines import CLASSES
+from loupe_core.analysis.pricing import known_sum
+from loupe_core.analysis.selection import Selection
+
+LABELS = {"tag": "tags", "user": "user", "environment": "environment", "service": "service"}
+DEAREST_RUNS = 10
+COST = (known_sum("cost_usd"), pl.col("unpriced_calls").sum())
+_PER_RUN = (pl.col("cost_usd") / pl.col("runs").replace(0, None)).alias("cost_per_run_usd")
+
+
+def dearest_first(frame: pl.DataFrame, *names: str, by: str = "cost_usd") -> pl.DataFrame:
+    return frame.sort(by, *names, descending=[True, *(False for _ in names)], nulls_last=True)
+
+
+def compared(before: Spend, after: Spend, key: str) -> pl.DataFrame:
+    """By `agent` or `model`, those that have gone included. A name with no calls in a period spent 0 in it."""
+    old = before.lines.group_by(key).agg(total.name.prefix("previous_") for total in COST)
+    new = after.lines.group_by(key).agg(*COST, pl.col("calls", "calls_without_usage").sum())
+    both = new.join(old, on=key, how="full", coalesce=True).with_columns(
+        pl.col("calls", "unpriced_calls", "calls_without_usage").fill_null(0),
+        cost_usd=pl.when(pl.col("calls").is_null()).then(0.0).otherwise("cost_usd"),
+        previous_cost_usd=pl.when(pl.col("previous_unpriced_calls").is_null()).then(0.0).otherwise("previous_cost_usd"),
+    )
+    return dearest_first(both.with_columns(change_usd=pl.col("cost_usd") - pl.col("previous_cost_usd")), key)
+
+
+def by_agent(before: Spend, after: Spend) -> pl.DataFrame:
+    agents = compared(before, after, "agent").join(after.runs, on="agent", how="left", maintain_order="left")
+    return agents.with_columns(pl.col("runs").fill_null(0), _PER_RUN)
+
+
+def by_day(lines: pl.DataFrame) -> pl.DataFrame:
+    """One row for each day, agent and model, in that order."""
+    counts = pl.col("calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+    keys = ("day", "agent", "model")
+    return lines.group_by(keys).agg(counts.sum(), *COST, pl.col("calls_without_usage").sum()).sort(keys)
+
+
+def by_class(lines: pl.DataFrame) -> pl.DataFrame:
+    """The four token classes in their order, then `other`: fees per request, and costs stated with no tokens."""
+    rows = [(name, lines[f"{name}_count"].sum(), lines.select(known_sum(f"{name}_usd")).item()) for name in CLASSES]
+    other = round(float(lines["cost_usd"].sum()) - sum(usd or 0 for *_, usd in rows), 8)
+    schema = {"class": pl.String, "tokens": pl.Int64, "cost_usd": pl.Float64}
+    return pl.DataFrame([*rows, ("other", None, other)] if other else rows, schema=schema, orient="row")
+
+
+def costed_runs(selection: Selection) -> pl.DataFrame:
+    """Each run's cost, with what is needed to group it: the one large frame of a review, and not kept."""
+    return (
+        selection.priced_runs()
+        .select(
+            *("id", "agent", "started_at", "outcome", "trivial", "llm_calls", "unpriced_calls", *LABELS.values()),
+            cost_usd="total_cost_usd",
+            in_flight=selection.in_flight,
+        )
+        .collect(engine="streaming")
+    )
+
+
+def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:
+    """`name` is null for runs that have none. A run counts under each of its tags."""
+    named = runs.select("cost_usd", "unpriced_calls", "trivial", name=LABELS[label])
+    if label == "tag":
+        named = named.explode("name", empty_as_null=True)
+    groups = named.group_by("name").agg(*COST, runs=(~pl.col("trivial")).sum())
+    return dearest_first(groups.with_columns(_PER_RUN), "name")
+
+
+def dearest_runs(runs: pl.DataFrame) -> pl.DataFrame:
+    costed = runs.select("id", "agent", "started_at", "outcome", "llm_calls", "cost_usd", "unpriced_calls")
+    top = costed.drop_nulls("cost_usd").top_k(DEAREST_RUNS, by=["cost_usd", "id"], reverse=[False, True])
+    return dearest_first(top, "id")

@@ -1,0 +1,71 @@
+"""The few causes worth a sentence, each with the agent that did most and what changed about it."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from loupe_core.analysis.costs.bridge import CAUSES, Spend, per_agent
+from loupe_core.analysis.costs.lines import IS_MEASURED
+
+MOST_CAUSES = 3
+WORTH_NAMING = 0.05  # Of the largest cause.
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How one agent worked in one period, by those of its chat or embedding calls that have tokens and a cost."""
+
+    runs: int
+    calls_per_run: float
+    input_per_call: float
+    output_per_call: float
+    cache_hit_rate: float
+    model_shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    usd: float
+    agent: str
+    agent_usd: float
+    before: Habits
+    after: Habits
+
+    @property
+    def shifted_model(self) -> str:
+        """The model whose share of the agent's calls grew most."""
+        old, new = self.before.model_shares, self.after.model_shares
+        return max(sorted(new), key=lambda model: new[model] - old.get(model, 0.0))
+
+
+def main_causes(effects: pl.DataFrame, before: Spend, after: Spend) -> list[Cause]:
+    """Largest first, from the rows of `bridge`. A cause on which agents cancel out ranks by the largest of them."""
+    sizes = {name: effects.select(pl.col(name).abs().sum()).item() for name in CAUSES}
+    floor = max(1e-9, WORTH_NAMING * max(sizes.values()))
+    found = [_cause(name, effects, before, after) for name, size in sizes.items() if size > floor]
+    return sorted(found, key=lambda cause: -max(abs(cause.usd), abs(cause.agent_usd)))[:MOST_CAUSES]
+
+
+def _cause(name: str, effects: pl.DataFrame, before: Spend, after: Spend) -> Cause:
+    usd = float(effects[name].sum())
+    way = -1 if usd < -1e-9 else 1
+    agent, agent_usd = per_agent(effects).sort(-way * pl.col(name), "agent").select("agent", name).row(0)
+    embedding = effects.filter(agent=agent).sort(-pl.col(name).abs())["embedding"][0]
+    return Cause(name, usd, agent, agent_usd, _habits(before, agent, embedding), _habits(after, agent, embedding))
+
+
+def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
+    lines = side.lines.filter(IS_MEASURED, agent=agent, embedding=embedding)
+    runs = int(side.runs.filter(agent=agent)["runs"].sum())
+    calls, read, prompts, replies = (
+        float(lines[name].sum()) for name in ("calls", "cache_read_tokens", "input_tokens", "output_tokens")
+    )
+    return Habits(
+        runs=runs,
+        calls_per_run=calls / (runs or 1),
+        input_per_call=prompts / (calls or 1),
+        output_per_call=replies / (calls or 1),
+        cache_hit_rate=read / (prompts or 1),
+        model_shares=dict(lines.group_by("model").agg(pl.col("calls").sum() / calls).iter_rows()),
+    )

@@ -1,0 +1,39 @@
+"""A period's spend as a small frame, from which most of the review is summed without another look at the steps."""
+
+import polars as pl
+
+from loupe_core.analysis.overview import MODEL
+from loupe_core.analysis.pricing import CLASS_TOKENS, CLASS_USD, charges
+from loupe_core.analysis.selection import Selection
+from loupe_core.tables import IS_RETRIEVAL
+
+CLASSES = tuple(CLASS_TOKENS)
+IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
+
+
+def cost_lines(selection: Selection) -> pl.DataFrame:
+    """`charges` by day, agent and `embedding`, with `CLASS_count` tokens and `CLASS_usd` for each of `CLASSES`.
+
+    The dollars are null unless a line `IS_MEASURED`. A stated cost is shared out as its list price would be, or
+    failing that by tokens.
+    """
+    by = [selection.day("run_started_at"), pl.col("agent"), IS_RETRIEVAL.alias("embedding")]
+    lines = charges(selection.steps(), selection.prices, by=by).collect(engine="streaming")
+    rated = pl.sum_horizontal(CLASS_USD.values())
+    tokens = pl.col("input_tokens") + pl.col("output_tokens")
+
+    def class_usd(name: str) -> pl.Expr:
+        share = pl.when(rated > 0).then(CLASS_USD[name] / rated).otherwise(CLASS_TOKENS[name] / tokens)
+        return pl.when(IS_MEASURED).then(pl.when("stated").then(share * pl.col("cost_usd")).otherwise(CLASS_USD[name]))
+
+    return lines.with_columns(
+        MODEL,
+        *(CLASS_TOKENS[name].alias(f"{name}_count") for name in CLASSES),
+        *(class_usd(name).alias(f"{name}_usd") for name in CLASSES),
+    )
+
+
+def run_counts(selection: Selection) -> pl.DataFrame:
+    """`runs` of each `agent`. Health checks and the like are left out: they would water down every figure per run."""
+    agents = selection.runs().filter(~pl.col("trivial")).group_by("agent")
+    return agents.agg(runs=pl.len().cast(pl.Int64)).collect()

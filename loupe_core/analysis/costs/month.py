@@ -1,0 +1,120 @@
+"""Which month a review covers, and what it is fair to compare it with. Functions name a month by its first day."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from loupe_core.analysis.periods import DAY, extent
+from loupe_core.analysis.selection import Selection
+from loupe_core.errors import LoupeError
+
+
+@dataclass(frozen=True)
+class Month:
+    """A calendar month in a time zone. Instants are kept in UTC, so that differences are right across clock changes."""
+
+    first: date
+    tz: str
+    now: datetime
+    first_run: datetime | None  # The oldest and the newest start of any run, filtered or not, up to the month's end.
+    last_run: datetime | None
+
+    @property
+    def until(self) -> date:
+        return next_month(self.first)
+
+    @property
+    def last(self) -> date:
+        return self.until - DAY
+
+    @property
+    def previous_last(self) -> date:
+        return self.first - DAY
+
+    @property
+    def previous_first(self) -> date:
+        return self.previous_last.replace(day=1)
+
+    @property
+    def start(self) -> datetime:
+        return self.midnight(self.first)
+
+    @property
+    def end(self) -> datetime:
+        return self.midnight(self.until)
+
+    @property
+    def in_progress(self) -> bool:
+        return self.start <= self.now < self.end
+
+    @property
+    def as_of(self) -> datetime:
+        """How far the month has come. A run stamped by a faster clock moves that on."""
+        return max(self.now, self.last_run or self.now).astimezone(UTC) if self.in_progress else self.end
+
+    @property
+    def previous_start(self) -> datetime:
+        return self.midnight(self.previous_first)
+
+    @property
+    def previous_end(self) -> datetime:
+        """For a month in progress, the same day and hour of the month before, or its end if it has no such day."""
+        if not self.in_progress:
+            return self.start
+        wall_clock = self.as_of.astimezone(ZoneInfo(self.tz)) - (self.first - self.previous_first)
+        return min(self.start, wall_clock.astimezone(UTC))
+
+    @property
+    def recorded_from(self) -> datetime:
+        """The month's start or, if the store's traces begin later, the start of that day."""
+        return max(self.start, self.midnight(self.day_of(self.first_run))) if self.first_run else self.start
+
+    def has_traces_before(self, moment: datetime) -> bool:
+        return self.first_run is not None and self.first_run < moment
+
+    def project(self, spent: float | None) -> float | None:
+        """The month's total if the rest goes at the pace so far, which is taken over one day at least."""
+        if spent is None or not self.in_progress:
+            return None
+        return spent + spent * ((self.end - self.as_of) / max(self.as_of - self.recorded_from, DAY))
+
+    def midnight(self, day: date) -> datetime:
+        return datetime.combine(day, time(), ZoneInfo(self.tz)).astimezone(UTC)
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(ZoneInfo(self.tz)).date()
+
+
+def month_of(selection: Selection, month: date) -> Month:
+    started = pl.col("started_at")
+    earlier = selection.unfiltered().between(None, next_month(month)).runs()
+    first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
+    return Month(month, selection.tz, selection.now, first, last)
+
+
+def whole_month(selection: Selection, month: date) -> Selection:
+    """The month takes the place of the filter's own dates, which would otherwise cut it short."""
+    return selection.all_time().between(month, next_month(month))
+
+
+def next_month(month: date) -> date:
+    return (month + 31 * DAY).replace(day=1)
+
+
+def parse_month(text: str) -> date:
+    match = re.fullmatch(r"(2[01][0-9]{2})-(0[1-9]|1[0-2])", text.strip())
+    if not match:
+        raise LoupeError(f"{text!r} is not a month: write it as YYYY-MM, such as 2026-11.")
+    return date(int(match[1]), int(match[2]), 1)
+
+
+def default_month(selection: Selection) -> date:
+    """The latest with data."""
+    data = extent(selection)
+    if data is None:
+        remedy = "Widen the filter" if selection.filters else "Add traces with `loupe ingest FOLDER`"
+        raise LoupeError(f"There are no runs to review. {remedy}.")
+    return data.last.replace(day=1)

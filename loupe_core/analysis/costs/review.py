@@ -1,0 +1,137 @@
+"""One month's review, complete: what the page, the command and the exported files all present."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
+
+import polars as pl
+
+from loupe_core.analysis.costs import breakdown, savings
+from loupe_core.analysis.costs.bridge import CAUSES, Spend, bridge, per_agent
+from loupe_core.analysis.costs.causes import Cause, main_causes
+from loupe_core.analysis.costs.lines import cost_lines, run_counts
+from loupe_core.analysis.costs.month import Month, month_of, whole_month
+from loupe_core.analysis.costs.price_table import price_table
+from loupe_core.analysis.pricing import TOTALS
+from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.analysis.silence import silent_agents
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A period as a whole. `cost_usd` is None when none of its calls has a cost, or when it lies before the traces."""
+
+    cost_usd: float | None
+    reported_cost_usd: float | None
+    unpriced_calls: int
+    calls_without_usage: int
+    llm_calls: int
+    runs: int
+    successful_runs: int
+
+    @classmethod
+    def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
+        runs = selection.runs().filter(~pl.col("trivial")).select(runs=pl.len(), successful_runs=(~FAILED).sum())
+        totals = cls(**lines.select(TOTALS).row(0, named=True), **runs.collect().row(0, named=True))
+        spent_nothing = totals.cost_usd is None and not (totals.unpriced_calls or totals.calls_without_usage)
+        return replace(totals, cost_usd=0.0) if is_recorded and spent_nothing else totals
+
+    @property
+    def per_run_usd(self) -> float | None:
+        return ratio(self.cost_usd, self.runs)
+
+    @property
+    def per_successful_run_usd(self) -> float | None:
+        """All spend, that on failures too, over the runs that ended well."""
+        return ratio(self.cost_usd, self.successful_runs)
+
+
+@dataclass(frozen=True)
+class Review:
+    """The function that makes each frame describes it."""
+
+    month: Month
+    where: str  # The filter that was applied.
+    dates_ignored: bool  # The filter had dates of its own, which are not the month's.
+    total: Totals
+    previous: Totals
+    by_agent: pl.DataFrame
+    by_model: pl.DataFrame
+    by_day: pl.DataFrame
+    by_class: pl.DataFrame
+    by_label: dict[str, pl.DataFrame]
+    dearest_runs: pl.DataFrame
+    silent_agents: pl.DataFrame
+    bridge_by_agent: pl.DataFrame
+    causes: list[Cause]
+    prices: pl.DataFrame
+    unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
+    failed_spend: pl.DataFrame
+    cache_savings: pl.DataFrame
+    uncached_prompts: pl.DataFrame
+
+    @property
+    def comparable(self) -> bool:
+        return None not in (self.total.cost_usd, self.previous.cost_usd)
+
+    @property
+    def change_usd(self) -> float:
+        return (self.total.cost_usd or 0.0) - (self.previous.cost_usd or 0.0)
+
+    @property
+    def projected_usd(self) -> float | None:
+        return self.month.project(self.total.cost_usd)
+
+    @property
+    def bridge(self) -> dict[str, float]:
+        """Each cause's effect in USD. Rounding only clears the dust of floating point."""
+        return {cause: round(float(self.bridge_by_agent[cause].sum()), 11) + 0.0 for cause in CAUSES}
+
+    @property
+    def unpriced(self) -> dict[str, int]:
+        """Calls with no price, by model."""
+        return dict(self.by_model.filter(pl.col("unpriced_calls") > 0).select("model", "unpriced_calls").iter_rows())
+
+    def is_over(self, budget_usd: float) -> bool:
+        return round(self.projected_usd or self.total.cost_usd or 0.0, 9) > budget_usd
+
+
+def review_month(selection: Selection, first_day: date) -> Review:
+    month = month_of(selection, first_day)
+    undated = selection.all_time()
+    current, previous = whole_month(selection, first_day), undated.between(month.previous_start, month.previous_end)
+    before, after = (Spend(cost_lines(one), run_counts(one)) for one in (previous, current))
+    effects = bridge(before, after)
+    runs = breakdown.costed_runs(current)
+    used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
+    return Review(
+        month=month,
+        where=",".join(map(str, undated.filters)),
+        dates_ignored=selection.bounds not in ((None, None), current.bounds),
+        total=Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end)),
+        previous=Totals.of(previous, before.lines, is_recorded=month.has_traces_before(month.previous_end)),
+        by_agent=breakdown.by_agent(before, after),
+        by_model=breakdown.compared(before, after, "model"),
+        by_day=breakdown.by_day(after.lines),
+        by_class=breakdown.by_class(after.lines),
+        by_label={label: breakdown.by_label(runs, label) for label in breakdown.LABELS},
+        dearest_runs=breakdown.dearest_runs(runs),
+        silent_agents=silent_agents(
+            undated.between(month.previous_start, month.end), until=month.as_of, expected_since=month.start
+        ),
+        bridge_by_agent=per_agent(effects),
+        causes=main_causes(effects, before, after),
+        prices=price_table(after.lines),
+        unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
+        failed_spend=savings.failed_spend(runs),
+        cache_savings=savings.cache_savings(after.lines),
+        uncached_prompts=savings.uncached_prompts(current, after.lines),
+    )
+
+
+def ratio(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def relative_change(old: float | None, new: float | None) -> float | None:
+    return new / old - 1 if old and new is not None else None

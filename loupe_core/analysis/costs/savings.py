@@ -1,0 +1,107 @@
+"""Where to save, in dollars. Reports print each figure's assumption beside it."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from loupe_core.analysis.costs.breakdown import COST, dearest_first
+from loupe_core.analysis.costs.month import whole_month
+from loupe_core.analysis.overview import MODEL
+from loupe_core.analysis.pricing import CLASS_USD, HAS_TOKENS, charges, known_sum
+from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.errors import LoupeError
+from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL
+
+LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
+FEW_HITS = 0.01  # Of input tokens.
+_INPUT_USD = CLASS_USD["input"] + CLASS_USD["cache_read"] + CLASS_USD["cache_write"]
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """`by_agent` has `agent`, `calls`, `cost_usd`, `what_if_usd` and `change_usd`."""
+
+    model: str
+    by_agent: pl.DataFrame
+
+
+def failed_spend(runs: pl.DataFrame) -> pl.DataFrame:
+    """By agent, the cost of failed and unfinished runs, without those that may still be in flight."""
+    failed = runs.filter(FAILED, ~pl.col("in_flight"), ~pl.col("trivial"))
+    return dearest_first(failed.group_by("agent").agg(*COST, runs=pl.len()), "agent")
+
+
+def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
+    """By agent, `saved_usd` against paying the input rate for every token, net of what writing the cache cost."""
+    saved = (_all_input_at("input_rate") - _INPUT_USD).alias("saved_usd")
+    agents = (
+        lines.filter(~pl.col("embedding"))
+        .with_columns(saved)
+        .group_by("agent")
+        .agg(known_sum("saved_usd"), pl.col("input_tokens", "cache_read_tokens", "cache_write_tokens").sum())
+        .filter(pl.col("cache_read_tokens") + pl.col("cache_write_tokens") > 0)
+    )
+    hit_rate = pl.col("cache_read_tokens") / pl.col("input_tokens")
+    return dearest_first(agents.select("agent", "saved_usd", hit_rate=hit_rate), "agent", by="saved_usd")
+
+
+def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
+    """Agents and models with long prompts, a cache discount and next to no hits, and `saving_usd` at best.
+
+    If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
+    `saving_usd` is null where that shows no gain, as when each run makes one call.
+    """
+    keys = ["agent", "model"]
+    tokens, calls = pl.col("input_tokens"), pl.col("calls")
+    found = (
+        lines.filter(pl.col("llm_calls") > 0, "has_tokens", pl.col("cache_read_rate") < pl.col("input_rate"))
+        .group_by(keys)
+        .agg(
+            pl.col("calls", "input_tokens", "cache_read_tokens").sum(),
+            paid=_INPUT_USD.sum(),
+            all_read=_all_input_at("cache_read_rate").sum(),
+            all_written=_all_input_at("cache_write_rate").sum(),
+        )
+        .filter(calls > 1, tokens >= LONG_PROMPT * calls, pl.col("cache_read_tokens") < FEW_HITS * tokens)
+    )
+    resent = (
+        selection.steps()
+        .with_columns(MODEL)
+        .filter(IS_LLM_CALL, tokens >= LONG_PROMPT, *(pl.col(key).is_in(found[key].to_list()) for key in keys))
+        .group_by("run_id", *keys)
+        .agg(resent=tokens.sum() - tokens.max())
+        .group_by(keys)
+        .agg(pl.col("resent").sum())
+        .collect(engine="streaming")
+    )
+    share = (pl.col("resent") / tokens).clip(0, 1)
+    saving = pl.col("paid") - share * pl.col("all_read") - (1 - share) * pl.col("all_written")
+    table = found.join(resent, on=keys).select(
+        *keys, calls, mean_prompt=tokens / calls, saving_usd=pl.when(saving > 1e-9).then(saving)
+    )
+    return dearest_first(table, *keys, by="saving_usd")
+
+
+def what_if(selection: Selection, month: date, model: str) -> WhatIf:
+    """Each agent's chat calls that have tokens and a cost, priced again as calls to `model` with the same counts."""
+    steps = whole_month(selection, month)
+    hosts = steps.steps().filter(pl.col("model") == model).group_by("provider").len()
+    provider = hosts.sort("len", "provider").select(pl.col("provider").last()).collect(engine="streaming").item()
+    calls = steps.priced_steps().filter(HAS_TOKENS, ~IS_RETRIEVAL, pl.col("cost_usd").is_not_null())
+    swapped = calls.with_columns(
+        model=pl.lit(model), provider=pl.lit(provider, pl.String), reported_cost_usd=pl.col("cost_usd")
+    )
+    # Today's cost travels as the stated one, so that one pass gives both figures for the very same calls.
+    lines = charges(swapped, selection.prices, by=["agent"]).collect(engine="streaming")
+    if lines["rated_usd"].has_nulls():
+        raise LoupeError(f"There is no price for {model!r} in that month: check the name, or add it to the price file.")
+    agents = lines.group_by("agent").agg(
+        pl.col("calls").sum(), cost_usd=pl.col("stated_usd").sum(), what_if_usd=pl.col("rated_usd").sum()
+    )
+    changed = agents.with_columns(change_usd=pl.col("what_if_usd") - pl.col("cost_usd"))
+    return WhatIf(model, dearest_first(changed, "agent"))
+
+
+def _all_input_at(rate: str) -> pl.Expr:
+    return pl.col("input_tokens") * pl.col(rate) / 1e6
