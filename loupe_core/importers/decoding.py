@@ -7,13 +7,11 @@ from typing import Any
 
 import msgspec
 
+from loupe_core.importers.limits import TOO_DEEP, OverLimit
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
-
-
-class TooDeep(ValueError):
-    """JSON that is nested further than the interpreter can follow."""
 
 
 def loads(data: str | bytes | msgspec.Raw) -> Any:
@@ -29,7 +27,7 @@ def loads(data: str | bytes | msgspec.Raw) -> Any:
             source = data if isinstance(data, str) else bytes(data).decode()
             return _mended(json.loads(source))
     except RecursionError:
-        raise TooDeep("the JSON is nested too deeply") from None
+        raise OverLimit(TOO_DEEP) from None
 
 
 def dumps(value: Any) -> bytes:

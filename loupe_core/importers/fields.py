@@ -9,15 +9,16 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from loupe_core.importers.decoding import dumps
+from loupe_core.importers.decoding import dumps, unwrapped
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ISO_TO_THE_SECOND = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d:?\d\d")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 _is_hex = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?").fullmatch
 
-EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
-LATEST = (datetime(2101, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
+LATEST = (datetime(2101, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
 
 
 class BadField(Exception):
@@ -35,6 +36,14 @@ def text(value: Any) -> str | None:
     if isinstance(value, str):
         return value or None
     return None if value is None else dumps(value).decode()
+
+
+def labels(value: Any) -> list[str] | None:
+    """Tags: a list, its JSON text, or one tag alone."""
+    if not value:
+        return None
+    items = unwrapped(value)
+    return [label for item in (items if isinstance(items, list) else [items]) if (label := text(item))] or None
 
 
 def identifier(value: Any, field: str) -> str | None:
@@ -65,6 +74,8 @@ def count(value: Any, field: str) -> int | None:
     """A whole number that is not negative, also when written as text or as `12.0`."""
     if type(value) is int and 0 <= value < 2**53:
         return value
+    if isinstance(value, str) and _GROUPED.fullmatch(value):
+        raise BadField(f"{field} is {shown(value)}, which may be grouped in thousands; write it as plain digits")
     number = amount(value, field)
     if number is not None and not (number.is_integer() and number < 2**53):
         raise BadField(f"{field} is {shown(value)}, which is no count")
@@ -82,7 +93,7 @@ def timestamp(value: Any, field: str) -> int | None:
         except (ValueError, ArithmeticError):
             raise BadField(f"{field} is {shown(value)}, not a time like 2026-09-14T09:15:02.120Z") from None
     if isinstance(value, datetime):
-        return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+        return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH) // _MICROSECOND
     return None if value is None else _unix_time(value, field)
 
 

@@ -1,0 +1,68 @@
+"""What holds for every span, whichever format it came from."""
+
+from datetime import timedelta
+
+from loupe_core.importers import limits
+from loupe_core.importers.fields import EARLIEST, EPOCH, LATEST, BadField
+from loupe_core.spans import Span
+
+COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "reasoning_tokens",
+)
+
+
+def check(span: Span) -> None:
+    """Make the span's counts agree with each other, and raise BadField for a time, count or cost that cannot be."""
+    start, end = span.started_at, span.ended_at
+    if start is None or end is None or not EARLIEST <= start <= end < LATEST:
+        _check_times(span)
+    if span.updated_at is not None and not EARLIEST <= span.updated_at < LATEST:
+        span.updated_at = None
+    if span.cache_read_tokens or span.cache_write_tokens or span.cache_write_1h_tokens or span.reasoning_tokens:
+        _check_counts(span)
+        _include_parts(span)
+    elif not (0 <= (span.input_tokens or 0) <= limits.TOKENS and 0 <= (span.output_tokens or 0) <= limits.TOKENS):
+        _check_counts(span)
+    if span.reported_cost_usd is not None and not 0 <= span.reported_cost_usd <= limits.COST_USD:
+        raise BadField(f"the cost is {span.reported_cost_usd}, not between 0 and the limit of ${limits.COST_USD:,}")
+
+
+def _check_times(span: Span) -> None:
+    if span.started_at is None:
+        if span.record == "span":
+            raise BadField("the start time is missing")
+    elif not EARLIEST <= span.started_at < LATEST:
+        raise BadField(f"the start time is {_day(span.started_at)}, outside the years 2000 to 2100")
+    if span.ended_at is not None:
+        if span.ended_at >= LATEST:
+            raise BadField(f"the end time is {_day(span.ended_at)}, outside the years 2000 to 2100")
+        if span.ended_at < EARLIEST:  # Some language's zero time.
+            span.ended_at = span.started_at
+
+
+def _day(microseconds: int) -> str:
+    try:
+        return (EPOCH + timedelta(microseconds=microseconds)).date().isoformat()
+    except OverflowError:
+        return "no date"
+
+
+def _check_counts(span: Span) -> None:
+    for field in COUNTS:
+        if not 0 <= (number := getattr(span, field) or 0) <= limits.TOKENS:
+            raise BadField(f"{field} is {number:,}, not between 0 and the limit of {limits.TOKENS:,}")
+
+
+def _include_parts(span: Span) -> None:
+    """A part that is larger than its whole shows that the source left it out."""
+    if (hourly := span.cache_write_1h_tokens or 0) > (span.cache_write_tokens or 0):
+        span.cache_write_tokens = (span.cache_write_tokens or 0) + hourly
+    if (cached := (span.cache_read_tokens or 0) + (span.cache_write_tokens or 0)) > (span.input_tokens or 0):
+        span.input_tokens = (span.input_tokens or 0) + cached
+    if (reasoning := span.reasoning_tokens or 0) > (span.output_tokens or 0):
+        span.output_tokens = (span.output_tokens or 0) + reasoning

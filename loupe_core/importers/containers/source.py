@@ -1,0 +1,115 @@
+"""A window on a stream of bytes, and the streams that undo compression and UTF-16."""
+
+import codecs
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import zstandard
+
+from loupe_core.importers.limits import MIB, RECORD_BYTES, TOO_LARGE
+
+GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+CUT_SHORT = "the file ends in the middle of {}; if it is still being copied it will be read again, else copy it anew"
+NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
+
+# zstd can turn 4 bytes into 128 KiB, so small sips keep each gulp under 64 MiB.
+_SIP = 2048
+
+
+class Unreadable(Exception):
+    """Nothing more can be read from the file. The message says why."""
+
+
+class Source:
+    """`data[at:]` is what has been fetched and not yet used. Offsets into `data` hold until the next `fetch`."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self.data = b""
+        self.at = 0
+        self._dropped = 0
+        self._chunks = chunks
+        self._failure: Unreadable | None = None
+
+    @property
+    def offset(self) -> int:
+        """How many bytes have been used."""
+        return self._dropped + self.at
+
+    @property
+    def unused(self) -> int:
+        return len(self.data) - self.at
+
+    def fetch(self) -> bool:
+        """Drop what was used and about double the rest. False at the end. A fault waits until the good part is out."""
+        parts, wanted = [], min(max(self.unused, MIB), 64 * MIB)
+        try:
+            for chunk in self._chunks:
+                parts.append(chunk)
+                if (wanted := wanted - len(chunk)) <= 0:
+                    break
+        except Unreadable as failure:
+            self._failure = failure
+        if not any(parts):
+            if self._failure:
+                raise self._failure
+            return False
+        self.data = b"".join([self.data[self.at :], *parts] if self.unused else parts)
+        self._dropped, self.at = self.offset, 0
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes, or all that is left."""
+        while self.unused < size and self.fetch():
+            pass
+        return self.data[self.at : self.at + size]
+
+    def head(self, size: int) -> bytes:
+        """The same for a first look: it stops short of a fault instead of raising it."""
+        if not self.unused:
+            self.fetch()
+        return self.data[self.at : self.at + size]
+
+    def rest(self) -> Iterator[bytes]:
+        while self.unused or self.fetch():
+            chunk, self.at = self.data[self.at :], len(self.data)
+            yield chunk
+
+
+def chunks_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+    file.seek(start)
+    while start < end and (chunk := file.read(min(MIB, end - start))):
+        start += len(chunk)
+        yield chunk
+
+
+def inflated(source: Source) -> Iterator[bytes]:
+    """Decompress gzip or zstd, of any number of members. The libraries' file readers take a cut-off zstd for whole."""
+    while (magic := source.peek(4)).startswith((GZIP, ZSTD)):
+        inflater: Any = (
+            zlib.decompressobj(31) if magic.startswith(GZIP) else zstandard.ZstdDecompressor().decompressobj()
+        )
+        while not inflater.eof:
+            if not (sip := source.peek(_SIP)):
+                raise Unreadable(CUT_SHORT.format("its compressed data"))
+            try:
+                chunk = inflater.decompress(sip)
+            except (zlib.error, zstandard.ZstdError) as error:
+                raise Unreadable(f"the compressed data is damaged ({error}); copy the file anew") from None
+            source.at += len(sip) - len(inflater.unused_data)
+            yield chunk
+    if any(chunk.strip(b"\0") for chunk in source.rest()):
+        raise Unreadable("the compressed data is cut short, or other data follows it; copy the file anew")
+
+
+def whole(chunks: Iterator[bytes]) -> bytes:
+    parts, size = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        if (size := size + len(chunk)) > RECORD_BYTES:
+            raise Unreadable(TOO_LARGE)
+    return b"".join(parts)
+
+
+def as_utf8(source: Source, encoding: str) -> Iterator[bytes]:
+    return (text.encode() for text in codecs.iterdecode(source.rest(), encoding, "replace"))

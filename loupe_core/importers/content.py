@@ -1,0 +1,36 @@
+"""Turn a stored payload into what a reader sees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from loupe_core.importers import langfuse, loupe_jsonl, otlp
+from loupe_core.importers.decoding import dumps, loads
+from loupe_core.spans import Content, Format, Kind
+
+_SHOWN_DEPTH = 64  # pydantic and browsers give up long before the importers do.
+
+
+def read_content(
+    format: Format, kind: Kind, payload: str, *, resource: str | None = None, logs: Sequence[str] = ()
+) -> Content:
+    """The step's input, output and attributes, all fit for JSON. What cannot be converted is shown as text."""
+    try:
+        if format == "otlp":
+            found = otlp.content(kind, payload, resource, logs)
+        else:
+            found = (langfuse if format == "langfuse" else loupe_jsonl).content(kind, payload)
+        given, result, attributes = _shallow(loads(dumps([found.input, found.output, found.attributes])), _SHOWN_DEPTH)
+    except Exception as error:  # One odd step must not keep its run from opening.
+        return Content(attributes={"payload": payload, "loupe.not_converted": type(error).__name__})
+    return Content(given, result, attributes)
+
+
+def _shallow(value: Any, depth: int) -> Any:
+    """The same value, with all that lies below `depth` as JSON text."""
+    if not isinstance(value, dict | list):
+        return value
+    if not depth:
+        return dumps(value).decode()
+    if isinstance(value, list):
+        return [_shallow(item, depth - 1) for item in value]
+    return {key: _shallow(item, depth - 1) for key, item in value.items()}

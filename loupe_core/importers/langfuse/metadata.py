@@ -1,0 +1,35 @@
+"""What an observation's metadata adds. Langfuse keeps there all that the OpenTelemetry span said."""
+
+from contextlib import suppress
+from typing import Any
+
+from loupe_core.importers import conventions
+from loupe_core.importers.decoding import unwrapped
+from loupe_core.importers.fields import BadField, text
+from loupe_core.importers.langfuse.rows import mapping
+from loupe_core.spans import Span
+
+
+def metadata_of(cell: Any) -> dict[str, Any]:
+    """Metadata is the user's to fill, so it may be no object at all."""
+    try:
+        return mapping(cell, "metadata")
+    except BadField:
+        return {}
+
+
+def section(metadata: dict[str, Any], name: str) -> dict[str, Any]:
+    """What is under `name`: an object, its JSON text, or flat keys that start with `name.`."""
+    nested, prefix = unwrapped(metadata.get(name)), f"{name}."
+    flat = {key.removeprefix(prefix): value for key, value in metadata.items() if key.startswith(prefix)}
+    return nested | flat if isinstance(nested, dict) else flat
+
+
+def describe(span: Span, metadata: dict[str, Any]) -> None:
+    """Fill the fields that are still unset."""
+    if attributes := section(metadata, "attributes"):
+        with suppress(BadField):  # Langfuse has made its own columns of these, and the columns are checked.
+            conventions.describe(span, attributes)
+    span.scope = text(section(metadata, "scope").get("name"))
+    span.service = span.service or text(section(metadata, "resourceAttributes").get("service.name"))
+    span.provider = span.provider or text(metadata.get("ls_provider"))

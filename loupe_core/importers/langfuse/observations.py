@@ -1,0 +1,85 @@
+"""From a Langfuse observation to a span, and from a trace row to the record that describes its run."""
+
+from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
+from loupe_core.importers.langfuse import metadata, usage
+from loupe_core.importers.langfuse.rows import Row
+from loupe_core.spans import Kind, Span
+
+KINDS: dict[str, Kind] = {
+    "GENERATION": "llm",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "RETRIEVER": "retrieval",
+    "EMBEDDING": "retrieval",
+    **dict.fromkeys(("SPAN", "CHAIN", "EVALUATOR", "GUARDRAIL", "EVENT"), "other"),
+}
+
+
+def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
+    """`run_id` is that of the trace in which the row lies, if it does. Raises BadField."""
+    run_id, span_id = identifier(row.trace_id, "traceId") or run_id, identifier(row.id, "id")
+    started_at = timestamp(row.start_time, "startTime")
+    if not (run_id and span_id and row.type) or started_at is None:
+        stated = {"traceId": run_id, "id": span_id, "type": row.type, "startTime": started_at}
+        missing = next(field for field, value in stated.items() if not value)
+        raise BadField(f"{missing} is missing; export the observations with all their columns")
+    if not isinstance(row.type, str):
+        raise BadField(f"type is {shown(row.type)}, not a type like GENERATION")
+    row_type = row.type.strip().upper()
+    span = Span(
+        "langfuse",
+        run_id,
+        span_id,
+        identifier(row.parent_observation_id, "parentObservationId"),
+        name=text(row.name),
+        started_at=started_at,
+        ended_at=timestamp(row.end_time, "endTime"),
+        response_model=text(row.model or row.provided_model_name),
+        payload=payload,
+    )
+    if span.ended_at is None and row_type == "EVENT":
+        span.ended_at = started_at
+    if row.updated_at:
+        span.updated_at = timestamp(row.updated_at, "updatedAt")
+    if row.level != "DEFAULT" and str(row.level).strip().upper() == "ERROR":
+        span.error = text(row.status_message) or "error"
+    if row.trace_name or row.tags or row.trace_tags or row.environment or row.release or row.session_id or row.user_id:
+        _label(span, row, name=row.trace_name)
+    if row.metadata:
+        metadata.describe(span, metadata.metadata_of(row.metadata))
+    span.kind = _kind(span, KINDS.get(row_type, "other"))
+    if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or span.kind in ("llm", "retrieval"):
+        usage.apply_tokens(span, row)
+    if row.cost_details or row.calculated_total_cost or row.total_cost:
+        span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
+    if row.model_parameters and not span.service_tier:
+        span.service_tier = text(metadata.metadata_of(row.model_parameters).get("service_tier"))
+    return span
+
+
+def _kind(span: Span, typed: Kind) -> Kind:
+    """Before Langfuse had a type for each kind, tools were SPANs and embeddings were GENERATIONs."""
+    if typed == "other":
+        return span.kind
+    if typed == "llm" and span.kind in ("retrieval", "tool"):
+        return span.kind
+    return "retrieval" if typed == "llm" and "embed" in (span.response_model or "").lower() else typed
+
+
+def trace(row: Row, payload: bytes) -> Span:
+    """A trace's own cost and latency are sums that count wrappers, so they are not read. Raises BadField."""
+    if not (run_id := identifier(row.id, "id")):
+        raise BadField("id is missing")
+    span = Span("langfuse", run_id, "", record="trace", payload=payload)
+    span.started_at, span.updated_at = timestamp(row.timestamp, "timestamp"), timestamp(row.updated_at, "updatedAt")
+    _label(span, row, name=row.name)
+    if row.metadata:
+        resource = metadata.section(metadata.metadata_of(row.metadata), "resourceAttributes")
+        span.service = text(resource.get("service.name"))
+    return span
+
+
+def _label(span: Span, row: Row, *, name: object) -> None:
+    span.run_name, span.tags = text(name), labels(row.trace_tags or row.tags)
+    span.environment, span.release = text(row.environment), text(row.release)
+    span.session, span.user = text(row.session_id), text(row.user_id)

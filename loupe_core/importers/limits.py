@@ -1,0 +1,21 @@
+"""What Loupe refuses to read. Each limit is far above real use, and `docs/formats.md` states it."""
+
+MIB = 2**20
+
+RECORD_BYTES = 256 * MIB  # One line, document, array element or protobuf message, after decompression.
+RECORD_VALUES = 25_000_000  # Keys and values in one JSON record: they, not its bytes, decide the memory it takes.
+CSV_ROW_BYTES = 64 * MIB
+NESTING = 1000  # Python's own decoders stop at about this depth.
+BAD_RECORDS_IN_A_ROW = 100_000
+
+TOKENS = 10**9  # In one step.
+COST_USD = 100_000
+
+TOO_LARGE = f"the record is larger than the limit of {RECORD_BYTES // MIB} MiB; export it in smaller pieces"
+TOO_MANY_VALUES = f"the record holds more than the limit of {RECORD_VALUES:,} values; export it in smaller pieces"
+TOO_DEEP = f"the JSON is nested deeper than the limit of about {NESTING:,} levels; store such a value as a string"
+ROW_TOO_LARGE = f"the row is larger than the limit of {CSV_ROW_BYTES // MIB} MiB, or has a quote that never closes"
+
+
+class OverLimit(ValueError):
+    """A record past one of the limits. The message is one of the above."""

@@ -1,0 +1,154 @@
+"""Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line and a `run_end`."""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from loupe_core.importers import messages
+from loupe_core.importers.decoding import dumps, loads
+from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
+from loupe_core.spans import Content, Kind, Span
+
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_TYPES = ("run_start", "step", "run_end")
+_RUN_LABELS = ("service", "environment", "release", "session", "user")
+_RARE_COUNTS = ("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "reasoning_tokens")
+# A step's own fields; the rest of its line is shown as attributes.
+_SHOWN_ELSEWHERE = {"type", "run_id", "idx", "parent_idx", "kind", "name", "started_at", "ended_at", "error", "model"}
+
+
+class _Line(msgspec.Struct, gc=False):
+    """The fields of all three records. The large ones, `input` and `output`, are skipped and stay in the payload."""
+
+    type: Literal["run_start", "step", "run_end"]
+    id: Any = None
+    run_id: Any = None
+    idx: Any = None
+    parent_idx: Any = None
+    kind: Any = None
+    name: Any = None
+    started_at: Any = None
+    ended_at: Any = None
+    error: Any = None
+    status: Any = None
+    model: Any = None
+    provider: Any = None
+    service_tier: Any = None
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_tokens: Any = None
+    cache_write_tokens: Any = None
+    cache_write_1h_tokens: Any = None
+    reasoning_tokens: Any = None
+    cost_usd: Any = None
+    replayed: Any = None
+    tags: Any = None
+    parent_run_id: Any = None
+    forked_from_step: Any = None
+    service: Any = None
+    environment: Any = None
+    release: Any = None
+    session: Any = None
+    user: Any = None
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+def from_json(record: bytes, refuse: Callable[[str], None]) -> list[Span] | None:
+    """The fast way to read one line. None when it is something else, or msgspec rejects it."""
+    try:
+        line = _decode(record)
+    except msgspec.DecodeError:
+        return None
+    return _spans(line, record, refuse)
+
+
+def from_value(value: dict[str, Any], refuse: Callable[[str], None]) -> list[Span] | None:
+    if value.get("type") not in _TYPES:
+        return None
+    return _spans(msgspec.convert(value, _Line), dumps(value), refuse)
+
+
+def _spans(line: _Line, payload: bytes, refuse: Callable[[str], None]) -> list[Span] | None:
+    try:
+        if line.type != "step":
+            return [_run_record(line, payload)]
+        # Other programs write {"type": "step"} too.
+        return None if line.run_id is None and line.idx is None else [_step(line, payload)]
+    except BadField as error:
+        which = f"step {shown(line.idx)} of run {shown(line.run_id)}" if line.type == "step" else line.type
+        refuse(f"{which}: {error}")
+        return []
+
+
+def _step(line: _Line, payload: bytes) -> Span:
+    run_id, idx = identifier(line.run_id, "run_id"), count(line.idx, "idx")
+    if run_id is None or idx is None:
+        raise BadField(f"{'idx' if run_id else 'run_id'} is missing")
+    parent = count(line.parent_idx, "parent_idx")
+    span = Span(
+        "sdk",
+        run_id,
+        f"{idx + 1:016x}",
+        None if parent is None else f"{parent + 1:016x}",
+        kind=_KINDS.get(str(line.kind).lower(), "other"),
+        name=text(line.name),
+        started_at=timestamp(line.started_at, "started_at"),
+        ended_at=timestamp(line.ended_at, "ended_at"),
+        sequence=idx,
+        error=text(line.error) if line.error else None,
+        replayed=line.replayed in (True, "true"),
+        payload=payload,
+    )
+    if span.started_at is None:
+        raise BadField("started_at is missing")
+    if span.ended_at is None:  # A step is written when it ends.
+        span.ended_at = span.started_at
+    if line.model is not None or line.provider is not None:
+        span.response_model, span.provider = text(line.model), text(line.provider)
+        span.service_tier = text(line.service_tier)
+    if line.input_tokens is not None or line.output_tokens is not None:
+        span.input_tokens = count(line.input_tokens, "input_tokens")
+        span.output_tokens = count(line.output_tokens, "output_tokens")
+    for field in _RARE_COUNTS:
+        if (value := getattr(line, field)) is not None:
+            setattr(span, field, count(value, field))
+    if line.cost_usd is not None:
+        span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
+    return span
+
+
+def _run_record(line: _Line, payload: bytes) -> Span:
+    if not (run_id := identifier(line.run_id if line.id is None else line.id, "id")):
+        raise BadField("id is missing")
+    span = Span("sdk", run_id, "", payload=payload)
+    for field in _RUN_LABELS:
+        if (value := getattr(line, field)) is not None:
+            setattr(span, field, text(value))
+    if line.type == "run_start":
+        span.record, span.run_name, span.tags = "run_start", text(line.name), labels(line.tags)
+        span.started_at = timestamp(line.started_at, "started_at")
+        span.parent_run_id = identifier(line.parent_run_id, "parent_run_id")
+        span.forked_from_step = count(line.forked_from_step, "forked_from_step")
+        if span.started_at is None:
+            raise BadField("started_at is missing")
+        return span
+    span.record, span.ended_at = "run_end", timestamp(line.ended_at, "ended_at")
+    status = str(line.status or ("error" if line.error else "ok")).lower()
+    if status not in ("ok", "error"):
+        raise BadField(f"status is {shown(line.status)}, not 'ok' or 'error'")
+    if status == "error":
+        span.error = text(line.error or "error")
+    return span
+
+
+def content(kind: Kind, payload: str) -> Content:
+    line = loads(payload)
+    given, result = line.pop("input", None), line.pop("output", None)
+    own = line.pop("attributes") if isinstance(line.get("attributes"), dict) else {}
+    rest = {key: value for key, value in line.items() if key not in _SHOWN_ELSEWHERE and value is not None}
+    if kind == "llm":
+        given, result = messages.as_request(given), messages.as_reply(result)
+    return Content(given, result, rest | own)

@@ -1,0 +1,79 @@
+"""Read a file, or a range of one: find its container, hand the records to the formats, and judge the whole."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import BinaryIO
+
+from loupe_core.errors import LoupeError
+from loupe_core.importers import limits
+from loupe_core.importers.containers import Container, cuts
+from loupe_core.importers.containers.source import Unreadable
+from loupe_core.importers.records import Records
+from loupe_core.importers.report import Problem, Reading
+from loupe_core.spans import Format, Span
+
+_UNKNOWN = (
+    "not a trace file: Loupe reads OpenTelemetry spans (OTLP as JSON or protobuf), "
+    "Langfuse exports (JSON, CSV or Parquet) and Loupe JSONL"
+)
+_COMPRESSED = r"(?:\.(?:gz|zstd?|bz2|xz))?$"
+_PROMISES_DATA = re.compile(rf"\.(?:json|jsonl|ndjson|pb|csv|parquet){_COMPRESSED}", re.IGNORECASE)
+_PROMISES_LINES = re.compile(rf"\.(?:jsonl|ndjson)(?:\.\d+)?{_COMPRESSED}", re.IGNORECASE)
+
+
+def split(file: BinaryIO, *, start: int, end: int, piece_bytes: int) -> list[tuple[int, int]]:
+    """Contiguous ranges that can be read apart. Only plain JSON text with several records gives more than one."""
+    records = Records(Reading(), name="", data_only=False)
+    return list(pairwise([start, *cuts(file, records, start=start, end=end, piece_bytes=piece_bytes), end]))
+
+
+def read_spans(
+    file: BinaryIO, reading: Reading, *, name: str, start: int = 0, end: int | None = None
+) -> Iterator[Span]:
+    """The spans from `start`, which is 0, a boundary from `split` or an earlier `resume_at`, up to `end`.
+
+    Bad content is never raised: it goes into `reading`, which is complete once the iterator is used up.
+    """
+    series, promised = bool(_PROMISES_LINES.search(name)), bool(_PROMISES_DATA.search(name))
+    records = Records(reading, name=name, data_only=promised or series)
+    container = Container(file, records, series=series)
+    fatal = None
+    try:
+        for spans in container.read(start, file.seek(0, io.SEEK_END) if end is None else end):
+            yield from spans
+    except Unreadable as error:
+        fatal = Problem(str(error), records.line)
+    reading.resume_at, reading.lines = container.resume_at, container.lines
+    if fatal and all(problem.text != fatal.text for problem in reading.problems):
+        reading.problems.append(fatal)
+    if reading.format is None and reading.problems and not (start and _starts_with_traces(file, name, start)):
+        _judge_unrecognised(reading, promised=promised, foreign=records.strays > 0, start=start)
+
+
+def _judge_unrecognised(reading: Reading, *, promised: bool, foreign: bool, start: int) -> None:
+    """A file in which nothing was recognised gets one verdict, and none if its name promised nothing."""
+    if not promised or (foreign and start):
+        reading.problems, reading.more_problems = [], 0
+    elif foreign:
+        reading.problems, reading.more_problems = [Problem(_UNKNOWN)], 0
+
+
+def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:
+    reading = Reading()
+    container = Container(file, Records(reading, name=name, data_only=False), series=True)
+    with suppress(Unreadable):
+        return any(reading.format for _ in container.read(0, min(end, 32 * limits.MIB)))
+    return False
+
+
+def detect_format(data: str | bytes) -> Format:
+    """The format of the first record that is recognised."""
+    reading = Reading()
+    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    next(read_spans(file, reading, name="text.json"), None)
+    if reading.format is None:
+        raise LoupeError(reading.problems[0].text if reading.problems else _UNKNOWN)
+    return reading.format

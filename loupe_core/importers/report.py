@@ -1,0 +1,30 @@
+"""What a reader learns about a file besides its spans."""
+
+from dataclasses import dataclass, field
+
+from loupe_core.spans import Format
+
+_PROBLEMS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str  # What is wrong and what to do, without the file's name or the line.
+    line: int | None = None  # From 1, counted from the start of the range that was read.
+
+
+@dataclass
+class Reading:
+    """Filled in while `read_spans` is iterated."""
+
+    format: Format | None = None
+    problems: list[Problem] = field(default_factory=list)
+    more_problems: int = 0  # Those that were only counted.
+    resume_at: int = 0  # The byte from which to go on when the file has grown; 0 to read it whole again.
+    lines: int = 0  # Line breaks between `start` and where reading stopped.
+
+    def add(self, text: str, line: int | None = None) -> None:
+        if len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(Problem(text, line))
+        else:
+            self.more_problems += 1
