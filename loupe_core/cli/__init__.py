@@ -7,7 +7,24 @@ from typing import Annotated
 
 import typer
 
-from loupe_core.cli import costs, ingest, prune, runs, serve, sources, sql, summary
+from loupe_core.cli import (
+    compare,
+    costs,
+    diff,
+    export,
+    failures,
+    ingest,
+    prune,
+    rerun,
+    runs,
+    sdk,
+    serve,
+    show,
+    sources,
+    sql,
+    summary,
+    swaps,
+)
 from loupe_core.cli.output import note
 from loupe_core.errors import LoupeError
 
@@ -22,9 +39,17 @@ for command in (
     sources.files,
     summary.summary,
     costs.costs,
+    swaps.swaps,
+    compare.compare,
+    failures.failures,
     runs.runs,
+    show.show,
+    diff.diff,
     sql.sql,
+    export.export,
+    rerun.rerun,
     prune.prune,
+    sdk.sdk,
 ):
     app.command()(command)
 

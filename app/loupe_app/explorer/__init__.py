@@ -1,0 +1,48 @@
+"""The parts of the run and diff pages: drawn in the browser by `js/`, from data that the modules here prepare."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.links import set_params
+
+_IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
+
+
+def encoded(data: Mapping[str, Any]) -> bytes:
+    """Streamlit would encode a mapping twice on every run of the page, and passes bytes on as they are."""
+    return msgspec.json.encode(data)
+
+
+def mount(part: str, data: Mapping[str, Any] | bytes, *, key: str = "", **callbacks: Callable[[], None]) -> Any:
+    """Draw one of the parts that `js/main.js` names."""
+    component = st.components.v2.component(part, js=_script(), css=_joined("css"))
+    return component(data=data if isinstance(data, bytes) else encoded(data), key=key or part, **callbacks)
+
+
+def mount_panel(part: str, data: Mapping[str, Any], *, param: str, name_of: Callable[[int], str | None]) -> None:
+    """A panel, which also reports the row chosen in its list. The choice goes into the URL, which owns it."""
+
+    def choose() -> None:
+        if isinstance(chosen := st.session_state[part].get("choose"), int):
+            set_params(**{param: name_of(chosen)})
+
+    mount(part, data, on_choose_change=choose)
+
+
+@cache
+def _script() -> str:
+    """Streamlit takes one module as text. Without their imports, the files share one scope. `main.js` is last."""
+    return widgets.script("links.js") + _IMPORT.sub("", _joined("js"))
+
+
+@cache
+def _joined(folder: str) -> str:
+    paths = sorted(files(__name__).joinpath(folder).iterdir(), key=lambda path: (path.name == "main.js", path.name))
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(f".{folder}"))

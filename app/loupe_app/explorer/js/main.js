@@ -1,0 +1,45 @@
+// The entry point. Every part is this one module under its own name; its data is JSON in UTF-8.
+
+import { diffList } from "./diff_list.js";
+import { element } from "./dom.js";
+import { contentSearch } from "./finder.js";
+import { pairPanel } from "./pair_panel.js";
+import { stepPanel } from "./step_panel.js";
+import { contextChart, diffTitle, diffTotals, findings, runLinks, runTitle, runTotals } from "./summary.js";
+import { waterfall } from "./waterfall.js";
+
+const PARTS = {
+  run_title: runTitle,
+  run_totals: runTotals,
+  run_links: runLinks,
+  findings,
+  context_chart: contextChart,
+  waterfall,
+  step_panel: stepPanel,
+  content_search: contentSearch,
+  diff_title: diffTitle,
+  diff_totals: diffTotals,
+  diff_list: diffList,
+  pair_panel: pairPanel,
+};
+
+const drawn = new WeakMap();
+
+// Streamlit calls this again when the theme changes or the page reruns. Drawing the same data again would drop focus.
+export default function (component) {
+  const { parentElement, name } = component;
+  const json = new TextDecoder().decode(component.data);
+  const before = drawn.get(parentElement);
+  if (before?.json !== json || !before.root.isConnected) {
+    before?.stop?.();
+    before?.root.remove();
+    const root = parentElement.appendChild(element("div", `part ${name}`));
+    drawn.set(parentElement, { json, root, stop: PARTS[name](root, JSON.parse(json), component) });
+  }
+  return () => {
+    const last = drawn.get(parentElement);
+    drawn.delete(parentElement);
+    last?.root.remove();
+    last?.stop?.();
+  };
+}

@@ -1,0 +1,45 @@
+// The cells of a step's row, in the waterfall and in the diff.
+
+import { classes, element, icon, kindBadge, withAttributes } from "./dom.js";
+import { cost, duration, number, plural, tokens } from "./format.js";
+
+const DEEPEST_INDENT = 10;
+
+export function nameCell(rows, row, { caret = null, flags = [] } = {}) {
+  const depth = rows.depth[row];
+  const indent = element("span", "indent", depth > DEEPEST_INDENT && `depth ${number(depth)}`);
+  indent.style.setProperty("--depth", Math.min(depth, DEEPEST_INDENT));
+  const failed = rows.error[row] !== null && flag("failed", rows.error[row], icon("error"));
+  const leftOut = rows.left_out[row] && flag("left-out", "Not counted. The step's panel says why.", rows.left_out[row]);
+  const label = withAttributes(element("span", "label", rows.label[row]), { title: rows.label[row] });
+  return element("span", "name", indent, caret, kindBadge(rows.kind[row]), label, failed, leftOut, flags);
+}
+
+export function flag(className, title, ...children) {
+  return withAttributes(element("span", `flag ${className}`, ...children), { title, role: "img", "aria-label": title });
+}
+
+export function hiddenFlags(rows, row) {
+  const [below, errors] = [rows.descendants[row], rows.errors_below[row]];
+  return [
+    flag("hidden-steps", `${plural(below, "step")} inside`, `+${number(below)}`),
+    errors > 0 && flag("failed hidden-errors", `${plural(errors, "error")} inside`, icon("error"), number(errors)),
+  ];
+}
+
+export function stepBar(rows, row, timeline) {
+  const start = rows.start_ms[row];
+  const className = classes("bar", `kind-${rows.kind[row]}`, rows.error[row] !== null && "failed");
+  return timeline.bar(className, start, start + rows.duration_ms[row]);
+}
+
+export const durationCell = (rows, row) => element("span", "figure", duration(rows.duration_ms[row]));
+
+export function usageCells(rows, row) {
+  const unpriced = rows.unpriced_calls[row];
+  const price = element("span", classes("figure", unpriced && "unpriced"), cost(rows.total_cost_usd[row], unpriced));
+  return [
+    element("span", "figure", tokens(rows.total_tokens[row])),
+    withAttributes(price, { title: unpriced ? `${plural(unpriced, "call")} with no price` : null }),
+  ];
+}

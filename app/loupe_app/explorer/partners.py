@@ -1,0 +1,24 @@
+"""The offer of runs to compare a run with, which the run page and the diff page both make."""
+
+import streamlit as st
+
+from loupe_app import explorer, widgets
+from loupe_app.context import everything
+from loupe_app.explorer.run_data import RunData, partner_links
+from loupe_app.links import link
+from loupe_app.widgets import Cell
+from loupe_core.analysis.run.partners import partners
+
+
+def offer_partners(data: RunData) -> None:
+    selection, run = everything(), data.run.run
+    with st.spinner("Looking for runs to compare with…"):
+        found = partners(selection, data.run)
+    if found:
+        explorer.mount("run_links", partner_links(run, found, selection.tz))
+    other = st.text_input("Another run", placeholder="A run's id, or its start", key=f"other {run.id}").strip()
+    if other:
+        widgets.go(link("diff", a=run.id, b=other))
+    widgets.notes(
+        [["Or tick two in ", Cell("this agent's runs", link("runs", agent=run.agent)), "."]], key="tick", style="small"
+    )

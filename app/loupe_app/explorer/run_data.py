@@ -1,0 +1,143 @@
+"""What the run page sends to the browser, but for the step panel."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import polars as pl
+
+from loupe_app.explorer import encoded
+from loupe_app.links import link
+from loupe_core.analysis.pricing import PriceBook
+from loupe_core.analysis.run.calls import Calls, calls_of
+from loupe_core.analysis.run.critical_path import critical_path
+from loupe_core.analysis.run.facets import Reading, read_run
+from loupe_core.analysis.run.findings import Finding, content_findings, context_sizes, quick_findings
+from loupe_core.analysis.run.partners import Partner
+from loupe_core.analysis.run.totals import duration_ms, totals
+from loupe_core.analysis.run.tree import tree
+from loupe_core.analysis.selection import Selection
+from loupe_core.formatting import number, timestamp
+from loupe_core.model import Run
+from loupe_core.store import Snapshot
+from loupe_core.tables import LABELS
+from loupe_core.traces import OpenRun, find_run
+
+READ_UNASKED = 20_000  # Steps. Reading every payload of a longer run would hold up its page for many seconds.
+_CHART_BARS = 100
+_LONGEST_NAME = 200
+
+# What a row of the waterfall or the diff shows of a step.
+ROW_COLUMNS = (
+    "depth",
+    "kind",
+    "start_ms",
+    "duration_ms",
+    "left_out",
+    pl.col("label", "error").str.slice(0, _LONGEST_NAME),
+)
+_TREE_COLUMNS = ("idx", "model", "descendants", "errors_below", "total_tokens", "total_cost_usd", "unpriced_calls")
+
+
+class RunData:
+    """An open run, and what has been worked out about it so far."""
+
+    def __init__(self, run: OpenRun) -> None:
+        self.run = run
+        self.channel = f"run {run.run.id}"
+        self.is_long = run.steps.height > READ_UNASKED
+
+    @cached_property
+    def waterfall(self) -> bytes:
+        return encoded(
+            {
+                "channel": self.channel,
+                "rows": tree(self.run.steps).select(*ROW_COLUMNS, *_TREE_COLUMNS).to_dict(as_series=False),
+                "duration_ms": duration_ms(self.run.run),
+                "critical_path": critical_path(self.run.steps),
+                "searches_content": not self.is_long,
+            }
+        )
+
+    @cached_property
+    def calls(self) -> Calls:
+        return calls_of(self.run.steps)
+
+    @cached_property
+    def reading(self) -> Reading:
+        return read_run(self.run)
+
+    @cached_property
+    def quick_findings(self) -> list[Finding]:
+        return quick_findings(self.run)
+
+    @cached_property
+    def content_findings(self) -> list[Finding]:
+        return content_findings(self.run, self.calls)
+
+    def findings(self, *, with_content: bool) -> dict[str, Any]:
+        found = [*self.quick_findings, *(self.content_findings if with_content else ())]
+        lines = [one._asdict() | {"title": one.kind.capitalize()} for one in found]
+        return {"channel": self.channel, "findings": lines, "can_read_more": not with_content}
+
+    def context_chart(self) -> dict[str, Any]:
+        bars = context_sizes(self.run.steps, bars=_CHART_BARS)
+        caption = f"up to {number(max(bars['input_tokens']))}" if bars.height else "No model call reports any."
+        return {"channel": self.channel, "bars": bars.to_dicts(), "caption": caption}
+
+    def totals(self, family: Sequence[Partner]) -> dict[str, Any]:
+        run = self.run.run
+        relatives = [
+            {
+                "text": f"{one.reason}: {short(one.run.id)}" + (f", {one.run.model}" if one.run.model else ""),
+                "run": link("run", id=one.run.id).href,
+                "diff": _diff_href(run, one),
+            }
+            for one in family
+        ]
+        is_orphan = run.parent_run_id and all(one.run.id != run.parent_run_id for one in family)
+        return {
+            "totals": [total._asdict() for total in totals(self.run)],
+            "relatives": relatives,
+            "note": is_orphan and f"Forked from {run.parent_run_id}, which is not in the store.",
+        }
+
+
+def run_data(selection: Selection, id_or_prefix: str) -> RunData:
+    return _run_data(selection.snapshot, selection.prices, id_or_prefix)
+
+
+@lru_cache(maxsize=4)  # Apart from the pages' shared cache, which holds far more entries than long runs would fit in.
+def _run_data(snapshot: Snapshot, prices: PriceBook, id_or_prefix: str) -> RunData:
+    return RunData(find_run(Selection(snapshot, prices), id_or_prefix))
+
+
+def run_title(run: Run, tz: str) -> dict[str, Any]:
+    labels = {"agent": run.agent if run.agent != run.name else None} | run.model_dump(include=set(LABELS))
+    stated = (f"{name} {value[:_LONGEST_NAME]}" for name, value in labels.items() if value)
+    meta = [f"{timestamp(run.started_at, tz)} {tz}", run.model, run.id, *stated]
+    return {
+        "name": run.name[:_LONGEST_NAME],
+        "outcome": run.outcome,
+        "tags": run.tags,
+        "meta": list(filter(None, meta)),
+    }
+
+
+def run_line(run: Run, tz: str) -> dict[str, Any]:
+    """A run in one line, as a link to it."""
+    meta = list(filter(None, (run.model, timestamp(run.started_at, tz), short(run.id))))
+    return {"name": run.name[:_LONGEST_NAME], "outcome": run.outcome, "meta": meta, "to": link("run", id=run.id).href}
+
+
+def partner_links(run: Run, partners: Sequence[Partner], tz: str) -> dict[str, Any]:
+    return {"runs": [run_line(one.run, tz) | {"reason": one.reason, "to": _diff_href(run, one)} for one in partners]}
+
+
+def short(run_id: str) -> str:
+    return run_id[:12]
+
+
+def _diff_href(run: Run, partner: Partner) -> str:
+    a, b = (partner.run, run) if partner.is_baseline else (run, partner.run)
+    return link("diff", a=a.id, b=b.id).href

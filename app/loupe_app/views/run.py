@@ -1,0 +1,102 @@
+"""One run: what stands out in it, its waterfall, and the chosen step."""
+
+import re
+
+import streamlit as st
+
+from loupe_app import explorer, widgets
+from loupe_app.context import everything, site
+from loupe_app.explorer.partners import offer_partners
+from loupe_app.explorer.run_data import RunData, run_data, run_title
+from loupe_app.explorer.step_data import step_panel
+from loupe_app.links import link
+from loupe_app.widgets import Cell
+from loupe_core.analysis.run.detail import step_named
+from loupe_core.analysis.run.facets import steps_with
+from loupe_core.analysis.run.partners import family
+from loupe_core.store import Store
+
+_WIDTHS = (61, 39)
+_FINDINGS_HEIGHT = 108
+
+
+def page() -> None:
+    if not (run_id := st.query_params.get("id", "").strip()):
+        widgets.notes([["No run is chosen. ", Cell("Pick one from the list.", link("runs"))]], key="no-run")
+        return
+    data = run_data(everything(), run_id)
+    with st.container(gap="xsmall"):
+        _title(data)
+        explorer.mount("run_totals", data.totals(family(everything(), data.run.run)))
+    if data.run.steps.is_empty():
+        widgets.notes(["This run has started, but none of its steps has been recorded yet."], key="no-steps")
+        return
+
+    # What is slow to work out is drawn last, into room that is kept for it.
+    findings, chart = st.columns(_WIDTHS)
+    room = findings.container(height=_FINDINGS_HEIGHT, border=False)
+    steps, panel = st.columns(_WIDTHS)
+    with steps:
+        explorer.mount("waterfall", data.waterfall)
+    with panel:
+        _panel(data)
+    with chart:
+        explorer.mount("context_chart", data.context_chart())
+    _search(data)
+    with room:
+        _findings(data)
+
+
+def _title(data: RunData) -> None:
+    run = data.run.run
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        explorer.mount("run_title", run_title(run, everything().tz))
+        with st.container(width="content"):
+            _compare(data)
+        st.download_button(
+            "Download",
+            lambda: data.run.trace().model_dump_json(indent=2),
+            file_name=f"run-{re.sub(r'[^A-Za-z0-9-]', '_', run.id)[:64]}.json",
+            mime="application/json",
+            icon=":material/download:",
+            on_click="ignore",
+        )
+
+
+@st.fragment
+def _compare(data: RunData) -> None:
+    menu = st.popover("Compare with", icon=":material/difference:", key=f"compare {data.channel}", on_change="rerun")
+    if menu.open:
+        with menu, st.container(width=420):
+            offer_partners(data)
+
+
+@st.fragment
+def _panel(data: RunData) -> None:
+    span_ids = data.run.steps["span_id"]
+    name = st.query_params.get("step")
+    idx = None if name is None else step_named(data.run, name)
+    store = site().store
+    options = [] if store == Store.at(None) else ["--store", str(store.root)]
+    panel = step_panel(data, idx or 0, tz=everything().tz, store_options=options)
+    if name and idx is None:
+        panel["notes"].insert(0, (f"This run has no step {name[:80]!r}, so its first step is shown.", None))
+    explorer.mount_panel("step_panel", panel, param="step", name_of=lambda chosen: span_ids[chosen % len(span_ids)])
+
+
+@st.fragment
+def _findings(data: RunData) -> None:
+    def read_all() -> None:
+        st.session_state["read in full"] = data.channel
+
+    with_content = not data.is_long or st.session_state.get("read in full") == data.channel
+    explorer.mount("findings", data.findings(with_content=with_content), on_read_change=read_all)
+
+
+@st.fragment
+def _search(data: RunData) -> None:
+    """Answer the waterfall's find box with the steps whose content holds its text."""
+    query = st.session_state.get("content_search", {}).get("query") or {}
+    text = str(query.get("text", "")) if query.get("channel") == data.channel and not data.is_long else ""
+    found = {"channel": data.channel, "text": text, "steps": steps_with(data.reading, text) if text else []}
+    explorer.mount("content_search", found, on_query_change=lambda: None)

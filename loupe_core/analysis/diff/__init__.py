@@ -1,0 +1,119 @@
+"""Two runs, step beside step. `docs/runs.md` says what counts as a change."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from loupe_core.analysis.diff.alignment import align
+from loupe_core.analysis.diff.side import Side, side_of
+from loupe_core.analysis.diff.words import Piece, word_diff
+from loupe_core.analysis.run.facets import Facets
+from loupe_core.analysis.run.messages import indented
+from loupe_core.formatting import plural
+from loupe_core.traces import OpenRun
+
+Change = Literal["same", "changed", "added", "removed"]
+
+CONTEXT_ROWS = 2  # Unchanged rows that stay in view on each side of a difference.
+_OUTCOMES = {"result", "error"}
+
+
+class Row(NamedTuple):
+    a: int | None
+    b: int | None
+    change: Change
+    fields: tuple[str, ...] = ()  # The `Facets` that differ in a changed row.
+
+
+@dataclass(frozen=True, eq=False)
+class Diff:
+    a: Side
+    b: Side
+    rows: list[Row]
+    first: int | None  # The row at which the runs part, or None when they never do.
+
+    @property
+    def headline(self) -> str:
+        if self.first is None:
+            return "No differences"
+        row = self.rows[self.first]
+        if row.a is None:
+            return f"Differs from step {row.b}, which is only in B"
+        if row.b is None:
+            return f"Differs from step {row.a}, which is only in A"
+        return f"Differs from step {row.a}" + ("" if row.a == row.b else f" (step {row.b} in B)")
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(row.change for row in self.rows)
+        parts = [f"{counts[change]:,} {change}" for change in ("changed", "added", "removed") if counts[change]]
+        return ", ".join([*parts, f"{plural(counts['same'], 'step')} the same"])
+
+    @property
+    def caveat(self) -> str | None:
+        """What keeps the comparison from being complete."""
+        if not (self.a.has_content or self.b.has_content):
+            return "No content was recorded in either run, so only names, order, models and errors are compared."
+        if self.a.has_content != self.b.has_content:
+            return (
+                f"No content was recorded in {'B' if self.a.has_content else 'A'}, so every step with content differs."
+            )
+        return None
+
+    def steps_of(self, row: Row) -> list[tuple[Side, int]]:
+        """The one or two steps in a row."""
+        return [(side, idx) for side, idx in ((self.a, row.a), (self.b, row.b)) if idx is not None]
+
+    def label(self, row: Row) -> str:
+        return " → ".join(dict.fromkeys(side.labels[idx] for side, idx in self.steps_of(row)))
+
+    def folds(self) -> list[range]:
+        """The stretches of unchanged rows that are far enough from any difference to leave out."""
+        edges = [-1 - CONTEXT_ROWS, *(at for at, row in enumerate(self.rows) if row.change != "same")]
+        ends = [*edges[1:], len(self.rows) + CONTEXT_ROWS]
+        stretches = (
+            range(last + 1 + CONTEXT_ROWS, next_ - CONTEXT_ROWS) for last, next_ in zip(edges, ends, strict=True)
+        )
+        return [stretch for stretch in stretches if len(stretch) > 1]
+
+    def words(self, row: Row) -> dict[str, list[Piece]]:
+        """A word diff of each facet that either step of the row has."""
+        old = Facets() if row.a is None else self.a.facets[row.a]
+        new = Facets() if row.b is None else self.b.facets[row.b]
+        both = zip(Facets._fields, old, new, strict=True)
+        return {name: word_diff(indented(x), indented(y)) for name, x, y in both if x or y}
+
+
+def diff_runs(run_a: OpenRun, run_b: OpenRun) -> Diff:
+    a, b = side_of(run_a), side_of(run_b)
+    rows = [_row(a, b, *pair) for pair in align(a, b)]
+    return Diff(a, b, rows, _first_difference(a, b, rows))
+
+
+def _row(a: Side, b: Side, i: int | None, j: int | None) -> Row:
+    if i is None or j is None:
+        return Row(i, j, "added" if i is None else "removed")
+    if a.facets[i] == b.facets[j]:
+        return Row(i, j, "same")
+    both = zip(Facets._fields, a.facets[i], b.facets[j], strict=True)
+    return Row(i, j, "changed", tuple(name for name, old, new in both if old != new))
+
+
+def _first_difference(a: Side, b: Side, rows: list[Row]) -> int | None:
+    """A parent's result and error come after all that happens inside it, so a difference there comes first."""
+    first = None
+    for at, row in enumerate(rows):
+        if row.change == "same":
+            continue
+        if first is not None and not (_is_below(a, row.a, rows[first].a) or _is_below(b, row.b, rows[first].b)):
+            break
+        first = at
+        if row.change != "changed" or not _OUTCOMES.issuperset(row.fields):
+            break
+    return first
+
+
+def _is_below(side: Side, idx: int | None, ancestor: int | None) -> bool:
+    while idx is not None and ancestor is not None and idx > ancestor:
+        idx = side.parents[idx]
+    return idx is not None and idx == ancestor

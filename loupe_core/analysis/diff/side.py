@@ -1,0 +1,97 @@
+"""One run made ready for a diff: what its steps are compared by, and an order in which chance plays no part."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from loupe_core.analysis.run.facets import Facets, read_run
+from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS, children_of, depths, descendants, preorder
+from loupe_core.traces import OpenRun
+
+
+@dataclass(frozen=True)
+class Side:
+    """Lists are by idx."""
+
+    run: OpenRun
+    has_content: bool
+    facets: list[Facets]
+    labels: list[str]
+    identities: list[tuple[str, str]]  # Kind and name. Only steps that agree in these are compared.
+    parents: list[int | None]
+    depths: list[int]
+    sizes: list[int]
+    groups: dict[int | None, list[list[int]]]  # Each step's children, in groups within which order means nothing.
+
+    def given(self, idx: int) -> Hashable:
+        """What a step was asked to do, whatever came of it."""
+        return self.identities[idx], self.facets[idx].messages, self.facets[idx].arguments
+
+    def all_groups(self) -> Iterator[list[int]]:
+        return chain.from_iterable(self.groups.values())
+
+
+def side_of(run: OpenRun) -> Side:
+    reading = read_run(run)
+    parents = run.steps["parent_idx"].to_list()
+    names = run.steps.select("kind", LABEL, "model")
+    # A model call is usually named after its model, and must meet its counterpart under another.
+    identities = [
+        (kind, "" if kind == "llm" else label.replace(model or "", "")) for kind, label, model in names.iter_rows()
+    ]
+    times = run.steps.select(START_MS, END_MS).rows()
+    batch_of = {idx: batch[0] for batch in reading.batches for idx in batch}
+    groups = {parent: _grouped(children, times, batch_of) for parent, children in children_of(parents).items()}
+    return Side(
+        run=run,
+        has_content=reading.has_content,
+        facets=reading.facets,
+        labels=names["label"].to_list(),
+        identities=identities,
+        parents=parents,
+        depths=depths(parents),
+        sizes=descendants(parents),
+        groups=groups,
+    )
+
+
+def orders(a: Side, b: Side) -> tuple[list[int], list[int]]:
+    """Both runs in pre-order, with each group sorted in the same way in both.
+
+    The sort follows first appearance, outside groups before inside: steps that overlap in one run only then take the
+    order that they have in the other.
+    """
+    ranks: dict[Hashable, int] = {}
+    for in_groups in (False, True):
+        for side in (a, b):
+            for idx in chain.from_iterable(group for group in side.all_groups() if (len(group) > 1) == in_groups):
+                ranks.setdefault(side.identities[idx], len(ranks))
+                ranks.setdefault(side.given(idx), len(ranks))
+
+    def order(side: Side) -> list[int]:
+        def rank(idx: int) -> tuple[int, int, int]:
+            return ranks[side.identities[idx]], ranks[side.given(idx)], side.sizes[idx]
+
+        return preorder(
+            {
+                parent: [idx for group in groups for idx in sorted(group, key=rank)]
+                for parent, groups in side.groups.items()
+            }
+        )
+
+    return order(a), order(b)
+
+
+def _grouped(siblings: list[int], times: list[tuple[float, float]], batch_of: dict[int, int]) -> list[list[int]]:
+    """Neighbours belong together when one reply asked for them, or when all were running at one moment."""
+    groups: list[list[int]] = []
+    first_end = 0.0
+    for idx in siblings:
+        start, end = times[idx]
+        if groups and (start < first_end or batch_of.get(idx, -1) == batch_of.get(groups[-1][-1])):
+            groups[-1].append(idx)
+            first_end = min(first_end, end)
+        else:
+            groups.append([idx])
+            first_end = end
+    return groups

@@ -1,0 +1,66 @@
+"""The difference between two texts, word by word."""
+
+import re
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from loupe_core.analysis.diff.sequences import match
+
+# Scripts that put no space between words are compared character by character.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
+_CONTEXT = 240  # Characters kept on each side of a change.
+LIMIT = 50_000  # Characters compared on each side, from the first difference.
+
+
+class Piece(NamedTuple):
+    """`skipped` stands for unchanged text and `cut` for what lies past the limit: their text says how much."""
+
+    change: Literal["same", "removed", "added", "skipped", "cut"]
+    text: str
+
+
+def word_diff(old: str, new: str) -> list[Piece]:
+    start = max(0, _shared_length(old, new) - _CONTEXT)
+    end = max(0, _shared_length(old[start:][::-1], new[start:][::-1]) - 2 * _CONTEXT)
+    a, b = old[start : len(old) - end], new[start : len(new) - end]
+    pieces = [Piece("same", old[:start]), *_compare(_WORD.findall(a[:LIMIT]), _WORD.findall(b[:LIMIT]))]
+    if max(len(a), len(b)) > LIMIT:
+        pieces.append(Piece("cut", f"Only {LIMIT:,} characters from the first difference are compared."))
+    else:
+        pieces.append(Piece("same", old[len(old) - end :]))
+    joined = (
+        Piece(change, "".join(piece.text for piece in group))
+        for change, group in groupby((piece for piece in pieces if piece.text), key=lambda piece: piece.change)
+    )
+    return [part for piece in joined for part in _shortened(piece)]
+
+
+def _compare(a: list[str], b: list[str]) -> list[Piece]:
+    """A space alone between two changes joins them: a rewritten sentence reads as one, not word against word."""
+    pairs = match(a, b)
+    matched = {(-1, -1), *pairs, (len(a), len(b))}
+    kept = [(i, j) for i, j in pairs if not a[i].isspace() or (i - 1, j - 1) in matched or (i + 1, j + 1) in matched]
+    pieces = []
+    done_a = done_b = 0
+    for i, j in (*kept, (len(a), len(b))):
+        removed, added, same = "".join(a[done_a:i]), "".join(b[done_b:j]), "".join(a[i : i + 1])
+        pieces += [Piece("removed", removed), Piece("added", added), Piece("same", same)]
+        done_a, done_b = i + 1, j + 1
+    return pieces
+
+
+def _shared_length(a: str, b: str) -> int:
+    """How far two texts begin alike, by bisection: comparing slices is far quicker than a loop over megabytes."""
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if a[low:middle] == b[low:middle] else (low, middle - 1)
+    return low
+
+
+def _shortened(piece: Piece) -> list[Piece]:
+    if piece.change != "same" or len(piece.text) <= 4 * _CONTEXT:
+        return [piece]
+    skipped = Piece("skipped", f"{len(piece.text) - 2 * _CONTEXT:,} unchanged characters")
+    return [Piece("same", piece.text[:_CONTEXT]), skipped, Piece("same", piece.text[-_CONTEXT:])]

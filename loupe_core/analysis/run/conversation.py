@@ -1,0 +1,63 @@
+"""A model call as a turn of a conversation: which of its messages are new, and which tools answered its reply."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from loupe_core.analysis.run.messages import Message, ToolCall, canonical, message_of, request_of
+from loupe_core.spans import Content
+
+
+class Turn(NamedTuple):
+    """The keys of what a call sent and received: enough to know them again in a later request."""
+
+    sent: list[int]
+    received: int | None
+
+    def continues(self, earlier: "Turn") -> bool:
+        """Sharing a system prompt is not enough: parallel calls do that, and neither is the other's history."""
+        return earlier.received in self.sent or (bool(earlier.sent) and earlier.sent[-1] in self.sent[:-1])
+
+
+class Conversation(NamedTuple):
+    messages: list[Message]
+    reply: Message | None
+    turn: Turn
+    previous: int | None  # The idx of the call that this one continues.
+    new: list[bool]  # For each message, whether that call had neither sent nor received it.
+
+
+def conversation(content: Content, earlier: Iterable[tuple[int, Turn]] = ()) -> Conversation:
+    """`earlier` are the calls that this one may continue, likeliest first."""
+    messages = request_of(content.input)
+    reply = message_of(content.output) if content.output else None
+    turn = Turn([message.key for message in messages], reply.key if reply else None)
+    for idx, other in earlier:
+        if turn.continues(other):
+            return Conversation(messages, reply, turn, idx, _new(turn.sent, other))
+    return Conversation(messages, reply, turn, None, [True] * len(messages))
+
+
+def executions(calls: Sequence[ToolCall], tools: Mapping[int, tuple[str, Any]]) -> list[int | None]:
+    """For each call that a reply asked for, the step among `tools` (name and input by idx) that ran it."""
+    free = {idx: (name, canonical(given)) for idx, (name, given) in tools.items()}
+    found: list[int | None] = [None] * len(calls)
+    for compared in (2, 1):  # Name and arguments; then the name alone, as a framework may add to the arguments.
+        for position, call in enumerate(calls):
+            if found[position] is None:
+                match = next((idx for idx, ran in free.items() if ran[:compared] == call[:compared]), None)
+                if match is not None:
+                    found[position] = match
+                    del free[match]
+    return found
+
+
+def _new(sent: list[int], earlier: Turn) -> list[bool]:
+    """All that follows the earlier reply is new, even where an agent in a loop has said the same before."""
+    known = Counter([*earlier.sent, earlier.received])
+    history = len(sent) - sent[::-1].index(earlier.received) if earlier.received in sent else len(sent)
+    new = []
+    for key in sent[:history]:
+        new.append(known[key] <= 0)
+        known[key] -= 1
+    return new + [True] * (len(sent) - history)

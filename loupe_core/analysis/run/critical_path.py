@@ -1,0 +1,52 @@
+"""The chain of work that a run waited for: only making a part of it faster makes the run shorter."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from loupe_core.analysis.run.tree import END_MS, START_MS, children_of
+
+# A step that overlaps the next by no more than this share of its duration still comes before it: clocks are rough.
+_OVERLAP = 0.01
+
+
+class Segment(NamedTuple):
+    idx: int
+    start_ms: float
+    end_ms: float
+
+
+def critical_path(steps: pl.DataFrame) -> list[Segment]:
+    """The stretches of time, in order, for which each step itself held the run up.
+
+    Going back from a step's end, it waited for the child that ended last, before that for the last one to end before
+    that child began, and so on. The time between those children is its own.
+    """
+    parents = steps["parent_idx"].to_list()
+    starts, ends = (column.to_list() for column in steps.select(START_MS, END_MS))
+    first, last = _extents(parents, starts, ends)
+    children = children_of(parents)
+
+    segments: list[Segment] = []
+    waiting: list[tuple[int | None, float]] = [(None, max(ends, default=0.0))]
+    while waiting:
+        idx, cursor = waiting.pop()
+        gaps = []
+        for child in sorted(children.get(idx, ()), key=lambda child: (-last[child], first[child])):
+            if first[child] < cursor and last[child] - cursor <= _OVERLAP * (last[child] - first[child]):
+                gaps.append((last[child], cursor))
+                waiting.append((child, min(last[child], cursor)))
+                cursor = first[child]
+        if idx is not None:
+            for since, until in (*gaps, (starts[idx], cursor)):
+                segments.append(Segment(idx, max(since, starts[idx]), min(until, ends[idx])))
+    return sorted((one for one in segments if one.start_ms < one.end_ms), key=lambda one: one.start_ms)
+
+
+def _extents(parents: list[int | None], starts: list[float], ends: list[float]) -> tuple[list[float], list[float]]:
+    """When each subtree begins and ends. A child may outlast its parent, as a tool does the call that asked for it."""
+    first, last = starts.copy(), ends.copy()
+    for idx in reversed(range(len(parents))):
+        if (parent := parents[idx]) is not None:
+            first[parent], last[parent] = min(first[parent], first[idx]), max(last[parent], last[idx])
+    return first, last

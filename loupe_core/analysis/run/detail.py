@@ -1,0 +1,51 @@
+"""One step with what gives it sense: the call that it continues, and the tool calls that its reply led to."""
+
+from typing import Any, NamedTuple
+
+from loupe_core.analysis.run.calls import Calls
+from loupe_core.analysis.run.conversation import Conversation, conversation, executions
+from loupe_core.spans import Content
+from loupe_core.traces import OpenRun
+
+_MOST_TOOLS = 100  # Payloads read to find the results of one reply.
+
+WHY_LEFT_OUT = {
+    "twin": "Not counted: another span records the same call.",
+    "wrapper": "Not counted: it only wraps the calls below it, which are.",
+    "totals": "Its tokens and cost are not counted: they repeat those of the steps below it.",
+    "replayed": "Not counted: it was copied from the parent run, not made again.",
+}
+
+
+class Execution(NamedTuple):
+    idx: int
+    result: Any
+    error: str | None
+
+
+class Detail(NamedTuple):
+    content: Content
+    conversation: Conversation | None = None  # For a model call.
+    executions: tuple[Execution | None, ...] = ()  # For each tool call in its reply.
+
+
+def step_detail(run: OpenRun, calls: Calls, idx: int) -> Detail:
+    if idx not in calls.earlier:
+        return Detail(run.contents([idx])[idx])
+    earlier, tools = calls.earlier[idx], calls.tools_after.get(idx, [])[:_MOST_TOOLS]
+    contents = run.contents([idx, *earlier, *tools])
+    call = conversation(contents[idx], ((one, conversation(contents[one]).turn) for one in earlier))
+    candidates = {tool: (run.steps["tool"][tool], contents[tool].input) for tool in tools}
+    ran = executions(call.reply.calls if call.reply else (), candidates)
+    results = (
+        None if tool is None else Execution(tool, contents[tool].output, run.steps["error"][tool]) for tool in ran
+    )
+    return Detail(contents[idx], call, tuple(results))
+
+
+def step_named(run: OpenRun, name: str) -> int | None:
+    """The idx of the step with this span id or, failing that, with this idx."""
+    idx = run.steps["span_id"].index_of(name)
+    if idx is None and name.isdecimal() and len(name) < 10 and int(name) < run.steps.height:
+        return int(name)
+    return idx

@@ -1,0 +1,88 @@
+"""What each step adds to its run, as text. Diffs compare it and searches read it, so history matters to neither."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from loupe_core.analysis.run.calls import calls_of
+from loupe_core.analysis.run.conversation import Conversation, Turn, conversation
+from loupe_core.analysis.run.messages import Message, canonical, provider_results
+from loupe_core.analysis.run.tree import children_of, preorder
+from loupe_core.spans import Content
+from loupe_core.traces import OpenRun
+
+_BATCH = 20_000  # Steps whose payloads are in memory together.
+
+
+class Facets(NamedTuple):
+    """Empty where the step has none. A model call's `result` is its reply, and `tools` those offered, when new."""
+
+    model: str = ""
+    messages: str = ""
+    tools: str = ""
+    arguments: str = ""
+    result: str = ""
+    error: str = ""
+
+
+class Reading(NamedTuple):
+    facets: list[Facets]  # By idx.
+    batches: list[list[int]]  # Tool calls that one reply asked for, or, where the reply was not recorded, may have.
+    has_content: bool
+
+
+def read_run(run: OpenRun) -> Reading:
+    calls = calls_of(run.steps)
+    rows = run.steps.select("model", "error").fill_null("").rows()
+    tool_names = run.steps["tool"].to_list()
+    facets = [Facets()] * len(rows)
+    turns: dict[int, Turn] = {}
+    offered: dict[int | None, int] = {}
+    batches = []
+    for idx, content in contents_in_batches(run, preorder(children_of(run.steps["parent_idx"].to_list()))):
+        model, error = rows[idx]
+        if idx not in calls.earlier:
+            facets[idx] = Facets(model, "", "", canonical(content.input), canonical(content.output), error)
+            continue
+        call = conversation(content, ((one, turns[one]) for one in calls.earlier[idx]))
+        tools = canonical((content.input or {}).get("tools") or None)
+        turns[idx], offered[idx] = call.turn, hash(tools)
+        new_tools = "" if offered.get(call.previous) == offered[idx] else tools
+        new = (message for message, is_new in zip(call.messages, call.new, strict=True) if is_new)
+        facets[idx] = Facets(model, _transcript(new), new_tools, "", _reply(call, content), error)
+        asked = {one.name for one in call.reply.calls} if call.reply else None
+        batches.append([one for one in calls.tools_after.get(idx, ()) if asked is None or tool_names[one] in asked])
+    has_content = any(one.messages or one.arguments or one.result for one in facets)
+    return Reading(facets, [batch for batch in batches if len(batch) > 1], has_content)
+
+
+def contents_in_batches(run: OpenRun, idxs: list[int]) -> Iterator[tuple[int, Content]]:
+    for start in range(0, len(idxs), _BATCH):
+        yield from run.contents(idxs[start : start + _BATCH]).items()
+
+
+def steps_with(reading: Reading, text: str) -> list[int]:
+    """The steps that bring `text` into the run, ignoring case."""
+    wanted = text.casefold()
+    return [idx for idx, facets in enumerate(reading.facets) if wanted in "\n".join(facets).casefold()]
+
+
+def _transcript(messages: Iterable[Message]) -> str:
+    """The results of parallel calls arrive in any order, so each stretch of them is sorted."""
+    lines: list[str] = []
+    for role, group in groupby(messages, key=lambda message: message.role):
+        said = [f"{role}: {_said(message)}" for message in group]
+        lines += sorted(said) if role == "tool" else said
+    return "\n\n".join(lines)
+
+
+def _reply(call: Conversation, content: Content) -> str:
+    if call.reply is None:
+        return ""
+    thought = call.reply.reasoning and f"reasoning: {call.reply.reasoning}"
+    return "\n\n".join(filter(None, (thought, _said(call.reply), _transcript(provider_results(content.output)))))
+
+
+def _said(message: Message) -> str:
+    calls = sorted(f"{call.name}({call.arguments})" for call in message.calls)
+    return "\n".join(filter(None, (message.text, *calls)))

@@ -1,0 +1,140 @@
+"""What an engineer would notice in a run. Twins, wrappers and replayed steps are in no finding."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from loupe_core.analysis.run.calls import Calls
+from loupe_core.analysis.run.conversation import executions
+from loupe_core.analysis.run.facets import contents_in_batches
+from loupe_core.analysis.run.messages import canonical, message_of
+from loupe_core.analysis.run.totals import duration_ms
+from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
+from loupe_core.formatting import duration, percent, plural, usd
+from loupe_core.tables import IS_LLM_CALL, IS_TOOL_CALL
+from loupe_core.traces import OpenRun
+
+REPEATS = 3  # A second call is usually a retry.
+_SHOWN_LOOPS = 2
+_WORTH_SAVING_MS = 100
+
+
+class Finding(NamedTuple):
+    kind: Literal["slowest", "dearest", "serial", "repeated"]
+    text: str
+    steps: list[int]
+    amount: float  # In the order of `kind`: milliseconds, dollars, milliseconds to save, calls.
+
+
+def quick_findings(run: OpenRun) -> list[Finding]:
+    """Those that need no payload."""
+    return [*slowest_step(run), *dearest_call(run)]
+
+
+def content_findings(run: OpenRun, calls: Calls) -> list[Finding]:
+    return [*serial_tools(run, calls), *repeated_tools(run)]
+
+
+def slowest_step(run: OpenRun) -> list[Finding]:
+    """By the time that a step took itself: a parent is not slow for waiting on its children."""
+    steps = run.steps.with_columns(LABEL, own_ms=pl.Series(_own_times(run.steps), dtype=pl.Float64))
+    timed = steps.filter("counted", pl.col("own_ms") > 0)
+    if timed.is_empty():
+        return []
+    step = timed.row(timed["own_ms"].arg_max() or 0, named=True)
+    share = step["own_ms"] / duration_ms(run.run)
+    apart = " outside its sub-steps" if step["own_ms"] < step["duration_ms"] else ""
+    text = f"{step['label']} took {duration(step['own_ms'])}{apart}, {percent(share)} of the run."
+    return [Finding("slowest", text, [step["idx"]], step["own_ms"])]
+
+
+def dearest_call(run: OpenRun) -> list[Finding]:
+    priced = run.steps.filter(pl.col("cost_usd") > 0, pl.col("kind") != "agent").with_columns(LABEL)
+    if priced.is_empty() or not run.run.total_cost_usd:
+        return []
+    step = priced.row(priced["cost_usd"].arg_max() or 0, named=True)
+    unpriced = run.run.unpriced_calls
+    whole = f"the known cost ({plural(unpriced, 'call')} with no price)" if unpriced else "the run's cost"
+    share = step["cost_usd"] / run.run.total_cost_usd
+    text = f"{step['label']} cost {usd(step['cost_usd'])}, {percent(share)} of {whole}."
+    return [Finding("dearest", text, [step["idx"]], step["cost_usd"])]
+
+
+def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
+    """Tool calls that one reply asked for, and that would have ended sooner had they all begun together."""
+    rows = run.steps.select(START_MS, END_MS).rows()
+    names, counted = run.steps["tool"].to_list(), run.steps["counted"].to_list()
+
+    def saving(tools: list[int]) -> float:
+        times = [rows[idx] for idx in tools]
+        return _covered(times) - max((end - start for start, end in times), default=0.0)
+
+    after = {call: [idx for idx in tools if counted[idx]] for call, tools in calls.tools_after.items()}
+    suspects = {call: tools for call, tools in after.items() if len(tools) > 1 and saving(tools) >= _WORTH_SAVING_MS}
+    batches = []
+    for call, content in contents_in_batches(run, list(suspects)):
+        asked = message_of(content.output).calls if content.output else ()
+        ran = executions(asked, {idx: (names[idx], None) for idx in suspects[call]})
+        batches.append(sorted(idx for idx in ran if idx is not None))
+    batches = [batch for batch in batches if saving(batch) >= _WORTH_SAVING_MS]
+    if not batches:
+        return []
+    steps, saved = [idx for batch in batches for idx in batch], sum(map(saving, batches))
+    replies = "one reply" if len(batches) == 1 else f"{len(batches):,} replies"
+    text = f"{len(steps):,} tool calls from {replies} ran one after another. Run together, they save {duration(saved)}."
+    return [Finding("serial", text, steps, saved)]
+
+
+def repeated_tools(run: OpenRun) -> list[Finding]:
+    """The calls made most often with the very same arguments. Arguments that were not recorded are not the same."""
+    frequent = run.steps.filter(IS_TOOL_CALL).filter(pl.len().over("tool") >= REPEATS)
+    names = dict(frequent.select("idx", "tool").iter_rows())
+    alike = defaultdict(list)
+    for idx, content in contents_in_batches(run, list(names)):
+        if content.input is not None:
+            alike[names[idx], canonical(content.input)].append(idx)
+    loops = sorted((steps for steps in alike.values() if len(steps) >= REPEATS), key=len, reverse=True)
+    return [
+        Finding(
+            "repeated", f"{names[steps[0]]} was called {len(steps):,} times with the same arguments.", steps, len(steps)
+        )
+        for steps in loops[:_SHOWN_LOOPS]
+    ]
+
+
+def context_sizes(steps: pl.DataFrame, *, bars: int) -> pl.DataFrame:
+    """The input tokens of each model call that reports them; of more than `bars` calls, the largest of each stretch."""
+    calls = steps.filter(IS_LLM_CALL).drop_nulls("input_tokens")
+    stretch = pl.int_range(pl.len()) // max(1, math.ceil(calls.height / bars))
+    sizes = calls.select("idx", "input_tokens", pl.col("cache_read_tokens").fill_null(0), stretch=stretch)
+    largest = pl.all().get(pl.col("input_tokens").arg_max())
+    return sizes.group_by("stretch", maintain_order=True).agg(largest, calls=pl.len()).drop("stretch")
+
+
+def _own_times(steps: pl.DataFrame) -> list[float]:
+    """Each step's duration less that of its children. The HTTP request under a call is the call's own time."""
+    is_call = steps["kind"].is_in(["llm", "tool", "retrieval"]).to_list()
+    holds_call = is_call.copy()
+    rows = steps.select("parent_idx", START_MS, END_MS).rows()
+    own = steps["duration_ms"].to_list()
+    waits: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    for idx in reversed(range(len(rows))):
+        parent, start, end = rows[idx]
+        if idx in waits:
+            own[idx] -= _covered((max(since, start), min(until, end)) for since, until in waits.pop(idx))
+        if parent is not None and (holds_call[idx] or not is_call[parent]):
+            waits[parent].append((start, end))
+            holds_call[parent] |= holds_call[idx]
+    return own
+
+
+def _covered(times: Iterable[tuple[float, float]]) -> float:
+    """The length of the union of some intervals."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(times):
+        total += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return total

@@ -1,0 +1,146 @@
+"""Messages and values reduced to what they say, without the ids and key order that differ from run to run."""
+
+import re
+import zlib
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from loupe_core.formatting import plural
+from loupe_core.importers.decoding import dumps, unwrapped
+
+Form = Callable[[Any], str]
+
+_DATA_URL = re.compile(r"data:([\w.+/-]*);base64,([A-Za-z0-9+/=_-]{64,})")
+_encode = msgspec.json.Encoder(order="sorted").encode
+_CACHED_CHARACTERS = 2000
+
+# Frameworks pass whole messages and tool calls between their steps. These tell one from an application's own object.
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_TYPES = ("human", "ai", "tool", "function", "tool_call", "tool_use", "tool_result", "function_call")
+_BOOKKEEPING = {"id", "call_id", "tool_call_id", "tool_use_id", "usage", "usage_metadata", "response_metadata"}
+
+
+class ToolCall(NamedTuple):
+    name: str
+    arguments: str
+    id: str
+
+
+class Message(NamedTuple):
+    role: str
+    text: str
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    answers: str = ""  # The id of the call that a tool message answers.
+
+    @property
+    def key(self) -> int:
+        """Equal for a reply and its copy in a later request, which often lacks the reasoning."""
+        return hash((self.role, self.text, *sorted(call[:2] for call in self.calls)))
+
+
+def canonical(value: Any) -> str:
+    """Text as it is, and JSON, also inside a string, compact and with sorted keys. Inline files become a short note."""
+    if isinstance(value, str) and len(value) <= _CACHED_CHARACTERS:
+        return _canonical_text(value)
+    return _canonical(value)
+
+
+def as_written(value: Any) -> str:
+    """For reading, not comparing: nothing is sorted or dropped but inline files."""
+    return "" if value is None else _without_files(value if isinstance(value, str) else dumps(value).decode())
+
+
+def request_of(given: Any, form: Form = canonical) -> list[Message]:
+    """The messages in a model call's input."""
+    return [message_of(message, form) for message in given["messages"]] if given else []
+
+
+def message_of(message: Any, form: Form = canonical) -> Message:
+    """A message in OpenAI chat form. Whatever departs from that form is kept as text."""
+    if not isinstance(message, dict):
+        return Message("user", form(message))
+    calls = message.get("tool_calls")
+    return Message(
+        str(message.get("role") or "user"),
+        _text(message.get("content") or message.get("refusal"), form),
+        _text(message.get("reasoning_content"), form),
+        tuple(_tool_call(call, form) for call in (calls if isinstance(calls, list) else [calls])) if calls else (),
+        str(message.get("tool_call_id") or ""),
+    )
+
+
+def provider_results(reply: Any, form: Form = canonical) -> list[Message]:
+    """The results of tools that the provider ran itself, such as a web search."""
+    results = reply and reply.get("tool_results")
+    return [message_of(result, form) for result in results] if isinstance(results, list) else []
+
+
+def indented(text: str) -> str:
+    """JSON laid out for reading, and any other text as it is."""
+    try:
+        return msgspec.json.format(text) if text[:1] in ("{", "[") else text
+    except (msgspec.DecodeError, RecursionError):
+        return text
+
+
+def _without_files(text: str) -> str:
+    """The checksum keeps two different images apart."""
+    if ";base64," not in text:
+        return text
+    return _DATA_URL.sub(
+        lambda file: (
+            f"[{file[1] or 'file'}, {plural(len(file[2].rstrip('=')) * 3 // 4, 'byte')}, "
+            f"checksum {zlib.crc32(file[2].encode()):08x}]"
+        ),
+        text,
+    )
+
+
+def _canonical(value: Any) -> str:
+    if value is None:
+        return ""
+    inner = unwrapped(value)
+    try:
+        return _without_files(inner if isinstance(inner, str) else _encode(_without_bookkeeping(inner)).decode())
+    except RecursionError:  # Only JSON inside a string can be this deep.
+        return str(value)
+
+
+_canonical_text = lru_cache(maxsize=4096)(_canonical)  # Each request repeats the history of the one before.
+
+
+def _without_bookkeeping(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_bookkeeping(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    is_message = value.get("role") in _ROLES and not value.keys().isdisjoint(("content", "parts", "tool_calls"))
+    is_call = value.get("type") in _TYPES and not value.keys().isdisjoint(("content", "function", "name"))
+    dropped = _BOOKKEEPING if is_message or is_call else ("tool_call_id",)
+    return {key: _without_bookkeeping(item) for key, item in value.items() if key not in dropped}
+
+
+def _text(content: Any, form: Form) -> str:
+    if content is None:
+        return ""
+    return "\n".join(_part(part, form) for part in content) if isinstance(content, list) else form(content)
+
+
+def _part(part: Any, form: Form) -> str:
+    match part:
+        case {"type": "text", "text": text} | {"type": "image_url", "image_url": {"url": text}}:
+            return form(text)
+    return form(part)
+
+
+def _tool_call(call: Any, form: Form) -> ToolCall:
+    if not isinstance(call, dict):
+        return ToolCall("", form(call), "")
+    function = call.get("function")
+    if not isinstance(function, dict):
+        return ToolCall(str(call.get("name") or ""), form(call), str(call.get("id") or ""))
+    return ToolCall(str(function.get("name") or ""), form(function.get("arguments")), str(call.get("id") or ""))

@@ -1,0 +1,86 @@
+"""The runs worth comparing with a run. Each search is bounded, so none reads the payloads of a whole store."""
+
+import re
+from datetime import timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from loupe_core.analysis.run.messages import canonical, request_of
+from loupe_core.analysis.selection import Selection
+from loupe_core.model import Run
+from loupe_core.tables import IS_LLM_CALL
+from loupe_core.traces import OpenRun, open_runs
+
+NEAREST = 2000  # Runs under other models that are searched for the same input.
+_OPENED = 20  # Of those that seem to hold it, how many are opened to make sure.
+_MOST_FORKS = 10
+_CLOCK_SKEW = timedelta(days=1)
+_UNESCAPED = re.compile(r"[A-Za-z0-9 .,?!#-]+")  # What every writer of JSON leaves as it is.
+
+
+class Partner(NamedTuple):
+    reason: str
+    run: Run
+    is_baseline: bool  # Whether it stands first in the diff.
+
+
+def family(selection: Selection, run: Run) -> list[Partner]:
+    """The run's parent, if that is in the store, and its latest forks."""
+    later = selection.snapshot.runs(run.started_at - _CLOCK_SKEW)
+    forks = later.filter(parent_run_id=run.id).sort("started_at", "id").select("id").tail(_MOST_FORKS).collect()
+    ids = [one for one in (run.parent_run_id, *forks["id"]) if one and one != run.id]
+    found = [one.run for one in open_runs(selection, ids)] if ids else []
+    return [
+        Partner(f"Parent{_forked_at(run)}", one, True)
+        if one.id == run.parent_run_id
+        else Partner(f"Fork{_forked_at(one)}", one, False)
+        for one in found
+    ]
+
+
+def partners(selection: Selection, run: OpenRun) -> list[Partner]:
+    """The best first: its family, the same input under another model, and the agent's nearest successful run."""
+    found = family(selection, run.run)
+    peers = selection.snapshot.runs().filter(
+        pl.col("agent") == run.run.agent,
+        ~pl.col("id").is_in([run.run.id, *(partner.run.id for partner in found)]),
+        pl.col("parent_run_id").is_null(),
+    )
+    if twin := _same_input(selection, run, _nearest(peers.filter(pl.col("model") != run.run.model), run.run, NEAREST)):
+        found.append(Partner("Same input, another model", twin, twin.started_at < run.run.started_at))
+    successes = open_runs(selection, _nearest(peers.filter(outcome="ok", trivial=False), run.run, 1))
+    return [*found, *(Partner("Nearest successful run", one.run, True) for one in successes)]
+
+
+def _forked_at(fork: Run) -> str:
+    return "" if fork.forked_from_step is None else f", at step {fork.forked_from_step}"
+
+
+def _nearest(runs: pl.LazyFrame, to: Run, count: int) -> list[str]:
+    apart = runs.select("id", gap=(pl.col("started_at") - to.started_at).abs())
+    return apart.sort("gap", "id").head(count).collect()["id"].to_list()
+
+
+def _same_input(selection: Selection, run: OpenRun, candidates: list[str]) -> Run | None:
+    """Payloads are sifted as they were written for a piece of the input, which is far quicker than converting them."""
+    task = _task(run) if candidates else ""
+    if not task:
+        return None
+    piece = max(_UNESCAPED.findall(task[:5000]), key=len, default="")[:200]
+    spans = selection.snapshot.of_runs(candidates).spans
+    holders = set(
+        spans.filter(pl.col("payload").str.contains(piece, literal=True)).select("run_id").collect()["run_id"]
+    )
+    likely = [run_id for run_id in candidates if run_id in holders][:_OPENED]
+    nearest_first = sorted(open_runs(selection, likely), key=lambda other: likely.index(other.run.id))
+    return next((other.run for other in nearest_first if _task(other) == task), None)
+
+
+def _task(run: OpenRun) -> str:
+    """What the user said to the first model call or, where that was not recorded, the input of the top step."""
+    first_call = run.steps.filter(IS_LLM_CALL)["idx"].head(1).to_list()
+    top = run.steps.head(1).filter(pl.col("kind") != "llm")["idx"].to_list()
+    contents = run.contents([*first_call, *top])
+    said = (message.text for idx in first_call for message in request_of(contents[idx].input) if message.role == "user")
+    return "\n".join(said) or "".join(canonical(contents[idx].input) for idx in top)
