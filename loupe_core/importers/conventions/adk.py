@@ -6,13 +6,16 @@ from loupe_core.spans import Span
 
 _OWN = "gcp.vertex.agent."
 # The first sums up parallel calls that have their own spans; the second is a handoff.
-_NO_TOOLS = ("(merged tools)", "(merged)", "transfer_to_agent")
+_NO_TOOLS = ("(merged tools)", "transfer_to_agent")
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
     if span.kind == "tool" and span.tool in _NO_TOOLS:
         span.kind = "other"
     elif span.request_model:
+        # Some versions name Gemini as the provider whatever the model.
+        if span.provider in ("gemini", "vertex_ai") and "gem" not in span.request_model:
+            span.provider = None
         read_response(span, attributes.get(f"{_OWN}llm_response"))
 
 
@@ -24,7 +27,6 @@ CONVENTION = Convention(
         "arguments": [f"{_OWN}tool_call_args"],
         "result": [f"{_OWN}tool_response"],
     },
-    marks=[f"{_OWN}event_id", f"{_OWN}llm_response"],
-    names=["execute_tool (merged)", "execute_tool transfer_to_agent"],
+    marks=[f"{_OWN}event_id", f"{_OWN}llm_response", "gen_ai.tool.name"],
     refine=_refine,
 )

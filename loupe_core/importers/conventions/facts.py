@@ -53,7 +53,7 @@ def fill(span: Span, attributes: Attributes) -> Kind | None:
     for field, key, read in fields:
         if (value := read(attributes[key], key)) or (value == 0 and getattr(span, field) is None):
             setattr(span, field, value)
-    claimed = None
+    claimed: Kind | None = None
     for key in kinds:
         if claimed := _KINDS[key].get(str(attributes[key]).strip('"').lower()):
             break
@@ -120,7 +120,6 @@ def _correct(span: Span) -> None:
                 span.kind = "retrieval"
             elif span.input_tokens == 0 and not span.cache_read_tokens and not span.cache_write_tokens:
                 span.input_tokens = span.output_tokens = None  # No call is free of input: the usage was lost.
-    elif span.kind == "agent" and not span.agent and not span.parent_id:
+    elif span.request_model and span.kind == "agent" and not (span.agent or span.parent_id):
         # Named after its model, an agent would become another one when the model is swapped.
-        if span.request_model and (span.name or "").endswith(f" {span.request_model}"):
-            span.agent = span.service
+        span.agent = span.service if (span.name or "").endswith(f" {span.request_model}") else None

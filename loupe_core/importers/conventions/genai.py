@@ -11,8 +11,8 @@ OPERATION = "gen_ai.operation.name"
 OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "responses", "response"), "llm"),
     **dict.fromkeys(("chat.completions", "chat.streaming_completions"), "llm"),  # Semantic Kernel
-    **dict.fromkeys(("text.completions", "text.streaming_completions"), "llm"),
-    **dict.fromkeys(("embeddings", "embedding", "retrieval", "retrieve", "rerank", "vectordb"), "retrieval"),
+    **dict.fromkeys(("text.completions", "text.streaming_completions", "text_completions"), "llm"),
+    **dict.fromkeys(("embeddings", "embedding", "retrieval", "rerank", "vectordb", "vector_db_retrieve"), "retrieval"),
     "execute_tool": "tool",
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "invoke_graph", "invoke_swarm", "agent", "workflow"), "agent"),
 }
@@ -91,8 +91,8 @@ CONVENTION = Convention(
         "provider": ["gen_ai.provider.name", "gen_ai.system"],
         "service_tier": [
             f"{owner}.{side}.service_tier"
-            for side in ("response", "usage", "request")
-            for owner in ("openai", "gen_ai.openai", "anthropic", "gen_ai")
+            for side in ("response", "request")
+            for owner in ("openai", "gen_ai.openai", "gen_ai")
         ],
         "input_tokens": [*_usage("input_tokens", "prompt_tokens"), "gen_ai.response.prompt_tokens"],
         "output_tokens": [*_usage("output_tokens", "completion_tokens"), "gen_ai.response.completion_tokens"],
@@ -124,10 +124,7 @@ CONVENTION = Convention(
             "details.cache_write_tokens",
             "details.cache_creation_input_tokens",
         ),
-        "cache_write_1h_tokens": [
-            *_usage("cache_creation.ephemeral_1h_input_tokens", "details.ephemeral_1h_input_tokens"),
-            "anthropic.usage.cache_creation.ephemeral_1h_input_tokens",
-        ],
+        "cache_write_1h_tokens": _usage("cache_creation.ephemeral_1h_input_tokens"),
         "reasoning_tokens": _usage(
             "reasoning.output_tokens",
             "reasoning_tokens",
@@ -146,7 +143,7 @@ CONVENTION = Convention(
         "session": ["session.id", "gen_ai.conversation.id", "gen_ai.session.id"],
         "user": ["user.id", "enduser.id", "gen_ai.user.id", "gen_ai.request.user"],
         "service": ["service.name"],
-        "environment": ["deployment.environment.name", "deployment.environment", "gen_ai.environment"],
+        "environment": ["deployment.environment.name", "deployment.environment"],
         "release": ["service.version"],
     },
     totals=_usage("total_tokens"),

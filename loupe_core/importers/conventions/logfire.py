@@ -24,10 +24,9 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.kind = "agent"
         span.agent = span.agent or label(attributes["agent_name"])
         span.request_model = span.request_model or label(attributes["model_name"])
-    elif span.kind in ("other", "llm") and "request_data" in attributes:
-        if model := span.request_model or label(mapping(attributes["request_data"]).get("model")):
-            span.kind, span.request_model = "llm", model
-            read_response(span, attributes.get("response_data"))
+    elif span.kind in ("other", "llm") and (model := label(mapping(attributes.get("request_data")).get("model"))):
+        span.kind, span.request_model = "llm", span.request_model or model
+        read_response(span, attributes.get("response_data"))
 
 
 CONVENTION = Convention(

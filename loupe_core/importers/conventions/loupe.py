@@ -26,6 +26,23 @@ def _refine(span: Span, attributes: Attributes) -> None:
     span.replayed = attributes.get("loupe.replayed") in (True, "true")
     if "loupe.cost_usd" in attributes:  # Here 0 does mean free.
         span.reported_cost_usd = fields.amount(attributes["loupe.cost_usd"], "loupe.cost_usd")
+    if attributes.get("loupe.open") in (True, "true"):
+        span.ended_at = None
+    _restore_ids(span, attributes)
+    if counted_as := fields.text(attributes.get("loupe.counted_as")):
+        # The spans of one call are matched again, and no others: they share this id, each from a scope of its own.
+        span.call_id = counted_as
+        span.scope = span.scope if counted_as == span.span_id else span.span_id
+    if (record := attributes.get("loupe.record")) in ("run_start", "run_end"):  # It stands for the run, and is no step.
+        span.format, span.record, span.span_id = "sdk", record, ""
+
+
+def _restore_ids(span: Span, attributes: Attributes) -> None:
+    """Ids that OTLP could not hold. Without them, a store that read its own export would count runs twice."""
+    span.run_id = fields.text(attributes.get("loupe.run.id")) or span.run_id
+    span.span_id = fields.text(attributes.get("loupe.span_id")) or span.span_id
+    if "loupe.parent_id" in attributes:
+        span.parent_id = fields.text(attributes["loupe.parent_id"])
 
 
 CONVENTION = Convention(
@@ -39,6 +56,6 @@ CONVENTION = Convention(
         "parent_run_id": ["loupe.run.parent_run_id"],
         "forked_from_step": ["loupe.run.forked_from_step"],
     },
-    marks=["loupe.replayed", "loupe.cost_usd"],
+    marks=[KIND, "loupe.replayed", "loupe.cost_usd"],
     refine=_refine,
 )

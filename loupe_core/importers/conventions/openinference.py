@@ -10,6 +10,8 @@ from loupe_core.importers.messages import as_request
 from loupe_core.spans import Span
 
 _KIND = "openinference.span.kind"
+# CrewAI puts a new id in the name of every run, which would make each its own agent.
+_UNNAMED_CREW = re.compile(r"(Crew|Flow)_[0-9a-f-]{36}\.kickoff")
 _HELPER = re.compile(r"\w+\._[a-z]\w*")
 _LLAMA_INDEX_CALL = re.compile(r".*(chat|complete)")
 
@@ -18,6 +20,8 @@ def _refine(span: Span, attributes: Attributes) -> None:
     name = span.name or ""
     if span.kind == "tool" and not span.tool and name.lower().startswith("handoff"):
         span.kind = "other"
+    if unnamed := _UNNAMED_CREW.fullmatch(name):
+        span.agent = span.agent or unnamed[1]
     if span.kind == "llm":
         read_response(span, attributes.get("output.value"))
     # This is the model that answered in some integrations, and the one asked for in others.

@@ -33,12 +33,6 @@ def _is_block(value: Any) -> bool:
     return isinstance(value, dict) and ("type" in value or bool(value.keys() & {"text", "toolUse", "toolResult"}))
 
 
-def _entity_input(unread: Unread) -> Any:
-    call = decoded(unread.attributes.pop("traceloop.entity.input", None))
-    only_keywords = isinstance(call, dict) and call.keys() == {"args", "kwargs"} and not call["args"]
-    return call["kwargs"] if only_keywords else call
-
-
 CONVENTION = Convention(
     kinds={
         _KIND: {"workflow": "agent", "agent": "agent", "tool": "tool", "handoff": "other"},
@@ -61,7 +55,7 @@ CONVENTION = Convention(
         "request": [lambda unread: _messages(unread, "gen_ai.prompt", "user")],
         "reply": [lambda unread: _messages(unread, "gen_ai.completion", "assistant")],
         "tools": [lambda unread: unread.take_list("llm.request.functions")],
-        "input": [_entity_input],
+        "input": ["traceloop.entity.input"],
         "output": ["traceloop.entity.output"],
     },
     marks=[_KIND],

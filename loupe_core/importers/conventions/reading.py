@@ -7,7 +7,7 @@ from loupe_core.importers.conventions import genai, logfire, loupe
 from loupe_core.importers.conventions.base import Attributes, Event, Slot, Unread
 from loupe_core.importers.conventions.registry import CONVENTIONS
 from loupe_core.importers.conventions.values import decoded
-from loupe_core.importers.messages import as_reply, as_request, plain_content
+from loupe_core.importers.messages import as_reply, as_request, as_tools, plain_content
 from loupe_core.spans import Content, Kind
 
 _CONVERTED_SLOTS = ("request", "reply")
@@ -35,16 +35,17 @@ def _add_event(unread: Unread, event: Event) -> None:
 
 def _input(unread: Unread) -> Any:
     if unread.kind == "tool":
-        return decoded(_take(unread, "arguments", "input"))
+        return _arguments(decoded(_take(unread, "arguments", "input")))
     value = _take(unread, "request")
     if unread.kind != "llm" and value is None:
-        return decoded(_take(unread, "input"))
-    value = _take(unread, "input") if value is None else value
-    request = as_request(value, system=_take(unread, "system"), tools=_take(unread, "tools"))
-    for message in request["messages"] if request else ():
-        if isinstance(message.get("content"), list):
-            message["content"] = plain_content(message["content"])
-    return request
+        return _arguments(decoded(_take(unread, "input")))
+    request = as_request(_take(unread, "input") if value is None else value, system=_take(unread, "system"))
+    if request is None:
+        return None
+    for message in request["messages"]:
+        if not isinstance(message.get("content"), str):
+            message["content"] = plain_content(message.get("content"))
+    return request | {"tools": request["tools"] or as_tools(_take(unread, "tools")) or None}
 
 
 def _output(unread: Unread) -> Any:
@@ -53,7 +54,14 @@ def _output(unread: Unread) -> Any:
     value = _take(unread, "reply")
     if unread.kind != "llm" and value is None:
         return decoded(_take(unread, "output"))
-    return as_reply(_take(unread, "output") if value is None else value)
+    reply = as_reply(_take(unread, "output") if value is None else value)
+    return reply and {"role": "assistant", "content": None} | reply
+
+
+def _arguments(call: Any) -> Any:
+    """Decorators record a call as `args` and `kwargs`. With keywords alone, those are the arguments."""
+    only_keywords = isinstance(call, dict) and "kwargs" in call and call.keys() <= {"args", "kwargs"}
+    return call["kwargs"] if only_keywords and not call.get("args") else call
 
 
 def _take(unread: Unread, *slots: Slot) -> Any:

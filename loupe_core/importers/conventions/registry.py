@@ -2,6 +2,7 @@
 
 from loupe_core.importers.conventions import (
     adk,
+    anthropic,
     claude_code,
     genai,
     genkit,
@@ -10,8 +11,10 @@ from loupe_core.importers.conventions import (
     litellm,
     logfire,
     loupe,
+    mastra,
     mlflow,
     openinference,
+    openlit,
     openllmetry,
     spring_ai,
     strands,
@@ -33,10 +36,13 @@ CONVENTIONS = tuple(
         spring_ai,
         genai,
         openllmetry,
+        anthropic,
         adk,
         strands,
         logfire,
         litellm,
+        openlit,
+        mastra,
         claude_code,
     )
 )

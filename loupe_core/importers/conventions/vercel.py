@@ -70,9 +70,7 @@ def _reply(unread: Unread) -> Any:
     }
     if isinstance(decoded(unread.attributes.get("ai.response.toolCalls")), list):
         reply["tool_calls"] = decoded(take("ai.response.toolCalls"))
-    return (
-        {"role": "assistant", "content": None} | {k: v for k, v in reply.items() if v} if any(reply.values()) else None
-    )
+    return {"role": "assistant"} | {k: v for k, v in reply.items() if v} if any(reply.values()) else None
 
 
 def _metadata(*names: str) -> list[str]:

@@ -7,11 +7,11 @@ as a bare prompt or JSON that was cut short, becomes the text of one message.
 from typing import Any
 
 from loupe_core.importers.decoding import unwrapped
-from loupe_core.importers.messages.parts import Json, Parts, as_text, first, type_of
+from loupe_core.importers.messages.parts import Json, Parts, as_text, first, is_part
 from loupe_core.importers.messages.tools import as_tools, is_offered_tool
 from loupe_core.importers.messages.turns import convert, is_fragment, is_turn
 
-__all__ = ["as_reply", "as_request", "plain_content"]
+__all__ = ["as_reply", "as_request", "as_tools", "plain_content"]
 
 _CONVERSATIONS = ("messages", "contents", "input", "prompt", "prompts")
 _SYSTEMS = ("system", "system_instruction", "systemInstruction", "instructions", "system_prompt")
@@ -21,16 +21,16 @@ _ALTERNATIVES = ("choices", "candidates", "generations")
 _WRAPPERS = ("message", "delta", "output", "content")
 
 
-def as_request(value: Any, *, system: Any = None, tools: Any = None) -> Json | None:
+def as_request(value: Any, *, system: Any = None) -> Json | None:
     """Convert a model call's input to `{"messages": [...], "tools": [...] or None}`, or None when it is empty.
 
-    `system` and `tools` are for sources that record those apart. Messages in OpenAI form pass through unchanged.
+    `system` is for sources that record the instructions apart. Messages in OpenAI form pass through unchanged.
     """
-    body = unwrapped(value)
+    body, tools = unwrapped(value), None
     if isinstance(body, dict) and _is_request(body):
         config = body["config"] if isinstance(body.get("config"), dict) else {}
         system = first(config | body, *_SYSTEMS) or system
-        tools = first(config | body, "tools", "toolConfig", "functions") or tools
+        tools = first(config | body, "tools", "toolConfig", "functions")
         value = first(body, *_CONVERSATIONS)
         body = unwrapped(value)
 
@@ -88,16 +88,9 @@ def _items(body: Any, *, written: Any) -> list[Any]:
     items = body if isinstance(body, list) else [body]
     if any(map(is_turn, items)):
         return items
-    return [items] if all(map(_is_part, items)) else [as_text(written)]
-
-
-def _is_part(item: Any) -> bool:
-    if not isinstance(item, dict):
-        return isinstance(item, str)
-    parts = Parts()
-    parts.add(item)
-    sorted_out = parts.content != [{"type": "text", "text": as_text(item)}]
-    return sorted_out and bool(type_of(item) or len(item) == 1 or not parts.content)
+    if len(items) == 1 and isinstance(items[0], str):
+        return items
+    return [items] if any(map(is_part, items)) else [as_text(written)]
 
 
 def _converted(items: list[Any], *, default_role: str) -> list[Json]:
@@ -140,8 +133,11 @@ def _message_of(body: Any) -> Any:
     if isinstance(choice := first(body, *_ALTERNATIVES), list) and choice:
         while isinstance(choice, list) and choice:
             choice = choice[0]
-        if isinstance(choice, dict) and (message := first(choice, "message", "delta", "content", "text")) is not None:
-            return message
+        if isinstance(choice, dict):
+            if isinstance(message := first(choice, "message", "delta", "content"), dict):
+                return message
+            if "text" in choice and choice.keys() & {"finish_reason", "generation_info"}:
+                return choice["text"]
     for key in _WRAPPERS:
         inner = _message_of(body.get(key))
         if is_turn(inner) or (isinstance(inner, list) and any(map(is_turn, inner))):

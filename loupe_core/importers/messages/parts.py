@@ -21,7 +21,9 @@ _KEYED = {
     **dict.fromkeys(("function_call", "functionCall", "toolUse", "toolRequest"), "tool_call"),
     **dict.fromkeys(("function_response", "functionResponse", "toolResult", "toolResponse"), "tool_result"),
     **dict.fromkeys(("reasoningContent", "reasoning"), "reasoning"),
+    "text": "text",
 }
+_BESIDE_THE_KEY = {"thought", "thought_signature", "thoughtSignature", "metadata"}
 
 
 @dataclass
@@ -38,21 +40,25 @@ class Parts:
         if isinstance(part, list):
             for item in part:
                 self.add(item)
-        elif not isinstance(part, dict):
+        elif isinstance(part, dict):
+            self._add_typed(_typed(part))
+        else:
             self._add_text(part)
-        elif (label := type_of(part)) in _THOUGHTS or part.get("thought") is True:
-            if thought := _thought(part):
-                self.thoughts.append(thought)
+
+    def _add_typed(self, part: Json) -> None:
+        label = type_of(part)
+        if label in _THOUGHTS:
+            self.thoughts += filter(None, [_thought(part)])
         elif label.endswith(_RESULTS):
             self.results.append(tool_message(part))
-        elif label.endswith(_CALLS):
+        elif label.endswith(_CALLS) and first(part, "function", *_TOOL_NAMES):
             self.add_call(part)
-        elif label in _TEXTS or (not label and isinstance(part.get("text"), str)):
-            self._add_text(first(part, "text", "content", "refusal"))
-        elif not label and (key := next((key for key in _KEYED if part.get(key)), None)):
-            inner = part[key] if isinstance(part[key], dict) else {"text": part[key]}
-            self.add(inner | {"type": _KEYED[key]})
-        elif label in OPENAI_PARTS and label in part:
+        elif label.endswith("_call") and "id" in part:  # One of OpenAI's built-in tools, such as `web_search_call`.
+            details = {key: value for key, value in part.items() if key not in ("type", "id", "call_id")}
+            self.add_call(part | {"name": label.removesuffix("_call"), "arguments": details})
+        elif label in _TEXTS and (text := first(part, "text", "content", "refusal")) is not None:
+            self._add_text(text)
+        elif label in OPENAI_PARTS - {"text"} and label in part:
             self.content.append(part)
         elif url := _image_url(label, part):
             self.content.append({"type": "image_url", "image_url": {"url": url}})
@@ -101,6 +107,22 @@ def type_of(part: Json) -> str:
     """A part's type in snake case, or "" when it has none."""
     label = first(part, "type", "part_kind", "block_type")
     return label.replace("-", "_") if isinstance(label, str) else ""
+
+
+def is_part(value: Any) -> bool:
+    """Tell a part of a message from an application's own data."""
+    label = type_of(_typed(value)) if isinstance(value, dict) else ""
+    return label in _TEXTS or label in _THOUGHTS or label.endswith((*_CALLS, *_RESULTS))
+
+
+def _typed(part: Json) -> Json:
+    """Give a type to a part that has only a key. With other keys beside that, it is somebody's own object."""
+    keys = [key for key, value in part.items() if value is not None and key not in _BESIDE_THE_KEY]
+    if len(keys) != 1 or keys[0] not in _KEYED:
+        return part
+    inner = part[keys[0]]
+    label = "reasoning" if part.get("thought") else _KEYED[keys[0]]
+    return (inner if isinstance(inner, dict) else {"text": inner}) | {"type": label}
 
 
 def tool_message(result: Json) -> Json:

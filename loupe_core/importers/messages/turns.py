@@ -21,7 +21,7 @@ def is_turn(item: Any) -> bool:
     item = _unpacked(item)
     if not isinstance(item, dict):
         return False
-    if item.get("role") in _OPENAI_ROLES or isinstance(item.get("parts"), list) or "tool_calls" in item:
+    if item.get("role") in _OPENAI_ROLES or "tool_calls" in item or item.keys() - {"role"} == {"parts"}:
         return True
     return bool(_role(item) and not _BODIES.isdisjoint(item)) or is_fragment(item)
 

@@ -1,6 +1,7 @@
 """One span in any envelope's spelling, and the `Span` that it becomes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -41,7 +42,8 @@ class Origin:
         about_scope = {f"otel.scope.{key}": scope[key] for key in ("name", "version") if scope.get(key)}
         self.json = dumps(resource | about_scope) if resource or about_scope else None
         self.labels = Span("otlp", "", "")
-        conventions.fill(self.labels, {key: value for key, value in resource.items() if ".usage." not in key})
+        with suppress(fields.BadField):  # Only text is taken from a resource, and no text is bad.
+            conventions.fill(self.labels, resource)
         if (self.labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
             self.labels.service = None
 

@@ -1,0 +1,25 @@
+"""The spans of Anthropic's own SDKs, beyond the `gen_ai.*` that they write."""
+
+from loupe_core.importers.conventions.base import Attributes, Convention
+from loupe_core.importers.conventions.values import count
+from loupe_core.spans import Span
+
+_COMPACTION = {f"anthropic.usage.compaction.{field}": field for field in ("input_tokens", "output_tokens")}
+
+
+def _refine(span: Span, attributes: Attributes) -> None:
+    """Compacting a long context is billed with the call, but is not in its usage."""
+    for key, field in _COMPACTION.items():
+        if more := count(attributes.get(key), key):
+            setattr(span, field, (getattr(span, field) or 0) + more)
+
+
+CONVENTION = Convention(
+    fields={
+        "cache_write_1h_tokens": ["anthropic.usage.cache_creation.ephemeral_1h_input_tokens"],
+        "service_tier": ["anthropic.response.service_tier"],
+        "session": ["anthropic.session.id"],
+    },
+    marks=list(_COMPACTION),
+    refine=_refine,
+)
