@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from loupe_core.importers.decoding import dumps
+from loupe_core.importers.decoding import dumps, unwrapped
 
 Json = dict[str, Any]
 
@@ -130,8 +130,8 @@ def tool_message(result: Json) -> Json:
     value = first(result, "response", "result", "output", "content")
     if isinstance(value, dict) and value.keys() == {"type", "value"}:  # Vercel
         value = value["value"]
-    elif isinstance(value, dict) and type_of(value) == "function_result":  # Microsoft Agent Framework
-        value = value.get("result")
+    elif isinstance(inner := unwrapped(value), dict) and type_of(inner) == "function_result":  # Microsoft's agents
+        value = inner.get("result", inner)
     content: Any = "" if value is None else as_text(value)
     if isinstance(value, list) and value and all(map(_is_block, value)):
         parts = Parts()

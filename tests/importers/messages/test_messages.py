@@ -100,6 +100,17 @@ REQUESTS = {
         {"type": "tool", "content": "Rain", "tool_call_id": "c1"},
         says("tool", TOOLS[0]),
     ],
+    "koog's call, and the result of Microsoft Agent Framework": {
+        "tools": TOOLS,
+        "messages": [
+            *CONVERSATION[:2],
+            says("tool", json.dumps(CALLS)),
+            says(
+                "tool",
+                [{"type": "tool_call_response", "id": "c1", "response": '{"type":"function_result","result":"Rain"}'}],
+            ),
+        ],
+    },
     "opentelemetry parts": {
         "tools": TOOLS,
         "messages": [
