@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
 
+from loupe_app.attention import mark_swaps
 from loupe_app.charts import PALETTE, agent_colours, colours, model_colours, show
 from loupe_app.context import cached
 from loupe_app.links import Link, link
@@ -98,4 +99,5 @@ def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str
         return link("runs", since=day.isoformat(), until=Period(day, day).until.isoformat(), sort=sort, **term)
 
     figure.update_xaxes(type="date", tickformat="%-d %b")
+    mark_swaps(figure, selection)
     show(figure, key=key, height=270, on_click=runs_behind)

@@ -9,7 +9,7 @@ import streamlit as st
 from loupe_app import live, widgets
 from loupe_app.context import everything, site, take_snapshot
 from loupe_app.links import Link, current_filter, link
-from loupe_app.views import costs, diff, empty, overview, run, runs, sources
+from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sources
 from loupe_app.widgets import Cell
 from loupe_core.errors import LoupeError
 from loupe_core.store.reader import READ_ERRORS
@@ -25,9 +25,11 @@ class View(NamedTuple):
 VIEWS = {
     "": View("Overview", overview.page),
     "costs": View("Costs", costs.page),
+    "compare": View("Compare", compare.page),
     "runs": View("Runs", runs.page),
     "run": View("Run", run.page, under="runs"),
     "diff": View("Diff", diff.page, under="runs"),
+    "failures": View("Failures", failures.page),
     "sources": View("Sources", sources.page, needs_runs=False),
 }
 

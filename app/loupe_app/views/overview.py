@@ -8,6 +8,7 @@ import polars as pl
 import streamlit as st
 
 from loupe_app import daily_charts, widgets
+from loupe_app.attention import needs_attention
 from loupe_app.charts import agent_colours, model_colours
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
@@ -33,6 +34,7 @@ def page() -> None:
         nothing_passes(selection, "")
         return
 
+    attention = st.container()
     _headline(figures)
     left, right = st.columns(2, border=True)
     with left:
@@ -48,6 +50,8 @@ def page() -> None:
     with right:
         st.subheader("Agents")
         _spend_table(cached(overview.agents, selection), AGENTS, "agent", agent_colours(), lambda a: link("", agent=a))
+    with attention:
+        needs_attention(selection)
 
 
 def _headline(figures: Trend) -> None:

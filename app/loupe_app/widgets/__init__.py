@@ -59,7 +59,7 @@ def cells(frame: pl.DataFrame, columns: Columns) -> Iterable[tuple[Mapping[str, 
 
 
 def notes(
-    lines: Iterable[Text | Sequence[Text]], *, key: str, style: Literal["text", "list", "small"] = "text"
+    lines: Iterable[Text | Sequence[Text]], *, key: str, style: Literal["text", "list", "small", "lead"] = "text"
 ) -> None:
     """Sentences, one a line, each made of pieces that may be links."""
     pieces = [[line] if isinstance(line, str | Cell) else line for line in lines]

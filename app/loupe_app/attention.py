@@ -1,0 +1,68 @@
+"""The overview's "Needs attention" lines, and the swap markers on its charts."""
+
+from collections.abc import Container
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.charts import NEUTRAL
+from loupe_app.context import cached, site
+from loupe_app.links import link
+from loupe_app.text import plain
+from loupe_app.widgets import Cell
+from loupe_core.analysis import attention, overview
+from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.swaps import Swap, dated_within, find_swaps
+
+_MOST_LABELS = 3
+
+
+def swaps_of(selection: Selection) -> list[Swap]:
+    return dated_within(cached(find_swaps, selection.all_time()), selection)
+
+
+def needs_attention(selection: Selection) -> None:
+    """Call it last, into a container made earlier: the rest of the page is then on screen while the checks run."""
+    swaps = attention.swaps_in_force(swaps_of(selection))
+    concerns = attention.most_pressing(
+        [
+            [concern for swap in swaps for concern in cached(attention.harmful_swap, selection.all_time(), swap)],
+            cached(attention.rising_tools, selection),
+            cached(attention.new_causes, selection),
+            cached(attention.gone_silent, selection),
+            attention.unpriced_spend(cached(overview.models, selection)),
+            attention.refused_files(site().store),
+        ]
+    )
+    if not concerns:
+        widgets.notes(["Nothing needs attention in these runs."], key="attention", style="small")
+        return
+    with st.container(border=True, gap="xsmall"):
+        st.subheader("Needs attention")
+        lines = (
+            [Cell(f"{one.topic}: ", tone="strong"), Cell(one.text, link(one.page, **one.params))] for one in concerns
+        )
+        widgets.notes(lines, key="attention", style="list")
+
+
+def mark_swaps(figure: go.Figure, selection: Selection, *, agents: Container[str] | None = None) -> None:
+    """A dotted line on the day of each swap, in a chart by day. The latest few are named, and all are on hover."""
+    swaps = [swap for swap in swaps_of(selection) if agents is None or swap.agent in agents]
+    for age, swap in enumerate(reversed(swaps)):
+        day = swap.date.isoformat()
+        figure.add_shape(
+            type="line", x0=day, x1=day, y0=0, y1=1, yref="paper", line={"color": NEUTRAL, "width": 1.5, "dash": "dot"}
+        )
+        figure.add_annotation(
+            x=day,
+            y=1,
+            yref="paper",
+            xanchor="left",
+            yanchor="top",
+            yshift=-15 * (age % _MOST_LABELS),
+            text=plain(f"→ {swap.to_model}") if age < _MOST_LABELS else "→",
+            hovertext=plain(str(swap)),
+            showarrow=False,
+            font={"size": 12},
+        )

@@ -1,0 +1,102 @@
+"""The Compare page's two charts."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+import polars as pl
+from plotly.subplots import make_subplots
+
+from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, show
+from loupe_app.text import plain
+from loupe_core import formatting
+from loupe_core.analysis.compare import Comparison, wording
+from loupe_core.analysis.compare.metrics import SIDES, Result
+
+_HEIGHT = 300
+
+# A shape for each verdict too, so that colour is not the only signal.
+_MARKS = {
+    "worse": (BAD, "triangle-right"),
+    "better": (GOOD, "triangle-left"),
+    "no_change": (NEUTRAL, "circle"),
+    "inconclusive": (NEUTRAL, "circle-open"),
+}
+_RATIO_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
+_SECONDS = [digit * 10.0**power for power in range(-3, 5) for digit in (1, 2, 5)]
+_LEAST_RATIO = 0.01  # A fall to nothing has no place on a logarithmic axis.
+
+
+def changes(comparison: Comparison) -> None:
+    """Ratios on a logarithmic axis, where a halving is as long as a doubling, and rates in points below them."""
+    drawn = [one for one in comparison.metrics if one.change is not None]
+    ratios, rates = ([one for one in drawn if one.metric.is_rate == is_rate] for is_rate in (False, True))
+    figure = make_subplots(rows=2, row_heights=[max(1, len(ratios)), max(1, len(rates))], vertical_spacing=0.14)
+    for row, results, origin in ((1, ratios, 1), (2, rates, 0)):
+        if results:
+            _panel(figure, results, comparison, row=row, origin=origin)
+    figure.update_xaxes(
+        row=1,
+        type="log",
+        tickvals=_RATIO_TICKS,
+        ticktext=[f"{tick - 1:+.0%}" if tick != 1 else "0" for tick in _RATIO_TICKS],
+    )
+    figure.update_xaxes(row=2, ticksuffix=" pt")
+    figure.update_yaxes(autorange="reversed", showgrid=False)
+    show(figure.update_layout(showlegend=False), key="changes", height=_HEIGHT)
+
+
+def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison, *, row: int, origin: int) -> None:
+    def x(change: float) -> float:
+        return max(1 + change, _LEAST_RATIO) if origin else 100 * change
+
+    margin = results[0].metric.margin(comparison.criteria.margin)
+    for result in results:
+        cells, (colour, symbol) = wording.row(result, comparison), _MARKS[result.verdict]
+        at = x(result.change or 0)
+        # A missing bound is drawn as a dotted stub, since an endless line would squeeze the others.
+        for bound, open_end in ((result.low, at / 1.5), (result.high, at * 1.5)):
+            is_open = bound is None or (origin and bound <= -1)
+            figure.add_scatter(
+                x=[at, open_end if is_open else x(bound or 0)],
+                y=[cells.label] * 2,
+                mode="lines",
+                line={"color": colour, "width": 2.5, "dash": "dot" if is_open else "solid"},
+                hoverinfo="skip",
+                row=row,
+                col=1,
+            )
+        figure.add_scatter(
+            x=[at],
+            y=[cells.label],
+            mode="markers",
+            marker={"color": colour, "symbol": symbol, "size": 11, "line": {"width": 2, "color": colour}},
+            hovertemplate=plain(f"{cells.change} ({cells.interval}): {cells.verdict}") + "<extra></extra>",
+            row=row,
+            col=1,
+        )
+    figure.add_vrect(x(-margin), x(margin), fillcolor=NEUTRAL, opacity=0.16, line_width=0, row=row, col=1)
+    figure.add_vline(origin, line={"color": NEUTRAL, "width": 1}, row=row, col=1)
+
+
+def latency(bins: pl.DataFrame) -> None:
+    figure = go.Figure()
+    spans = [f"{formatting.duration(low)} to {formatting.duration(high)}" for low, high, *_ in bins.iter_rows()]
+    for side, colour, dash in zip(SIDES, (NEUTRAL, PALETTE[0]), ("dot", "solid"), strict=True):
+        figure.add_scatter(
+            x=[*bins["from_ms"] / 1000, bins["to_ms"][-1] / 1000],
+            y=[*bins[side], bins[side][-1]],
+            name=side.capitalize(),
+            mode="lines",
+            line={"color": colour, "shape": "hv", "width": 2, "dash": dash},
+            fill="tozeroy",
+            fillcolor=_translucent(colour),
+            hovertext=[*spans, spans[-1]],
+            hovertemplate="%{y:.1%} of runs take %{hovertext}<extra></extra>",
+        )
+    figure.update_xaxes(type="log", tickvals=_SECONDS, ticktext=[f"{tick:,g} s" for tick in _SECONDS])
+    figure.update_yaxes(tickformat=".0%")
+    show(figure, key="latency", height=_HEIGHT)
+
+
+def _translucent(colour: str) -> str:
+    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, 0.2)"

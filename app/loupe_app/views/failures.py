@@ -1,0 +1,112 @@
+"""The Failures page: errors grouped by cause, and one cause in detail."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from loupe_app import widgets
+from loupe_app.attention import mark_swaps
+from loupe_app.charts import BAD, show
+from loupe_app.context import cached
+from loupe_app.filter_bar import filter_bar
+from loupe_app.links import Link, current_filter, here, link
+from loupe_app.views.empty import nothing_passes
+from loupe_app.widgets import Cell, Text
+from loupe_core.analysis.failures.groups import Failures, failures, group_id
+from loupe_core.analysis.periods import Period, extent
+from loupe_core.analysis.selection import Selection
+from loupe_core.formatting import number, plural, timestamp
+
+_MOST_ROWS = 200
+_MOST_EXAMPLES = 6
+_HEADERS = ("Step", "Error", "", ">Count", ">Runs", "Trend", "First seen", "Last seen")
+
+
+def page() -> None:
+    selection = filter_bar()
+    if cached(extent, selection) is None:
+        nothing_passes(selection, "failures")
+        return
+    report = cached(failures, selection)
+    if report.groups.is_empty():
+        widgets.notes(["No step of these runs recorded an error.", *report.footnotes], key="no-failures")
+        return
+
+    chosen = _chosen(report)
+    with st.container(border=True):
+        _detail(report, chosen, selection)
+    with st.container(border=True):
+        st.subheader(f"{plural(report.errors.height, 'error')}, {plural(report.groups.height, 'cause')}")
+        groups = report.groups.head(_MOST_ROWS).iter_rows(named=True)
+        rows = (_row(group, tz=selection.tz, is_chosen=group == chosen) for group in groups)
+        widgets.table(_HEADERS, rows, key="causes", max_height=400)
+        cut = [f"The {_MOST_ROWS} most frequent causes are shown."] if report.groups.height > _MOST_ROWS else []
+        widgets.notes([" ".join([*cut, *report.footnotes])], key="footnotes", style="small")
+
+
+def _chosen(report: Failures) -> dict[str, Any]:
+    """The cause in the URL, else the most frequent one of a tool in the filter, else the most frequent."""
+    groups = report.groups.to_dicts()
+    wanted, tools = st.query_params.get("cause"), current_filter().params().get("tool", [])
+    if named := [group for group in groups if wanted and group_id(group) == wanted]:
+        return named[0]
+    if wanted:
+        widgets.notes(["The cause that the link names does not occur in these runs."], key="gone", style="small")
+    return next((group for group in groups if group["name"] in tools), groups[0])
+
+
+def _row(group: dict[str, Any], *, tz: str, is_chosen: bool) -> list[Text]:
+    return [
+        Cell(
+            group["name"], here("failures", cause=group_id(group)), "strong" if is_chosen else None, hint=group["kind"]
+        ),
+        Cell(group["signature"], tone="strong" if is_chosen else None),
+        Cell("new" if group["new"] else "", tone="bad"),
+        number(group["count"]),
+        number(group["runs"]),
+        Cell(group["trend"], tone="code"),
+        *(timestamp(group[end], tz)[:-3] for end in ("first_seen", "last_seen")),
+    ]
+
+
+def _detail(report: Failures, group: dict[str, Any], selection: Selection) -> None:
+    title = [
+        Cell("New: " if group["new"] else "", tone="bad"),
+        Cell(f"{group['name']}: {group['signature']}", tone="strong"),
+    ]
+    facts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, at {group['kind']} steps."
+    widgets.notes([title, Cell(facts, tone="muted")], key="cause")
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        _by_day(report, group, selection)
+    with right:
+        rows = (
+            [
+                Cell(
+                    timestamp(one["started_at"], selection.tz),
+                    Link("run", {"id": one["run_id"], "step": one["span_id"]}),
+                ),
+                one["agent"],
+                one["message"],
+            ]
+            for one in report.examples(group, most=_MOST_EXAMPLES).iter_rows(named=True)
+        )
+        widgets.table(["Latest runs", "Agent", "Message"], rows, key="examples")
+
+
+def _by_day(report: Failures, group: dict[str, Any], selection: Selection) -> None:
+    def of_day(point: Mapping[str, Any]) -> Link:
+        day = date.fromisoformat(point["x"][:10])
+        return link("failures", since=str(day), until=str(Period(day, day).until), cause=group_id(group))
+
+    days = report.daily(group)
+    figure = go.Figure(
+        go.Bar(x=days["day"], y=days["count"], marker_color=BAD, hovertemplate="%{x|%a %-d %b}: %{y}<extra></extra>")
+    )
+    figure.update_xaxes(type="date", tickformat="%-d %b")
+    figure.update_yaxes(tickformat=",d")
+    mark_swaps(figure, selection, agents=report.of(group)["agent"])
+    show(figure, key=f"by-day-{group_id(group)}", height=230, on_click=of_day)

@@ -1,0 +1,1 @@
+"""Errors, grouped by cause. `docs/failures.md` states the rules."""

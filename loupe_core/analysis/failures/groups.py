@@ -1,0 +1,156 @@
+"""Errors with one kind, name and signature are one group, with a count, a trend and examples."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from loupe_core.analysis.failures.origins import own_errors
+from loupe_core.analysis.periods import Period, covered, extent
+from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.formatting import day, plural
+
+KEY = ("kind", "name", "signature")
+NEW_DAYS = 14  # What counts as the period, for being new, when the selection has nothing before it.
+
+# A model call is named after its model, which a swap changes without making its errors new.
+_CAUSE = ("kind", pl.when(pl.col("kind") != "llm").then("name").fill_null("").alias("source"), "signature")
+_BARS = "▁▂▃▄▅▆▇█"
+_TREND_BARS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Failures:
+    """`groups` has `KEY`, `count`, `runs`, `first_seen`, `last_seen`, the latest one's `run_id`, `idx`, `span_id` and
+    `message`, `trend`, `new` and, for a new group, `chance`: that of its being absent earlier by luck."""
+
+    groups: pl.DataFrame
+    errors: pl.DataFrame  # `own_errors`, with their `day`.
+    period: Period | None
+    new_since: date | None  # None when there is no earlier data to be new against.
+    unexplained_runs: int  # Failed or unfinished, though no step recorded an error.
+
+    @property
+    def footnotes(self) -> list[str]:
+        notes = []
+        if self.new_since and self.groups.height:
+            notes.append(f"A new cause is one that was never seen before {day(self.new_since)}.")
+        elif self.groups.height:
+            notes.append("No cause is marked as new: there are no earlier runs to be new against.")
+        if self.unexplained_runs:
+            notes.append(
+                f"In no group: {plural(self.unexplained_runs, 'run')} that failed or never ended with no failed step."
+            )
+        return notes
+
+    def of(self, group: dict[str, Any]) -> pl.DataFrame:
+        return self.errors.filter(**{name: group[name] for name in KEY})
+
+    def daily(self, group: dict[str, Any]) -> pl.DataFrame:
+        """The group's `count` on each `day` of the period."""
+        counts = self.of(group).group_by("day").agg(count=pl.len())
+        if self.period:
+            days = pl.date_range(self.period.first, self.period.last, eager=True).to_frame("day")
+            counts = counts.join(days, on="day", how="full", coalesce=True).fill_null(0)
+        return counts.sort("day")
+
+    def examples(self, group: dict[str, Any], *, most: int) -> pl.DataFrame:
+        """The latest runs with this error, one step of each."""
+        latest = self.of(group).sort("started_at", "run_id", "idx", descending=True)
+        return latest.unique("run_id", keep="first", maintain_order=True).head(most)
+
+    def as_json(self) -> list[dict[str, Any]]:
+        keys = (*KEY, "count", "runs", "first_seen", "last_seen", "new")
+        return [
+            {key: group[key] for key in keys} | {"example": {key: group[key] for key in ("run_id", "idx", "message")}}
+            for group in self.groups.iter_rows(named=True)
+        ]
+
+
+def group_id(group: dict[str, Any]) -> str:
+    """A name for links that does not change with the filter."""
+    return hashlib.sha256("\n".join(group[name] for name in KEY).encode()).hexdigest()[:10]
+
+
+def failures(selection: Selection) -> Failures:
+    """Most frequent first."""
+    since, until = selection.bounds
+    history = selection.all_time().between(None, until)
+    known = own_errors(history).with_columns(selection.day("run_started_at"))
+    errors = known.filter(pl.col("run_started_at") >= since) if since else known
+    data = extent(history)
+    period = data and covered(selection, data)
+    start = _start_of_new(history, since, data)
+    groups = (
+        grouped(errors)
+        .join(_trends(errors, period), on=KEY, how="left", maintain_order="left")
+        .join(_new(known, history, start), on=KEY, how="left", maintain_order="left")
+        .with_columns(new=pl.col("chance").is_not_null())
+    )
+    new_since = start.astimezone(ZoneInfo(selection.tz)).date() if start else None
+    return Failures(groups, errors, period, new_since, _unexplained_runs(selection, errors))
+
+
+def grouped(errors: pl.DataFrame) -> pl.DataFrame:
+    return (
+        errors.sort("started_at", "run_id", "idx")
+        .group_by(KEY)
+        .agg(
+            pl.col("run_id", "idx", "span_id", "message").last(),
+            count=pl.len(),
+            runs=pl.col("run_id").n_unique(),
+            first_seen=pl.col("started_at").first(),
+            last_seen=pl.col("started_at").last(),
+        )
+        .sort("count", *KEY, descending=[True, False, False, False])
+    )
+
+
+def unseen(errors: pl.DataFrame, *, earlier: pl.DataFrame) -> pl.DataFrame:
+    """The errors whose cause is not among the `earlier` ones."""
+    causes = earlier.select(_CAUSE).unique()
+    return errors.with_columns(_CAUSE[1]).join(causes, on=causes.columns, how="anti").drop("source")
+
+
+def _unexplained_runs(selection: Selection, errors: pl.DataFrame) -> int:
+    runs = selection.rated_runs().filter(FAILED).join(errors.lazy().select(id="run_id"), on="id", how="anti")
+    return int(runs.select(pl.len()).collect(engine="streaming").item())
+
+
+def _start_of_new(history: Selection, since: datetime | None, data: Period | None) -> datetime | None:
+    if data is None:
+        return None
+    recent = datetime.combine(data.latest(NEW_DAYS).first, time(), ZoneInfo(history.tz))
+    first = history.runs().select(pl.col("started_at").min()).collect().item()
+    return next((start for start in (since, recent) if start and first < start), None)
+
+
+def _new(known: pl.DataFrame, history: Selection, start: datetime | None) -> pl.DataFrame:
+    """`KEY` and `chance` of the groups that began after `start`, in agents that had run before it."""
+    if start is None:
+        return known.select(*KEY, chance=pl.lit(1.0)).clear()
+    is_earlier = pl.col("run_started_at") < start
+    fresh = unseen(known.filter(~is_earlier), earlier=known.filter(is_earlier))
+    traffic = history.runs().group_by("agent").agg(total=pl.len(), later=(pl.col("started_at") >= start).sum())
+    return (
+        fresh.group_by(*KEY, "agent")
+        .agg(runs=pl.col("run_id").n_unique())
+        .join(traffic.filter(pl.col("later") < pl.col("total")).collect(engine="streaming"), on="agent")
+        .group_by(KEY)
+        .agg(chance=(pl.col("later") / pl.col("total")).pow(pl.col("runs")).product())
+    )
+
+
+def _trends(errors: pl.DataFrame, period: Period | None) -> pl.DataFrame:
+    """A row of bars for each group. Each stands for the same number of days, counted back from the last."""
+    days = (period.until - period.first).days if period else 1
+    width = -(-days // _TREND_BARS)
+    back = (pl.lit(period and period.last, pl.Date) - pl.col("day")).dt.total_days() // width
+    counts = errors.group_by(*KEY, back=back).len()
+    height = (pl.col("len") * len(_BARS) / pl.col("len").max()).ceil().cast(pl.Int32)
+    bar = height.replace_strict(dict(enumerate(_BARS, 1)), return_dtype=pl.String)
+    bars = [bar.filter(pl.col("back") == n).first().fill_null("·") for n in reversed(range(-(-days // width)))]
+    return counts.group_by(KEY).agg(trend=pl.concat_str(bars))

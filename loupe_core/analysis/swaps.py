@@ -1,0 +1,166 @@
+"""When an agent's traffic moved from one model to another, and which runs tell whether that hurt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import product
+from statistics import median
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from loupe_core import formatting
+from loupe_core.analysis.compare.judging import Comparison, Criteria, NothingToCompare, compare, unjudged
+from loupe_core.analysis.compare.sides import IS_FORK
+from loupe_core.analysis.selection import Selection
+from loupe_core.filter import Filter
+from loupe_core.tables import IS_LLM_CALL
+
+_LOOK_DAYS = 7  # Days are those on which the agent called a model.
+_FEWEST_DAYS_BEFORE, _FEWEST_DAYS_AFTER, _FEWEST_RUNS = 3, 2, 20
+_LEAST_MOVE, _MOST_LEFT = 0.2, 0.25  # A share must move by 20 points, and its low be at most a quarter of its high.
+_SETTLED_DAYS = 4  # After this many days a return to the old model is a second swap, not the end of a fallback.
+_LONGEST_WEEKS, _ENOUGH_RUNS = 4, 5000
+
+NONE_FOUND = (
+    f"No model swap was found. It takes {_FEWEST_DAYS_BEFORE} days of runs before one and {_FEWEST_DAYS_AFTER} after, "
+    f"with {_FEWEST_RUNS} runs on each side."
+)
+
+
+@dataclass(frozen=True)
+class Swap:
+    agent: str
+    from_model: str
+    to_model: str
+    date: date
+    since: date  # The runs from here to the swap are the baseline,
+    until: date  # and those from the swap to here the candidate.
+    provisional: bool
+
+    # Each side excludes the other's model instead of asking for its own. Runs that failed before a model answered
+    # then still count, and so do those in which the swapped model is not the main one.
+    @property
+    def baseline(self) -> Filter:
+        return Filter(agent=self.agent, since=self.since, until=self.date, **{"model!": self.to_model})
+
+    @property
+    def candidate(self) -> Filter:
+        return Filter(agent=self.agent, since=self.date, until=self.until, **{"model!": self.from_model})
+
+    def judge(self, selection: Selection, criteria: Criteria) -> Comparison:
+        """On the swap's own days, whatever the selection's."""
+        everything = selection.all_time()
+        try:
+            return compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
+        except NothingToCompare as reason:  # Such as a swap whose runs are all still in flight.
+            return unjudged(criteria, reason=str(reason))
+
+    def __str__(self) -> str:
+        when = formatting.day(self.date) + (" (provisional)" if self.provisional else "")
+        return f"{self.agent} moved from {self.from_model} to {self.to_model} on {when}"
+
+
+def find_swaps(selection: Selection) -> list[Swap]:
+    """Oldest first. The selection's dates choose among the swaps, but it takes the days around one to see it."""
+    everything = selection.all_time()
+    runs, steps = everything.runs(), everything.steps().filter(IS_LLM_CALL, pl.col("model").is_not_null())
+    forks = runs.filter(IS_FORK).select("id").collect().to_series()
+    if len(forks):
+        steps = steps.filter(~pl.col("run_id").is_in(forks.implode()))
+    calls = steps.group_by("agent", "model", selection.day("run_started_at")).agg(calls=pl.len())
+    counts = runs.filter(~IS_FORK, ~pl.col("trivial")).group_by("agent", selection.day()).agg(runs=pl.len())
+    return dated_within(detect(calls.join(counts, on=["agent", "day"]).collect(engine="streaming")), selection)
+
+
+def dated_within(swaps: Sequence[Swap], selection: Selection) -> list[Swap]:
+    since, until = selection.bounds
+    zone = ZoneInfo(selection.tz)
+    first = since.astimezone(zone).date() if since else date.min
+    last = (until - timedelta.resolution).astimezone(zone).date() if until else date.max
+    return [swap for swap in swaps if first <= swap.date <= last]
+
+
+def detect(daily: pl.DataFrame) -> list[Swap]:
+    """`daily` has the `calls` of each `agent`, `day` and `model`, and the agent's `runs` on that day."""
+    with_choice = daily.filter(pl.col("model").n_unique().over("agent") > 1)
+    found = [swap for (agent,), rows in with_choice.group_by("agent") for swap in _swaps_of(agent, _History(rows))]
+    return sorted(found, key=lambda swap: (swap.date, swap.agent, swap.from_model))
+
+
+class _History:
+    """One agent's active days, with its runs and each model's share of the calls."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.runs: dict[date, int] = dict(rows.select("day", "runs").sort("day").iter_rows())
+        self.days = list(self.runs)
+        shares = rows.select("model", "day", pl.col("calls") / pl.col("calls").sum().over("day"))
+        known = {(model, day): share for model, day, share in shares.iter_rows()}
+        # A model that never has the share of a swap cannot be part of one.
+        models = sorted({model for (model, _), share in known.items() if share >= _LEAST_MOVE})
+        self.shares = {model: [known.get((model, day), 0) for day in self.days] for model in models}
+
+    def runs_between(self, since: date, until: date) -> int:
+        return sum(runs for day, runs in self.runs.items() if since <= day < until)
+
+
+class _Move(NamedTuple):
+    at: int  # An index into the active days.
+    old: str
+    new: str
+
+
+def _swaps_of(agent: str, history: _History) -> Iterator[Swap]:
+    moves = _settle(history, [move for at in range(len(history.days)) for move in _moves(history, at)])
+    days = history.days
+    for at, old, new in moves:
+        # A side ends at the agent's next swap, so that a rollback is not judged on the runs before the first swap.
+        first = max((move.at for move in moves if move.at < at), default=0)
+        end = min((days[move.at] for move in moves if move.at > at), default=date.max)
+        # The baseline reaches back from the last active day, which is not the day before if the agent paused.
+        paused = days[at - 1] + timedelta(days=1)
+        for weeks in range(1, _LONGEST_WEEKS + 1):  # Whole weeks, and no more of them than it takes.
+            since, until = (
+                max(days[first], paused - timedelta(weeks=weeks)),
+                min(end, days[at] + timedelta(weeks=weeks)),
+            )
+            if min(history.runs_between(since, days[at]), history.runs_between(days[at], until)) >= _ENOUGH_RUNS:
+                break
+        yield Swap(agent, old, new, days[at], since, until, provisional=len(days) - at < _SETTLED_DAYS)
+
+
+def _moves(history: _History, at: int) -> Iterator[_Move]:
+    """The models whose median share fell on this day, each with the one that rose by the most similar amount."""
+    before, after = slice(max(0, at - _LOOK_DAYS), at), slice(at, at + _LOOK_DAYS)
+    for part, fewest in ((before, _FEWEST_DAYS_BEFORE), (after, _FEWEST_DAYS_AFTER)):
+        days = history.days[part]
+        if len(days) < fewest or sum(history.runs[day] for day in days) < _FEWEST_RUNS:
+            return
+    fell, rose = {}, {}
+    for model, shares in history.shares.items():
+        was, now = median(shares[before]), median(shares[after])
+        if abs(now - was) >= _LEAST_MOVE and min(was, now) <= _MOST_LEFT * max(was, now):
+            (rose if now > was else fell)[model] = abs(now - was)
+    taken: set[str] = set()
+    for old, new in sorted(product(fell, rose), key=lambda pair: abs(fell[pair[0]] - rose[pair[1]])):
+        if taken.isdisjoint((old, new)):
+            taken |= {old, new}
+            yield _Move(at, old, new)
+
+
+def _settle(history: _History, moves: Sequence[_Move]) -> list[_Move]:
+    """One swap shows on several days in a row. Keep the one that best parts the old model's days from the new one's."""
+    clusters: list[list[_Move]] = []
+    for move in moves:
+        same = (c for c in clusters if c[-1][1:] == move[1:] and move.at - c[-1].at < _LOOK_DAYS)
+        if cluster := next(same, None):
+            cluster.append(move)
+        else:
+            clusters.append([move])
+
+    def misfit(move: _Move) -> tuple[int, int]:
+        earlier = zip(history.shares[move.old][: move.at], history.shares[move.new], strict=False)
+        return sum((new > old) - (new < old) for old, new in earlier), -move.at
+
+    return [min(cluster, key=misfit) for cluster in clusters]
