@@ -13,6 +13,8 @@ from starlette.middleware import Middleware
 from loupe_app.context import serve_site
 from loupe_app.guard import Access, Guard
 from loupe_app.settings import Site
+from loupe_core.receiver.inbox import Inbox
+from loupe_core.receiver.route import traces_route
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
@@ -28,8 +30,10 @@ def run_server(site: Site, access: Access, *, on_ready: Callable[[], None]) -> N
         yield
 
     serve_site(site)
-    app = st.App(_PACKAGE / "main.py", lifespan=lifespan, middleware=[Middleware(Guard, access=access)])
-    app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})
+    with Inbox(site.store) as inbox:
+        guard = Middleware(Guard, access=access)
+        app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=[traces_route(inbox)], middleware=[guard])
+        app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})
 
 
 def _config() -> dict[str, Any]:

@@ -33,6 +33,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
         # The spans of one call are matched again, and no others: they share this id, each from a scope of its own.
         span.call_id = counted_as
         span.scope = span.scope if counted_as == span.span_id else span.span_id
+        span.updated_at = span.started_at  # Beside their originals, these copies must all win, or the ids would mix.
     if (record := attributes.get("loupe.record")) in ("run_start", "run_end"):  # It stands for the run, and is no step.
         span.format, span.record, span.span_id = "sdk", record, ""
 

@@ -1,0 +1,47 @@
+"""`loupe rerun`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from loupe_core.cli.diff import diff_document, diff_of, print_diff
+from loupe_core.cli.options import JsonOption, PricesOption, StoreOption
+from loupe_core.cli.output import note, print_json
+from loupe_core.cli.query import query
+
+
+def rerun(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a unique prefix of it.")],
+    step: Annotated[int, typer.Option(metavar="N", help="The model call, by its number in `loupe show`.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the recorded model.")] = None,
+    base_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="An OpenAI-compatible API. Default: OPENAI_BASE_URL, else OpenAI's."),
+    ] = None,
+    store: StoreOption = None,
+    prices: PricesOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a recorded model call again, store the answer as a fork, and print the diff.
+
+    Makes one call, with OPENAI_API_KEY if it is set, and executes no tool.
+
+    \b
+    loupe rerun 4bf92f --step 3 --model gpt-4.1
+    """
+    from loupe_core.rerun import Provider, fork, request_of
+    from loupe_core.store import Store
+    from loupe_core.traces import find_run
+
+    trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
+    request = request_of(trace, step, model=model)
+    provider = Provider.named(base_url, os.environ)
+    note(f"Sending step {step} to {request['model']} at {provider.url}")
+    fork_id = fork(Store.at(store), trace, step, request, provider)
+    note(f"Stored the fork as run {fork_id}.")
+    found = query(lambda selection: diff_of(selection, trace.run.id, fork_id), store=store, prices=prices)
+    if as_json:
+        print_json({"run_id": fork_id} | diff_document(found))
+    else:
+        print_diff(found)

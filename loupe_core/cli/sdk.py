@@ -1,0 +1,14 @@
+"""`loupe sdk`."""
+
+import sys
+
+
+def sdk() -> None:
+    """Print the recorder: one file that needs only the standard library.
+
+    \b
+    loupe sdk > loupe_sdk.py
+    """
+    from importlib.resources import files
+
+    sys.stdout.write(files("loupe_core").joinpath("sdk.py").read_text(encoding="utf-8"))
