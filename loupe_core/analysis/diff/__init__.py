@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from loupe_core.analysis.diff.alignment import align
-from loupe_core.analysis.diff.side import Side, side_of
+from loupe_core.analysis.diff.side import Side, fork_step, side_of
 from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
 from loupe_core.analysis.run.messages import indented
@@ -58,6 +58,9 @@ class Diff:
             return (
                 f"No content was recorded in {'B' if self.a.has_content else 'A'}, so every step with content differs."
             )
+        for letter, side in (("A", self.a), ("B", self.b)):
+            if any(side.replayed):
+                return f"{letter} is a fork: its totals leave out the {plural(sum(side.replayed), 'step')} it replayed."
         return None
 
     def steps_of(self, row: Row) -> list[tuple[Side, int]]:
@@ -95,16 +98,19 @@ def _row(a: Side, b: Side, i: int | None, j: int | None) -> Row:
         return Row(i, j, "added" if i is None else "removed")
     if a.facets[i] == b.facets[j]:
         return Row(i, j, "same")
+    # A fork copies the steps around its call without their results, which it cannot know.
     both = zip(Facets._fields, a.facets[i], b.facets[j], strict=True)
-    return Row(i, j, "changed", tuple(name for name, old, new in both if old != new))
+    fields = tuple(name for name, x, y in both if x != y and (x or not a.replayed[i]) and (y or not b.replayed[j]))
+    return Row(i, j, "changed" if fields else "same", fields)
 
 
 def _first_difference(a: Side, b: Side, rows: list[Row]) -> int | None:
     """A parent's result and error come after all that happens inside it, so a difference there comes first."""
+    differing = [(at, row) for at, row in enumerate(rows) if row.change != "same"]
+    if (forked := fork_step(a, b)) is not None:  # All that the fork lacks came later, wherever it stands in the tree.
+        differing = [(at, row) for at, row in differing if (row.a or row.b or 0) <= forked] or differing
     first = None
-    for at, row in enumerate(rows):
-        if row.change == "same":
-            continue
+    for at, row in differing:
         if first is not None and not (_is_below(a, row.a, rows[first].a) or _is_below(b, row.b, rows[first].b)):
             break
         first = at

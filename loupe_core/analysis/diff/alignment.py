@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 
 from loupe_core.analysis.diff.sequences import match_in_passes
-from loupe_core.analysis.diff.side import Side, orders
+from loupe_core.analysis.diff.side import Side, fork_step, orders
 
 Key = Callable[[Side, int], Hashable]
 Pair = tuple[int | None, int | None]
@@ -45,13 +45,10 @@ def align(a: Side, b: Side) -> list[Pair]:
 
 def _pinned(a: Side, b: Side) -> Key:
     """The pairs known beforehand: a fork's steps up to the fork with their originals, and else the two top steps."""
-    pinned = 0
-    for fork, parent in ((a.run.run, b.run.run), (b.run.run, a.run.run)):
-        if fork.parent_run_id == parent.id:
-            pinned = fork.forked_from_step or 0
+    last = fork_step(a, b)
 
     def key(side: Side, idx: int) -> Hashable:
-        is_known = 0 < pinned >= idx or (idx == 0 and side.sizes[0] > 0)
+        is_known = (idx == 0 and side.sizes[0] > 0) if last is None else idx <= last
         return (idx, side.identities[idx]) if is_known else object()
 
     return key

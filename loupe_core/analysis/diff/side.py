@@ -17,6 +17,7 @@ class Side:
     has_content: bool
     facets: list[Facets]
     labels: list[str]
+    replayed: list[bool]
     identities: list[tuple[str, str]]  # Kind and name. Only steps that agree in these are compared.
     parents: list[int | None]
     depths: list[int]
@@ -26,6 +27,9 @@ class Side:
     def given(self, idx: int) -> Hashable:
         """What a step was asked to do, whatever came of it."""
         return self.identities[idx], self.facets[idx].messages, self.facets[idx].arguments
+
+    def forks(self, other: "Side") -> bool:
+        return self.run.run.parent_run_id == other.run.run.id
 
     def all_groups(self) -> Iterator[list[int]]:
         return chain.from_iterable(self.groups.values())
@@ -47,6 +51,7 @@ def side_of(run: OpenRun) -> Side:
         has_content=reading.has_content,
         facets=reading.facets,
         labels=names["label"].to_list(),
+        replayed=run.steps["left_out"].eq_missing("replayed").to_list(),
         identities=identities,
         parents=parents,
         depths=depths(parents),
@@ -55,12 +60,19 @@ def side_of(run: OpenRun) -> Side:
     )
 
 
+def fork_step(a: Side, b: Side) -> int | None:
+    """When one run is a fork of the other, the idx up to which their steps are numbered alike."""
+    return next((fork.run.run.forked_from_step for fork, parent in ((a, b), (b, a)) if fork.forks(parent)), None)
+
+
 def orders(a: Side, b: Side) -> tuple[list[int], list[int]]:
     """Both runs in pre-order, with each group sorted in the same way in both.
 
     The sort follows first appearance, outside groups before inside: steps that overlap in one run only then take the
-    order that they have in the other.
+    order that they have in the other. A fork has its parent's order already, but not its times.
     """
+    if fork_step(a, b) is not None:
+        return preorder(children_of(a.parents)), preorder(children_of(b.parents))
     ranks: dict[Hashable, int] = {}
     for in_groups in (False, True):
         for side in (a, b):

@@ -47,8 +47,9 @@ def partners(selection: Selection, run: OpenRun) -> list[Partner]:
         ~pl.col("id").is_in([run.run.id, *(partner.run.id for partner in found)]),
         pl.col("parent_run_id").is_null(),
     )
-    if twin := _same_input(selection, run, _nearest(peers.filter(pl.col("model") != run.run.model), run.run, NEAREST)):
-        found.append(Partner("Same input, another model", twin, twin.started_at < run.run.started_at))
+    others = _nearest(peers.filter(pl.col("model") != run.run.model), run.run, NEAREST) if run.run.model else []
+    if alike := _same_input(selection, run, others):
+        found.append(Partner("Same input, another model", alike, alike.started_at < run.run.started_at))
     successes = open_runs(selection, _nearest(peers.filter(outcome="ok", trivial=False), run.run, 1))
     return [*found, *(Partner("Nearest successful run", one.run, True) for one in successes)]
 

@@ -50,7 +50,11 @@ def duration_ms(run: Run) -> float:
 
 
 def compare_totals(a: OpenRun, b: OpenRun) -> list[Comparison]:
-    return [Comparison(old, new, _change(old, new)) for old, new in zip(totals(a), totals(b), strict=True)]
+    """A fork's totals are those of one call, and no share of its parent's."""
+    alike = a.run.forked_from_step == b.run.forked_from_step
+    return [
+        Comparison(old, new, _change(old, new) if alike else "") for old, new in zip(totals(a), totals(b), strict=True)
+    ]
 
 
 def _cost(run: OpenRun) -> Total:

@@ -1,0 +1,162 @@
+from itertools import permutations
+
+import pytest
+
+from loupe_core.analysis.diff import diff_runs
+from tests.support.conversations import Agent, opened, said
+from tests.support.records import llm, run, step, tool
+
+A, B, C = ("a", 1, "x"), ("b", 2, "y"), ("a", 3, "z")
+
+
+def diff_of(folder, steps_a, steps_b, **fields):
+    return diff_runs(*opened(folder, run("a", *steps_a), run("b", *steps_b, **fields)))
+
+
+def differences(diff):
+    return [tuple(row) for row in diff.rows if row.change != "same"]
+
+
+def test_call_ids_times_and_tokens_are_no_difference(tmp_path):
+    slower = [
+        one | {"start": 3 * one["start"], "end": 3 * one["end"], "input_tokens": 5 if "model" in one else None}
+        for one in Agent().use(A).use(B).answer()
+    ]
+    diff = diff_of(tmp_path, Agent().use(A).use(B).answer(), slower)
+    assert [(row.a, row.b, row.change) for row in diff.rows] == [(idx, idx, "same") for idx in range(6)]
+    assert (diff.first, diff.headline, diff.caveat) == (None, "No differences", None)
+
+
+def test_a_retried_tool_is_one_added_row(tmp_path):
+    diff = diff_of(tmp_path, Agent().use(A).use(B).answer(), Agent().use(A, fails_first=True).use(B).answer())
+    assert differences(diff) == [(None, 2, "added", ())]
+    assert diff.headline == "Differs from step 2, which is only in B"
+
+
+@pytest.mark.parametrize("attempt", [{"error": "HTTP 429"}, {"reply": said("assistant", "not valid")}])
+def test_a_retried_model_call_is_one_added_row(tmp_path, attempt):
+    diff = diff_of(tmp_path, Agent().use(A).use(B).answer(), Agent().use(A).call(**attempt).use(B).answer())
+    assert differences(diff) == [(None, 3, "added", ())]
+
+
+@pytest.mark.parametrize("parallel", [True, False])
+def test_the_calls_of_one_reply_may_come_in_any_order(tmp_path, parallel):
+    runs = [
+        run(f"r{n}", *Agent().use(*calls, parallel=parallel).answer())
+        for n, calls in enumerate(permutations([A, B, C]))
+    ]
+    first, *others = opened(tmp_path, *runs)
+    assert [differences(diff_runs(first, other)) for other in others] == [[]] * 5
+
+
+def test_the_order_of_separate_steps_matters(tmp_path):
+    diff = diff_of(tmp_path, [tool("a", 0, 1), tool("b", 1, 2)], [tool("b", 0, 1), tool("a", 1, 2)])
+    assert sorted(row[2] for row in differences(diff)) == ["added", "removed"]
+
+
+def test_steps_that_overlap_in_one_run_only(tmp_path):
+    diff = diff_of(tmp_path, [tool("a", 0, 5), tool("b", 1, 5)], [tool("b", 0, 1), tool("a", 1, 2)])
+    assert differences(diff) == []
+
+
+def test_parallel_sub_agents_in_another_order(tmp_path):
+    def helpers(*tasks):
+        steps = [step("agent", "helper", at / 10, 9, input=task) for at, task in enumerate(tasks)]
+        for parent, task in enumerate(tasks, start=1):
+            later = Agent(task).use(("a", task, "x")).answer()
+            steps += [one | {"parent_idx": parent, "start": one["start"] + 1, "end": one["end"] + 1} for one in later]
+        return steps
+
+    assert differences(diff_of(tmp_path, helpers("north", "south"), helpers("south", "north"))) == []
+
+
+def test_one_of_several_parallel_calls_changes(tmp_path):
+    def searches(*queries):
+        return [tool("search", 0, 1, input=query) for query in queries]
+
+    diff = diff_of(tmp_path, searches("one", "two", "three"), searches("uno", "two", "three"))
+    assert differences(diff) == [(1, 1, "changed", ("arguments",))]
+
+
+def test_an_early_change_does_not_mark_later_calls_through_their_history(tmp_path):
+    diff = diff_of(
+        tmp_path, Agent().use(A).use(B).use(C).answer(), Agent().use(("a", 1, "other")).use(B).use(C).answer()
+    )
+    assert differences(diff) == [(2, 2, "changed", ("result",)), (3, 3, "changed", ("messages",))]
+    assert diff.folds() == [range(6, 8)]
+    assert diff.tally == "2 changed, 6 steps the same"
+
+
+def test_a_system_prompt_counts_where_it_is_first_sent(tmp_path):
+    midway = Agent().use(A)
+    midway.messages[0] = said("system", "Be kind.")
+    base, start, middle = opened(
+        tmp_path,
+        run("a", *Agent().use(A).use(B).answer()),
+        run("b", *Agent(system="Be kind.").use(A).use(B).answer()),
+        run("c", *midway.use(B).answer()),
+    )
+    assert differences(diff_runs(base, start)) == [(1, 1, "changed", ("messages",))]
+    assert differences(diff_runs(base, middle)) == [(3, 3, "changed", ("messages",))]
+
+
+def test_tools_offered_count_where_they_are_first_sent(tmp_path):
+    offered = Agent().use(A).answer()
+    for call in (offered[0], offered[2]):
+        call["input"]["tools"] = [{"type": "function", "function": {"name": "a"}}]
+    assert differences(diff_of(tmp_path, Agent().use(A).answer(), offered)) == [(1, 1, "changed", ("tools",))]
+
+
+def test_calls_meet_their_counterparts_under_another_model(tmp_path):
+    diff = diff_of(tmp_path, Agent().use(A).answer(), Agent(model="gpt-4.1").use(A).answer())
+    assert differences(diff) == [(1, 1, "changed", ("model",)), (3, 3, "changed", ("model",))]
+    assert diff.label(diff.rows[1]) == "chat gpt-4o-mini → chat gpt-4.1"
+
+
+@pytest.mark.parametrize(("inner", "first"), [("other", 3), ("x", 1)])
+def test_runs_part_inside_a_step_before_its_result(tmp_path, inner, first):
+    def steps(result, inner):
+        inside = [tool("a", 1, 2, parent=1), tool("b", 2, 3, parent=1, output=inner)]
+        return [step("agent", "helper", 0, 4, output=result), *inside, tool("c", 5, 6, output=result)]
+
+    assert diff_of(tmp_path, steps("yes", "x"), steps("no", inner)).headline == f"Differs from step {first}"
+
+
+def test_a_crashed_run_with_no_top_step_aligns_with_a_whole_one(tmp_path):
+    whole = run("a", *Agent().use(A).use(B).answer())
+    crashed = [record for record in run("b", *Agent().use(A).steps, status=None) if record.get("idx") != 0]
+    diff = diff_runs(*opened(tmp_path, whole, crashed))
+    assert [(row.a, row.b) for row in diff.rows if row.change == "same"] == [(1, 0), (2, 1)]
+
+
+def test_runs_without_content_say_how_little_was_compared(tmp_path):
+    diff = diff_of(tmp_path, [llm(), tool("a", 1, 2)], [llm(), tool("a", 1, 2, error="boom")])
+    assert differences(diff) == [(2, 2, "changed", ("error",))]
+    assert diff.caveat.startswith("No content was recorded in either run")
+
+
+def test_the_replayed_steps_of_a_fork_meet_their_originals_even_in_a_loop(tmp_path):
+    agent = Agent()
+    for _ in range(4):
+        agent.use(B, A, parallel=True)
+    steps = agent.answer()
+    replayed = [one | {"start": 0, "end": 0, "replayed": True} for one in steps[:6]]
+    call = steps[6] | {"start": 0, "end": 1, "output": steps[-1]["output"]}
+    parent, fork = run("a", *steps), run("b", *replayed, call, parent_run_id="a", forked_from_step=7)
+    parent[1]["output"], fork[1]["replayed"] = "It is on its way.", True
+    a, b = opened(tmp_path, parent, fork)
+
+    diff = diff_runs(a, b)
+    assert [tuple(row[:3]) for row in diff.rows[:8]] == [*((idx, idx, "same") for idx in range(7)), (7, 7, "changed")]
+    assert {row.change for row in diff.rows[8:]} == {"removed"}
+    assert diff.headline == diff_runs(b, a).headline == "Differs from step 7"
+    assert diff.caveat == "B is a fork: its totals leave out the 7 steps it replayed."
+
+
+def test_trees_3000_deep(tmp_path):
+    def nested(result):
+        return [
+            step("other", "level", depth, 7000 - depth, parent=depth - 1, output=result) for depth in range(1, 3001)
+        ]
+
+    assert diff_of(tmp_path, nested("yes"), nested("no")).headline == "Differs from step 3000"
