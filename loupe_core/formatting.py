@@ -49,12 +49,12 @@ def change(relative: float | None) -> str:
     """0.35 is +35%."""
     if relative is None:
         return UNKNOWN
-    return f"{_sign(relative, True)}{abs(relative):,.{1 if abs(relative) < 0.1 else 0}%}"
+    return f"{_sign(round(relative, 3), True)}{abs(relative):,.{1 if abs(relative) < 0.1 else 0}%}"
 
 
 def points(difference: float | None) -> str:
     """A difference between two rates: 0.012 is +1.2 pt."""
-    return UNKNOWN if difference is None else f"{_sign(difference, True)}{abs(difference) * 100:.1f} pt"
+    return UNKNOWN if difference is None else f"{_sign(round(difference, 3), True)}{abs(difference) * 100:.1f} pt"
 
 
 def plural(count: int, noun: str) -> str:

@@ -13,6 +13,12 @@ REMARKS = {"source", "notes", "refused", "may_refuse"}
 pytestmark = pytest.mark.skipif(not CASES, reason="There is no ../shared/cases beside this checkout.")
 
 
+def roughly(value):
+    if isinstance(value, dict):
+        return {key: roughly(one) for key, one in value.items()}
+    return pytest.approx(value, rel=1e-4) if isinstance(value, float) else value
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_totals(case):
     expected = json.loads((case / "expected.json").read_text(encoding="utf-8"))
@@ -25,4 +31,4 @@ def test_totals(case):
     summary = loupe("summary", "--json").json
     for key, value in expected.items():
         if key not in REMARKS and value is not None:
-            assert summary[key] == pytest.approx(value, rel=1e-9 if isinstance(value, int) else 1e-4), key
+            assert summary[key] == roughly(value), key

@@ -77,11 +77,14 @@ def _count_run(nodes: Sequence[Node]) -> None:
     for node in nodes:
         while node.twin_of is not None and (further := nodes[node.twin_of].twin_of) is not None:
             node.twin_of = further
+        if node.twin_of is not None and node.kind == "tool":
+            nodes[node.twin_of].error = nodes[node.twin_of].error or node.error
 
 
 def _merge_tool(tool: Node, parent: Node) -> None:
     """A tool inside a tool is a call of its own, unless both carry the id of one call."""
-    if parent.kind == "tool" and parent.counted and tool.call_id and tool.call_id == parent.call_id:
+    is_same_call = tool.call_id and tool.call_id == parent.call_id and tool.left_out != "replayed"
+    if is_same_call and parent.kind == "tool" and parent.counted:
         parent.counted, parent.left_out, parent.twin_of = False, "twin", tool.idx
 
 

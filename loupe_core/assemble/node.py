@@ -18,6 +18,7 @@ class Node(msgspec.Struct, eq=False, gc=False):
     scope: str | None
     started_at: int
     ended_at: int
+    error: str | None
     is_call: bool  # A chat or embedding call, by its own account.
     call_id: str | None
     request_model: str | None
