@@ -1,7 +1,8 @@
 """Delete runs, or just their content, for good."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -9,13 +10,20 @@ import polars as pl
 
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
+from loupe_core.filter import DATE_KEYS
 from loupe_core.ingestion.deriving import derive, without_runs
+from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.executors import InProcess
-from loupe_core.store import Store, catalog
+from loupe_core.ingestion.pipeline import ingest_files
+from loupe_core.receiver.inbox import Inbox
+from loupe_core.store import Snapshot, Store, catalog, ledger
 from loupe_core.store.files import File, NewFile, scan, write_spans
-from loupe_core.store.forgetting import remember_pruned, without_pruned
+from loupe_core.store.forgetting import discreet, remember_pruned, without_pruned
 from loupe_core.store.location import DAMAGED
-from loupe_core.store.writer import tidy, writing
+from loupe_core.store.writer import Writer, tidy, writing
+from loupe_core.tables import LABELS
+
+_INBOX_SECONDS = 20  # Longer than a receiver keeps adding to one segment.
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Doomed:
     first: datetime | None
     last: datetime | None
     by_agent: dict[str, int]
+    without_steps: int
 
 
 @dataclass(frozen=True)
@@ -37,38 +46,82 @@ class Pruned:
     remains: list[Path]
 
 
+@dataclass(frozen=True)
+class _Described(Snapshot):
+    """Langfuse traces whose observations never came, in place of the runs. No report shows them, but they hold text."""
+
+    def runs(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
+        with catalog.connect(self.store.root) as db:
+            rows = self.of_runs(catalog.runs_without_steps(db)).spans.filter(record="trace")
+        started = pl.col("started_at")
+        return rows.filter(since is None or started >= since, until is None or started < until).rename({"run_id": "id"})
+
+
+def settle(store: Store) -> list[Path]:
+    """Finish what writers have begun, so that a filter sees all the store holds. Return the files that will not go."""
+    inbox = Inbox(store)
+    segments = [Path(found.path) for found in discover([inbox.folder]).files]
+    deadline = time.monotonic() + _INBOX_SECONDS
+    while True:
+        ingest_files(store, discover(segments))
+        inbox.sweep()
+        segments = list(filter(Path.exists, segments))
+        if not segments or time.monotonic() > deadline:
+            return segments + tidy(store.root) + sorted((store.root / DAMAGED).glob("*"))
+        time.sleep(0.2)
+
+
 def doomed(selection: Selection) -> Doomed:
     if not selection.filters:
         raise LoupeError("An empty filter would prune every run. Name them, such as --where user=u-17.")
     runs = selection.runs().select("id", "agent", "steps", "started_at").collect()
-    started = pl.col("started_at")
-    steps, first, last = runs.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
     agents = runs.group_by("agent").len().sort("len", "agent", descending=[True, False])
-    return Doomed(runs["id"].to_list(), steps, first, last, dict(agents.iter_rows()))
+    everything = runs
+    if all(key in (*LABELS, *DATE_KEYS, "tag") for one in selection.filters for key in one.params()):
+        described = replace(selection, snapshot=_Described(selection.snapshot.store, (), ())).runs()
+        everything = pl.concat([runs, described.select("id", "started_at").unique("id").collect()], how="diagonal")
+    started = pl.col("started_at")
+    steps, first, last = everything.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
+    ids = everything["id"].to_list()
+    return Doomed(ids, steps, first, last, dict(agents.iter_rows()), without_steps=len(ids) - runs.height)
 
 
 def prune(store: Store, run_ids: Sequence[str], *, payloads_only: bool = False) -> Pruned:
     """The ids are noted first and the runs leave reports last, so an interrupted prune can be run again."""
-    root = store.root
-    with store.naming_damage(), writing(root) as writer:
+    with store.naming_damage(), writing(store.root) as writer:
         derive(writer, InProcess(), workers=1)  # So that no rewritten file is one that still waits to be assembled.
-        remember_pruned(root, run_ids, payloads_only=payloads_only)
-        holders = catalog.files_of(writer.db, run_ids)
-        added: list[NewFile] = []
-        retired: list[File] = []
-        sources: set[str] = set()
-        for file, held in holders.items():
-            if not file.day:
-                spans = scan(root, "spans", [file]).collect()
-                sources.update(spans.filter(pl.col("run_id").is_in(held))["source"].unique())
-                kept = without_pruned(root, spans)
-                added += [] if kept.is_empty() else [write_spans(root, kept)]
-            elif payloads_only:
-                continue
-            else:
-                added += without_runs(root, file, held)
-            retired.append(file)
-        writer.commit(added=added, retired=retired)
-        writer.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    remains = tidy(root) + sorted((root / DAMAGED).glob("*"))
-    return Pruned(sorted(path for path in map(Path, sources) if path.exists()), remains)
+        remember_pruned(store.root, run_ids, payloads_only=payloads_only)
+        _forget_quotations(writer)
+        stored_as = _rewrite(writer, run_ids, payloads_only=payloads_only)
+        sources = {Path(path) for paths in ledger.holding(writer.db, stored_as).values() for path in paths}
+    remains = settle(store)
+    return Pruned(sorted(filter(Path.exists, sources)), remains)
+
+
+def _forget_quotations(writer: Writer) -> None:
+    refused = ledger.with_problems(writer.db)
+    if (cleaned := discreet(writer.root, refused)) != refused:
+        writer.commit(sources=cleaned)
+    writer.db.execute("VACUUM")  # SQLite leaves old copies of rows in its pages, and in its log.
+    writer.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool) -> set[str]:
+    """Replace the files that hold the runs, and return the sources that their spans name."""
+    root = writer.root
+    added: list[NewFile] = []
+    retired: list[File] = []
+    sources: set[str] = set()
+    for file, held in catalog.files_of(writer.db, run_ids).items():
+        if not file.day:
+            spans = scan(root, "spans", [file]).collect()
+            sources.update(spans.filter(pl.col("run_id").is_in(held))["source"].unique())
+            kept = without_pruned(root, spans)
+            added += [] if kept.is_empty() else [write_spans(root, kept)]
+        elif payloads_only:
+            continue
+        else:
+            added += without_runs(root, file, held)
+        retired.append(file)
+    writer.commit(added=added, retired=retired)
+    return sources

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,14 +13,14 @@ from watchdog import events
 from watchdog.observers import Observer
 
 from loupe_core.errors import LoupeError
-from loupe_core.ingestion.discovery import discover, is_ignored
+from loupe_core.ingestion.discovery import discover, is_passed_over
 from loupe_core.ingestion.pipeline import IngestReport, Progress, ingest_files
 from loupe_core.store import Store
-from loupe_core.store.location import OWN_NAMES
-from loupe_core.store.writer import tidy
+from loupe_core.store.writer import GRACE_SECONDS, tidy
 
 RESCAN_SECONDS = 1.0
 _REST_FACTOR = 10  # A slow rescan waits this many times its own length, so a huge folder does not take a whole core.
+_LONGEST_REST_SECONDS = 60
 _SETTLE_SECONDS = 0.2  # Lets a burst of writes become one commit.
 _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -76,14 +77,8 @@ class Watcher(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         for path in (Path(str(name)) for name in (event.src_path, event.dest_path) if name):
-            if any(self._belongs(path, folder) for folder in self.folders):
+            if any(path.is_relative_to(folder) and not is_passed_over(path, folder) for folder in self.folders):
                 self._changed.put(path)
-
-    def _belongs(self, path: Path, folder: Path) -> bool:
-        if not path.is_relative_to(folder) or any(map(is_ignored, path.relative_to(folder).parts)):
-            return False
-        own = (self.store.root / name for name in OWN_NAMES)
-        return not any(path.is_relative_to(part) and not folder.is_relative_to(part) for part in own)
 
     def _run(self) -> None:
         for folder in [] if self._poll else self.folders:
@@ -91,11 +86,12 @@ class Watcher(events.FileSystemEventHandler):
                 self._observer.schedule(self, str(folder), recursive=True, event_filter=_CHANGES)
             except OSError as error:
                 log.warning("No file events for %s (%s): changes are found by rescanning.", folder, error)
+        self._free_space()
         rescan_at = 0.0
         while not self._stop.is_set():
             if time.monotonic() >= rescan_at:
                 rest = _REST_FACTOR * self._pass(self.folders)
-                rescan_at = time.monotonic() + max(RESCAN_SECONDS, rest)
+                rescan_at = time.monotonic() + min(max(RESCAN_SECONDS, rest), _LONGEST_REST_SECONDS)
             elif paths := self._changes(timeout=rescan_at - time.monotonic()):
                 self._pass(paths)
 
@@ -110,20 +106,29 @@ class Watcher(events.FileSystemEventHandler):
         return [path for path in paths if path]
 
     def _pass(self, paths: Sequence[Path]) -> float:
-        """Ingest what is new below `paths`, and return how long it took to list them."""
+        """Ingest what is new below `paths`. Return the seconds of work that the next pass would repeat."""
         began = time.monotonic()
-        listing = discover(paths)
-        seconds = time.monotonic() - began
         try:
-            self._on_report(ingest_files(self.store, listing, workers=self._workers, on_progress=self._note_progress))
+            listing = discover(paths)
+            seconds, worked = time.monotonic() - began, time.thread_time()
+            report = ingest_files(self.store, listing, workers=self._workers, on_progress=self._note_progress)
+            seconds += 0 if report.files else time.thread_time() - worked
+            self._on_report(report)
             missing = next((folder for folder in self.folders if not folder.exists()), None)
             self._set_error(missing and f"{missing} is not there. It is read again when it comes back.")
         except _Stopped:
-            pass
+            seconds = 0
         except Exception as error:
             self._set_error(str(error) if isinstance(error, LoupeError | OSError) else repr(error))
+            self._free_space()
+            seconds = time.monotonic() - began
         self.progress = None
         return seconds
+
+    def _free_space(self) -> None:
+        """Delete what a killed writer or a failed pass left. If that fails, so will the next pass, and say why."""
+        with suppress(LoupeError, OSError):
+            tidy(self.store.root, grace=GRACE_SECONDS)
 
     def _note_progress(self, progress: Progress) -> None:
         if self._stop.is_set():

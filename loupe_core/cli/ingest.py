@@ -47,32 +47,32 @@ def ingest(
 
     from loupe_core.ingestion.discovery import discover
     from loupe_core.ingestion.pipeline import existing, ingest_files
+    from loupe_core.ingestion.rebuilding import Repair, rebuild_store
     from loupe_core.store import Store
-    from loupe_core.store.rebuilding import rebuild_catalog
     from loupe_core.store.writer import tidy
 
     if not paths and not rebuild:
         raise LoupeError("Name the files or folders to read: loupe ingest FOLDER.")
-    roots, losses = existing(paths or ()), []
-    if rebuild:
-        repair = rebuild_catalog(Store.at(store).root)
-        roots, losses = roots + repair.read_again, repair.losses
-    for loss in losses:
+    roots, workers = existing(paths or ()), workers or default_workers()
+    repair = rebuild_store(Store.at(store), workers=workers, scheduler=scheduler) if rebuild else Repair()
+    for loss in repair.losses:
         note(loss)
+    listing = discover(roots + repair.read_again)
     target = open_for_writing(store, no_content=no_content)
     with _progress_bar() as advance:
         try:
-            report = ingest_files(
-                target, discover(roots), workers=workers or default_workers(), scheduler=scheduler, on_progress=advance
-            )
+            report = ingest_files(target, listing, workers=workers, scheduler=scheduler, on_progress=advance)
         finally:
             tidy(target.root)
 
     _note_problems(report.problems)
-    note(_describe(report) if report.files or report.problems or rebuild else "Nothing new to read.")
+    if shortfall := repair.shortfall(target):
+        note(shortfall)
+    rebuilt = "Rebuilt the store. " if rebuild else ""
+    note(rebuilt + (_describe(report) if report.files or report.problems else "Nothing new to read."))
     if as_json:
         print_json(report)
-    if report.problems or losses:
+    if report.problems or repair.losses or shortfall:
         raise typer.Exit(1)
 
 

@@ -35,18 +35,24 @@ def prune(
     from loupe_core import pruning
     from loupe_core.store import Store
 
+    pruned = pruning.Pruned(sources=[], remains=pruning.settle(Store.at(store)))
     doomed = query(pruning.doomed, store=store, where=where, tz=tz)
     what = ("the content of " if payloads_only else "") + plural(len(doomed.run_ids), "run")
-    pruned = pruning.Pruned([], [])
     if doomed.run_ids:
         note(f"This deletes {what} ({plural(doomed.steps, 'step')}) for good:")
         note(f"  started from {timestamp(doomed.first, tz)} to {timestamp(doomed.last, tz)} {tz}")
         for agent, runs in doomed.by_agent.items():
             note(f"  {plural(runs, 'run')} of {agent}")
+        if doomed.without_steps:
+            note(f"  {plural(doomed.without_steps, 'Langfuse trace')} with no observations")
         if not yes:
             _confirm()
         pruned = pruning.prune(Store.at(store), doomed.run_ids, payloads_only=payloads_only)
         note(f"Deleted {what}. Ingest will not bring that back.")
+        if payloads_only:
+            note(
+                "Names, tags, user and session ids and error messages stay. A prune without the flag deletes them too."
+            )
     else:
         note("No run passes the filter, so nothing was deleted.")
 

@@ -1,5 +1,6 @@
 """Which files lie below some paths."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from loupe_core.store.location import CATALOG, OWN_NAMES
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", "~")
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Found(NamedTuple):
@@ -31,6 +33,15 @@ def is_ignored(name: str) -> bool:
     return name.startswith(".") or name.lower().endswith(_UNFINISHED)
 
 
+def is_passed_over(path: Path, folder: Path) -> bool:
+    """Whether a listing of `folder` would leave out `path`, which lies below it."""
+    for name in path.relative_to(folder).parts:
+        if is_ignored(name) or (name in OWN_NAMES and os.path.exists(folder / CATALOG)):  # noqa: PTH110 - never raises
+            return True
+        folder /= name
+    return False
+
+
 def discover(roots: Iterable[Path]) -> Listing:
     """List the files that are not hidden, empty, unfinished or part of a store. Links are followed once."""
     listing = Listing(list(roots))
@@ -48,12 +59,16 @@ def discover(roots: Iterable[Path]) -> Listing:
                     visited.add(identity)
                 pending += _entries(path)
         except UnicodeEncodeError:
-            listing.unreadable[path.encode(errors="replace").decode()] = "has a name that is not valid text: rename it"
+            listing.unreadable[_printable(path)] = "has a name that is not valid text: rename it"
         except OSError as error:
-            if not isinstance(error, FileNotFoundError) and not Path(path).is_symlink():
-                listing.unreadable[path] = f"cannot be read: {error.strerror}"
+            if error.errno not in _LEADS_NOWHERE:
+                listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
     listing.files = sorted(set(listing.files))
     return listing
+
+
+def _printable(path: str) -> str:
+    return path.encode(errors="replace").decode()
 
 
 def _entries(folder: str) -> list[str]:

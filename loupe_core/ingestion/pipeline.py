@@ -20,7 +20,7 @@ from loupe_core.ingestion.executors import open_executor
 from loupe_core.ingestion.reading import read_pieces
 from loupe_core.store import Source, Store, catalog, ledger
 from loupe_core.store.compaction import compact
-from loupe_core.store.forgetting import keep_no_content
+from loupe_core.store.forgetting import discreet, keep_no_content
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
 
 _POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
@@ -142,11 +142,14 @@ class _Ingest:
             self._advance(sum(piece.end - piece.start for piece in task))
 
         in_order = iter(results)
-        sources = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
-        if plans and sources[-1].resume_at and sources[-1].size < plans[-1].found.size:
-            self.queue.appendleft(plans[-1].found)
-        self.spans += sum(result.spans for result in results)
-        self.files.update(source.path for source in sources if source.format)
+        advanced = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
+        sources = discreet(writer.root, advanced)
+        for plan, source in zip(plans, sources, strict=True):
+            if source.size < plan.found.size and not source.failure:
+                self.queue.appendleft(plan.found)
+            if plan.pieces and source.format:
+                self.files.add(source.path)
+        self.spans += sum(result.spans for result in results if not result.failure)
         updates = [source for source in sources if source != known.get(source.path)]
         if added or updates:
             moved = [plan.moved_from for plan in plans if plan.moved_from]
@@ -160,20 +163,22 @@ class _Ingest:
 def _judge(writer: Writer, listing: Listing) -> dict[str, list[str]]:
     """Drop the problems that no longer stand, and return those of the listed files."""
     listed = {found.path for found in listing.files}
-    gone, answered = [], []
+    roots = set(listing.roots)
+    gone, updates = [], []
     for source in ledger.with_problems(writer.db):
-        if source.path not in listed and not source.spans and _is_gone(Path(source.path), listing):
+        path = Path(source.path)
+        if source.path in listed or source.path in listing.unreadable or roots.isdisjoint([path, *path.parents]):
+            if source.awaited_runs and any(file.day for file in catalog.files_of(writer.db, source.awaited_runs)):
+                updates.append(replace(source, awaited_runs=()))
+        elif not source.spans:
             gone.append(source.path)
-        elif source.awaited_runs and any(file.day for file in catalog.files_of(writer.db, source.awaited_runs)):
-            answered.append(replace(source, awaited_runs=()))
+        elif source.failure:
+            updates.append(replace(source, failure=None))
     known = ledger.known(writer.db, listing.unreadable)
-    unreadable = [Source(path, refusals=(why,)) for path, why in listing.unreadable.items() if path not in known]
-    if gone or answered or unreadable:
-        writer.commit(sources=answered + unreadable, gone_sources=gone)
-    standing = {source.path: source.problems for source in ledger.with_problems(writer.db) if source.path in listed}
-    return standing | {path: [why] for path, why in listing.unreadable.items()}
-
-
-def _is_gone(path: Path, listing: Listing) -> bool:
-    """Whether a listing that lacks `path` would have shown it."""
-    return str(path) not in listing.unreadable and any(path.is_relative_to(root) for root in listing.roots)
+    for name, why in listing.unreadable.items():
+        if name not in known or known[name].failure != why:
+            updates.append(replace(known.get(name, Source(name)), failure=why))
+    if gone or updates:
+        writer.commit(sources=updates, gone_sources=gone)
+    shown = listed | listing.unreadable.keys()
+    return {source.path: source.problems for source in ledger.with_problems(writer.db) if source.path in shown}

@@ -1,20 +1,24 @@
 """Which bytes of a source are new, and what the ledger says once they are read."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from loupe_core.importers import IMPORTER_VERSION, split
 from loupe_core.ingestion.discovery import Found
-from loupe_core.ingestion.reading import Piece, PieceResult, fingerprint
+from loupe_core.ingestion.reading import Piece, PieceResult, fingerprint, unreadable
 from loupe_core.store import Source, ledger
 
 PIECE_BYTES = 24 << 20
 FILE_COST_BYTES = 16 << 10  # Opening a file costs about as much as reading this much of one.
 _KEPT_REFUSALS = 20
+_WORTH_TRACING_BYTES = 64 << 10  # A smaller file that was rotated is simply stored again.
 
 
 @dataclass
@@ -38,38 +42,51 @@ def changed(db: sqlite3.Connection, files: Sequence[Found]) -> list[Found]:
 
 def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: int) -> Plan:
     """Plan to read up to about `budget` bytes of what is new in a file."""
-    fresh = Source(found.path)
     if known and (known.size, known.modified_ns, known.importer_version) == (*found[1:], IMPORTER_VERSION):
-        return Plan(found, known)  # Another writer got there first.
-    namesakes = [source for source in ledger.with_stamp(db, *found[1:]) if source.path != found.path]
-    if known or namesakes or found.size > PIECE_BYTES:
-        try:
-            return _plan_with_file(found, known, namesakes, budget)
-        except OSError:
-            pass  # Reading it says why it cannot be opened.
-    return Plan(found, fresh, [Piece(found.path, 0, found.size)])
+        return Plan(found, replace(known, failure=None))  # Another writer got there first.
+    candidates = [*filter(None, [known]), *_under_other_names(db, found)]
+    if not candidates and found.size <= PIECE_BYTES:
+        return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
+    try:
+        with Path(found.path).open("rb") as file:
+            status = os.fstat(file.fileno())  # The listing may be older than what another writer has read since.
+            found = Found(found.path, status.st_size, status.st_mtime_ns)
+            # After a failure, one piece shows whether it has passed.
+            return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
+    except OSError as error:
+        return Plan(found, replace(known or Source(found.path), failure=unreadable(error)))
 
 
-def _plan_with_file(found: Found, known: Source | None, namesakes: Sequence[Source], budget: int) -> Plan:
-    with Path(found.path).open("rb") as file:
+def _under_other_names(db: sqlite3.Connection, found: Found) -> list[Source]:
+    """What `found` may have been: a renamed file keeps its size and time, and a rotated one the start of its name."""
+    sources = ledger.with_stamp(db, found.size, found.modified_ns)
+    if found.size >= _WORTH_TRACING_BYTES:
+        path = Path(found.path)
+        stems = [path.parent / path.name[: cut.start()] for cut in re.finditer(r"(?<=.)[-._]", path.name)]
+        sources += ledger.known(db, (f"{stem}{suffix}" for stem in stems for suffix in ("", path.suffix))).values()
+    return [source for source in sources if source.path != found.path and source.format]
 
-        def continues(source: Source) -> bool:
-            return source.importer_version == IMPORTER_VERSION and fingerprint(file, source.size) == source.fingerprint
 
-        # A renamed or rotated file keeps its size and time, and need not be stored again.
-        for old in filter(continues, namesakes):
-            moved = not Path(old.path).exists()
-            return Plan(found, replace(old, path=found.path), moved_from=old.path if moved else None)
+def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, budget: int) -> Plan:
+    def leads_to_file(source: Source) -> bool:
+        is_unchanged = (source.size, source.modified_ns) == found[1:]
+        has_grown = source.resume_at > 0 and source.size < found.size
+        is_current = source.importer_version == IMPORTER_VERSION
+        return is_current and (is_unchanged or has_grown) and fingerprint(file, source.size) == source.fingerprint
 
-        has_grown = known and known.resume_at and known.size < found.size and continues(known)
-        source = known if known and has_grown else Source(found.path)
-        ranges = split(file, start=source.resume_at, end=found.size, piece_bytes=PIECE_BYTES)
-        pieces = [
+    old = next(filter(leads_to_file, candidates), Source(found.path))
+    former_paths = tuple(sorted({*old.former_paths, old.path} - {found.path}))
+    planned = Plan(found, replace(old, path=found.path, former_paths=former_paths, failure=None))
+    if old.path != found.path and not Path(old.path).exists():
+        planned.moved_from = old.path
+    if old.size < found.size:
+        ranges = split(file, start=old.resume_at, end=found.size, piece_bytes=PIECE_BYTES)
+        planned.pieces = [
             Piece(found.path, start, end, fingerprint(file, start))
             for start, end in ranges
-            if start - source.resume_at < budget
+            if start - old.resume_at < budget
         ]
-    return Plan(found, source, pieces)
+    return planned
 
 
 def tasks(pieces: Iterable[Piece], *, task_bytes: int) -> Iterator[list[Piece]]:
@@ -91,25 +108,26 @@ def advance(planned: Plan, results: Sequence[PieceResult]) -> Source:
     source = planned.source
     for piece, result in zip(planned.pieces, results, strict=True):
         if result.failure:
-            return Source(source.path, format=source.format, spans=source.spans, refusals=(result.failure,))
+            return replace(source, failure=result.failure)
         reading = result.reading
         refusals = source.refusals + tuple(
             problem.text if problem.line is None else f"line {source.lines + problem.line}: {problem.text}"
             for problem in reading.problems
         )
         spans = source.spans + result.spans
-        source = Source(
-            source.path,
+        is_answered = spans or (source.format and not source.awaited_runs)
+        source = replace(
+            source,
             size=piece.end,
             modified_ns=planned.found.modified_ns,
             importer_version=IMPORTER_VERSION,
             fingerprint=result.fingerprint,
-            resume_at=reading.resume_at,
+            resume_at=reading.resume_at if piece.end == planned.found.size else piece.end,
             lines=source.lines + reading.lines,
             format=source.format or reading.format,
             spans=spans,
             refusals=refusals[:_KEPT_REFUSALS],
             more_refusals=source.more_refusals + reading.more_problems + len(refusals[_KEPT_REFUSALS:]),
-            awaited_runs=() if spans else (*source.awaited_runs, *result.described_runs),
+            awaited_runs=() if is_answered else (*source.awaited_runs, *result.described_runs),
         )
     return source

@@ -13,7 +13,7 @@ from loupe_core.store.files import NewFile, write_spans
 from loupe_core.store.forgetting import admissible
 from loupe_core.tables import span_frame
 
-_FINGERPRINT_BYTES = 4096
+_SAMPLES, _SAMPLE_BYTES = 16, 4096
 _BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
 _SPAN_OVERHEAD_BYTES = 600
 
@@ -28,7 +28,7 @@ class Piece:
 
 @dataclass
 class PieceResult:
-    """`failure` means that the piece must be read again. Spans that were stored before it are sound."""
+    """`failure` means that the piece must be read again, and that most or all of its spans were left out."""
 
     reading: Reading = field(default_factory=Reading)
     fingerprint: str = ""
@@ -38,13 +38,17 @@ class PieceResult:
 
 
 def fingerprint(file: BinaryIO, size: int) -> str:
-    """A hash of both ends of the first `size` bytes. Appending keeps it; a new file or a mended line does not."""
-    length = min(size, _FINGERPRINT_BYTES)
-    digest = hashlib.blake2b(digest_size=8)
-    for start in (0, size - length):
+    """A hash of the first `size` bytes, which appending keeps. Of many, it takes samples from one end to the other."""
+    length = size if size <= _SAMPLES * _SAMPLE_BYTES else _SAMPLE_BYTES
+    digest = hashlib.sha256()
+    for start in sorted({(size - length) * sample // (_SAMPLES - 1) for sample in range(_SAMPLES)}):
         file.seek(start)
         digest.update(file.read(length))
-    return digest.hexdigest()
+    return digest.hexdigest()[:16]
+
+
+def unreadable(error: OSError) -> str:
+    return f"cannot be read: {error.strerror or error}"
 
 
 def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], list[PieceResult]]:
@@ -54,13 +58,16 @@ def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], lis
     sources: list[str] = []
     weight = 0
     for piece, result in zip(pieces, results, strict=True):
+        earlier = len(spans)
         for span in _read(piece, result):
             spans.append(span)
             sources.append(piece.path)
             weight += len(span.payload or b"") + _SPAN_OVERHEAD_BYTES
             if weight > _BATCH_BYTES:
                 written += _store(root, spans, sources)
-                spans, sources, weight = [], [], 0
+                spans, sources, weight, earlier = [], [], 0, 0
+        if result.failure:  # Or a file that keeps failing would be stored again by every pass.
+            del spans[earlier:], sources[earlier:]
     return written + _store(root, spans, sources), results
 
 
@@ -87,6 +94,8 @@ def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
             if fingerprint(file, piece.end) != result.fingerprint or file.seek(0, os.SEEK_END) < piece.end:
                 result.failure = changed
     except OSError as error:
-        result.failure = f"cannot be read: {error.strerror or error}"
-    except Exception as error:  # One file that trips an importer must not stop the others.
-        result.failure = f"could not be read, which is a fault in Loupe: {error!r:.200}"
+        result.failure = unreadable(error)
+    except MemoryError:
+        result.failure = "cannot be read: memory ran out"
+    except Exception as error:  # It must not stop the other files, and trying again would not help.
+        result.reading.add(f"could not be read to its end, which is a fault in Loupe: {error!r:.200}")

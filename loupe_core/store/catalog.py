@@ -1,16 +1,18 @@
 """The SQLite catalog: the format version, the live files, and which files hold each run."""
 
 import json
+import secrets
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from loupe_core.errors import LoupeError
-from loupe_core.store.files import FORMAT, File, NewerFormat
+from loupe_core.store.files import FORMAT, WAY_BACK, Damaged, File, NewerFormat
 from loupe_core.store.location import CATALOG
 
-WAY_BACK = "Run `loupe ingest --rebuild` on this store."
+DRAFT = f".{CATALOG}"  # A catalog in the making.
 
 _SCHEMA = """
 CREATE TABLE state (revision TEXT NOT NULL, assembler_version INTEGER NOT NULL);
@@ -38,15 +40,23 @@ CREATE TABLE sources (
     spans INTEGER NOT NULL,
     refusals TEXT NOT NULL,
     more_refusals INTEGER NOT NULL,
-    awaited_runs TEXT NOT NULL
+    awaited_runs TEXT NOT NULL,
+    former_paths TEXT NOT NULL,
+    failure TEXT
 ) WITHOUT ROWID;
 CREATE INDEX sources_by_time ON sources (modified_ns);
 """
 _FILE = "files.name, files.day, files.rows, files.weight"
-
-
-class Damaged(LoupeError):
-    """A file of the store cannot be read."""
+_SURROUNDINGS = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+)
 
 
 @contextmanager
@@ -64,39 +74,58 @@ def connect(root: Path, *, name: str = CATALOG) -> Iterator[sqlite3.Connection]:
                 raise NewerFormat(root, version)
             if version < 1:
                 raise Damaged(f"The catalog {path} is damaged (it has no format version). {WAY_BACK}")
+            if "failure" not in [row[1] for row in db.execute("PRAGMA table_info(sources)")]:  # SHIM
+                db.execute("ALTER TABLE sources ADD former_paths TEXT NOT NULL DEFAULT '[]'")  # SHIM
+                db.execute("ALTER TABLE sources ADD failure TEXT")  # SHIM
             yield db
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            raise Damaged(f"The catalog {path} is damaged ({error}). {WAY_BACK}") from error
-        raise LoupeError(f"Cannot use the catalog {path}: {error}. Check the disk's space and permissions.") from error
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURROUNDINGS:
+            raise LoupeError(f"Cannot use {path}: {error}. Check the disk's space and permissions.") from error
+        raise Damaged(f"The catalog {path} is damaged ({error!s:.100}). {WAY_BACK}") from error
 
 
-def create(path: Path) -> None:
-    """Write an empty catalog. The caller moves it into place, so that no one sees half of it."""
-    _delete(path)
+def create_draft(root: Path) -> None:
+    """Write an empty catalog for `install_draft` to move into place, so that no one sees half of it."""
+    delete_draft(root)
     try:
-        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        with closing(sqlite3.connect(root / DRAFT, isolation_level=None)) as db:
             db.execute("PRAGMA journal_mode = MEMORY")
             db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+            seal(db)
             db.execute("PRAGMA journal_mode = WAL")  # Readers never wait for a writer.
     except sqlite3.OperationalError as error:
-        raise LoupeError(f"Cannot create {path}: {error}. Check the disk's space and permissions.") from error
+        raise LoupeError(f"Cannot create {root / CATALOG}: {error}. Check the disk's space and permissions.") from error
 
 
-def install(root: Path, draft: Path, *, over_readable: bool) -> None:
-    """Make `draft` the catalog. A readable one is overwritten through SQLite, as other processes may have it open."""
+def install_draft(root: Path, *, over_readable: bool) -> None:
+    """A readable catalog is overwritten through SQLite, as other processes may have it open."""
     if over_readable:
-        with connect(root, name=draft.name) as new, connect(root) as old:
+        with connect(root, name=DRAFT) as new, connect(root) as old:
             new.backup(old)
-        _delete(draft)
+        delete_draft(root)
     else:
         _delete(root / CATALOG)
-        draft.replace(root / CATALOG)
+        (root / DRAFT).replace(root / CATALOG)
+
+
+def delete_draft(root: Path) -> None:
+    _delete(root / DRAFT)
+
+
+def seal(db: sqlite3.Connection) -> None:
+    """Start a new revision. It ends in a checksum of the live files, as SQLite would not notice a flipped bit."""
+    db.execute("UPDATE state SET revision = ?", [f"{secrets.token_hex(8)}-{_checksum(db)}"])
+
+
+def check_seal(db: sqlite3.Connection) -> None:
+    """Call this under the lock or in a transaction, within `connect`, which names the catalog."""
+    if "-" in revision(db) and not revision(db).endswith(_checksum(db)):
+        raise sqlite3.DatabaseError("its list of files does not match its checksum")
 
 
 def revision(db: sqlite3.Connection) -> str:
     """A token that changes with every commit."""
-    return str(db.execute("SELECT revision FROM state").fetchone()[0])
+    return str(db.execute("SELECT max(revision) FROM state").fetchone()[0])
 
 
 def assembler_version(db: sqlite3.Connection) -> int:
@@ -134,6 +163,11 @@ def runs_named(db: sqlite3.Connection, prefix: str, *, limit: int) -> list[str]:
     return [run_id for (run_id,) in rows]
 
 
+def runs_without_steps(db: sqlite3.Connection) -> list[str]:
+    query = "SELECT run_id FROM run_files CROSS JOIN files ON id = file_id GROUP BY run_id HAVING count(day) = 0"
+    return [run_id for (run_id,) in db.execute(query)]
+
+
 def sources_of(db: sqlite3.Connection, file: File) -> list[str]:
     rows = db.execute("SELECT source FROM file_sources JOIN files ON id = file_id WHERE name = ?", [file.name])
     return [source for (source,) in rows]
@@ -142,6 +176,11 @@ def sources_of(db: sqlite3.Connection, file: File) -> list[str]:
 def _live(db: sqlite3.Connection, condition: str) -> list[File]:
     rows = db.execute(f"SELECT {_FILE} FROM files WHERE retired_at IS NULL AND {condition} ORDER BY id")
     return [File(*row) for row in rows]
+
+
+def _checksum(db: sqlite3.Connection) -> str:
+    rows = db.execute("SELECT id, name, day, pending FROM files WHERE retired_at IS NULL ORDER BY id")
+    return f"{zlib.crc32(json.dumps(rows.fetchall(), default=repr).encode()):08x}"
 
 
 def _delete(path: Path) -> None:

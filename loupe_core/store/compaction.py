@@ -13,11 +13,20 @@ _SMALL_SPAN_FILES = 8
 
 
 def compact(writer: Writer) -> None:
-    root = writer.root
-    if files := _worth_merging(catalog.span_files(writer.db, pending=False), tolerated=_SMALL_SPAN_FILES):
-        spans = scan(root, "spans", files).unique(maintain_order=True).collect()
-        writer.commit(added=[write_spans(root, spans)], retired=files)
+    """Merge until nothing is worth it, so that a second call changes nothing."""
+    while _merge_spans(writer) or _merge_parts(writer):
+        pass
 
+
+def _merge_spans(writer: Writer) -> bool:
+    if files := _worth_merging(catalog.span_files(writer.db, pending=False), tolerated=_SMALL_SPAN_FILES):
+        spans = scan(writer.root, "spans", files).unique(maintain_order=True).collect()
+        writer.commit(added=[write_spans(writer.root, spans)], retired=files)
+    return bool(files)
+
+
+def _merge_parts(writer: Writer) -> bool:
+    root = writer.root
     days = defaultdict(list)
     for part in catalog.parts(writer.db):
         days[part.day].append(part)
@@ -29,6 +38,7 @@ def compact(writer: Writer) -> None:
             retired += files
     if retired:
         writer.commit(added=added, retired=retired)
+    return bool(retired)
 
 
 def _worth_merging(files: Sequence[File], *, tolerated: int) -> list[File]:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,12 +19,17 @@ from loupe_core.tables import RUNS, SPANS, STEPS
 
 FORMAT = 1
 FORMAT_KEY = "loupe.format"  # In each file's metadata, so that the format is known without the catalog.
-NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})?\.parquet(\.tmp)?")
+NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})*\.parquet(\.tmp)?")
+WAY_BACK = "Run `loupe ingest --rebuild` on this store."
 
 Table = Literal["spans", "steps", "runs"]
 
 _SCHEMAS = {"spans": SPANS, "steps": STEPS, "runs": RUNS}
 _SPAN_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
+
+
+class Damaged(LoupeError):
+    """A file of the store cannot be read."""
 
 
 class NewerFormat(LoupeError):
@@ -64,6 +70,8 @@ def scan(root: Path, table: Table, files: Iterable[File]) -> pl.LazyFrame:
     paths = [root / table / file.name for file in files]
     if not paths:
         return _SCHEMAS[table].to_frame().lazy()
+    for path in paths:
+        _check(path, path.stat().st_mtime_ns)
     return pl.scan_parquet(paths, schema=_SCHEMAS[table], glob=False, hive_partitioning=False)
 
 
@@ -77,7 +85,7 @@ def write_spans(root: Path, spans: pl.DataFrame) -> NewFile:
     spans = spans.sort("run_id", maintain_order=True)
     weight = int(spans.estimated_size())
     data = _encode(spans, row_group_size=max(1, spans.height * _SPAN_GROUP_BYTES // weight))
-    name = f"read={datetime.now(UTC):%Y-%m}/{secrets.token_hex(8)}-{zlib.crc32(data):08x}.parquet"
+    name = f"read={datetime.now(UTC):%Y-%m}/{_name(data)}"
     write_durably(root / "spans" / name, data)
     return describe_spans(name, spans)
 
@@ -94,23 +102,32 @@ def write_parts(root: Path, steps: pl.DataFrame, runs: pl.DataFrame) -> list[New
     for day, day_runs in _by_day(runs, "started_at").items():
         day_steps = steps_of.get(day, steps.clear())
         weight = int(day_steps.estimated_size() + day_runs.estimated_size())
-        file = File(f"date={day}/{secrets.token_hex(8)}.parquet", day, day_steps.height, weight)
-        for path, frame in zip(file.paths(root), (day_steps, day_runs), strict=True):
-            write_durably(path, _encode(frame, row_group_size=1 << 17))
+        contents = [_encode(frame, row_group_size=1 << 17) for frame in (day_steps, day_runs)]
+        file = File(f"date={day}/{_name(*contents)}", day, day_steps.height, weight)
+        for path, data in zip(file.paths(root), contents, strict=True):
+            write_durably(path, data)
         written.append(NewFile(file, day_runs["id"].to_list()))
     return written
 
 
 def is_intact(path: Path) -> bool:
-    """A span file carries its checksum in its name. Other files are intact if they can be read to the end."""
+    """Parquet readers take many a flipped bit for data, so each file carries its checksum in its name."""
     try:
-        data = path.read_bytes()
-        if checksum := path.stem.partition("-")[2]:
-            return f"{zlib.crc32(data):08x}" == checksum
-        pl.read_parquet(io.BytesIO(data))
-    except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return "-" not in path.stem or f"-{zlib.crc32(path.read_bytes()):08x}" in path.stem
+    except FileNotFoundError:
         return False
-    return True
+
+
+@lru_cache(maxsize=1 << 14)
+def _check(path: Path, modified_ns: int) -> None:
+    """A process checks each file once, and again if it was touched."""
+    if not is_intact(path):
+        path.stat()  # If it has only just gone, that is the error.
+        raise Damaged(f"{path} is damaged. {WAY_BACK}")
+
+
+def _name(*contents: bytes) -> str:
+    return secrets.token_hex(8) + "".join(f"-{zlib.crc32(data):08x}" for data in contents) + ".parquet"
 
 
 def write_durably(path: Path, data: bytes) -> None:

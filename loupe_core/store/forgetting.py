@@ -1,17 +1,20 @@
 """What the store was told not to keep. It lies beside the catalog, so that it outlives a rebuild."""
 
 import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
+from msgspec.structs import replace
 
-from loupe_core.store.catalog import Damaged
-from loupe_core.store.files import write_durably
+from loupe_core.store.files import Damaged, write_durably
+from loupe_core.store.ledger import Source
 from loupe_core.store.location import NO_CONTENT, PRUNED
 from loupe_core.tables import PAYLOADS
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
+_QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quotation to the last, which may be cut short.
 
 
 def keep_no_content(root: Path) -> None:
@@ -34,6 +37,17 @@ def admissible(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
     return without_pruned(root, spans)
 
 
+def discreet(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
+    """A refusal quotes its record, and no one can tell whose that was: a store that forgets keeps no quotations."""
+    if not (root / NO_CONTENT).exists() and not (root / PRUNED).exists():
+        return sources
+    return [replace(source, refusals=tuple(_QUOTED.sub("…", why) for why in source.refusals)) for source in sources]
+
+
+def pruned_runs(root: Path) -> pl.Series:
+    return _pruned(root).filter(~pl.col("payloads_only"))["run_id"]
+
+
 def without_pruned(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
     pruned = _pruned(root)
     if pruned.is_empty():
@@ -54,8 +68,8 @@ def _pruned(root: Path) -> pl.DataFrame:
     if not path.exists():
         return _SCHEMA.to_frame()
     try:
-        return pl.read_parquet(path, glob=False)
-    except pl.exceptions.PolarsError as error:
+        return pl.read_parquet(path.read_bytes(), schema=_SCHEMA)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise Damaged(
             f"The list of pruned runs, {path}, is damaged. Restore it from a backup, or delete it and prune again."
         ) from error

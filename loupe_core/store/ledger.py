@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -26,11 +27,13 @@ class Source(msgspec.Struct, frozen=True):
     refusals: tuple[str, ...] = ()
     more_refusals: int = 0
     awaited_runs: tuple[str, ...] = ()  # Runs that it only describes, while none of them has a step in the store.
+    former_paths: tuple[str, ...] = ()  # Where it lay when some of its spans were stored.
+    failure: str | None = None  # Why the last try to read on failed. Every pass tries again.
 
     @property
     def problems(self) -> list[str]:
         more = [f"and {self.more_refusals:,} more records were refused"] if self.more_refusals else []
-        return [*self.refusals, *more, *([NO_STEPS] if self.awaited_runs else [])]
+        return [*self.refusals, *more, *([NO_STEPS] if self.awaited_runs else []), *filter(None, [self.failure])]
 
     @property
     def waiting_bytes(self) -> int:
@@ -39,8 +42,8 @@ class Source(msgspec.Struct, frozen=True):
 
 
 _FIELDS = Source.__struct_fields__
-_LISTS = ("refusals", "awaited_runs")
-_HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]')"
+_LISTS = ("refusals", "awaited_runs", "former_paths")
+_HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]' OR failure IS NOT NULL)"
 
 
 def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
@@ -51,13 +54,22 @@ def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
 def stamps(db: sqlite3.Connection, paths: Iterable[str]) -> set[tuple[str, int, int, int]]:
     """Path, size, time and importer version: all that a rescan needs to pass over a file."""
     query = """SELECT sources.path, size, modified_ns, importer_version
-               FROM json_each(?) CROSS JOIN sources ON sources.path = value"""
+               FROM json_each(?) CROSS JOIN sources ON sources.path = value WHERE failure IS NULL"""
     return set(db.execute(query, [json.dumps(list(paths))]))
 
 
 def with_stamp(db: sqlite3.Connection, size: int, modified_ns: int) -> list[Source]:
     """Sources that a file of this size and time may be under a new name."""
     return _select(db, "modified_ns = ? AND size = ? AND format IS NOT NULL LIMIT 8", modified_ns, size)
+
+
+def holding(db: sqlite3.Connection, stored_as: Iterable[str]) -> dict[str, list[str]]:
+    """For each path that spans name as their source, the files that may hold them now, after any renaming."""
+    paths = {path: [path] for path in stored_as}
+    for source in _select(db, "former_paths != '[]'"):
+        for former in paths.keys() & source.former_paths:
+            paths[former].append(source.path)
+    return {former: [path for path in now if Path(path).is_file()] for former, now in paths.items()}
 
 
 def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
@@ -91,4 +103,7 @@ def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Source
 
 
 def _source(row: dict[str, Any]) -> Source:
-    return Source(**row | {name: tuple(json.loads(row[name])) for name in _LISTS})
+    try:
+        return msgspec.convert(row | {name: json.loads(row[name]) for name in _LISTS}, Source)
+    except (TypeError, ValueError) as error:
+        raise sqlite3.DatabaseError("an entry of its ledger cannot be read") from error

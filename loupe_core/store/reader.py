@@ -12,7 +12,7 @@ import polars as pl
 
 from loupe_core.errors import LoupeError
 from loupe_core.store import catalog, ledger
-from loupe_core.store.files import File, Table, is_intact, scan
+from loupe_core.store.files import WAY_BACK, Damaged, File, Table, is_intact, scan
 from loupe_core.store.location import PRICES, default_store
 
 T = TypeVar("T")
@@ -38,6 +38,7 @@ class Store:
     def snapshot(self) -> "Snapshot":
         with catalog.connect(self.root) as db:
             db.execute("BEGIN")
+            catalog.check_seal(db)
             return Snapshot(self, tuple(catalog.parts(db)), tuple(catalog.span_files(db)))
 
     def read(self, query: "Callable[[Snapshot], T]") -> T:
@@ -95,6 +96,10 @@ class Snapshot:
     parts: tuple[File, ...] = field(repr=False)
     span_files: tuple[File, ...] = field(repr=False, compare=False)
 
+    @property
+    def files(self) -> tuple[File, ...]:
+        return self.parts + self.span_files
+
     def runs(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
         return self._started("runs", "started_at", since, until)
 
@@ -122,17 +127,14 @@ class Snapshot:
 
     def is_outdated(self, error: BaseException) -> bool:
         """Whether `error` may only mean that a writer has since deleted a file of this snapshot."""
-        if not isinstance(error, OSError):
-            return False
-        current = self.store.snapshot()
-        return (current.parts, current.span_files) != (self.parts, self.span_files)
+        return isinstance(error, OSError) and self.store.snapshot().files != self.files
 
     def check(self) -> None:
-        """Name the first live file that cannot be read."""
-        for file in (*self.parts, *self.span_files):
+        """Name the first file that is still live and cannot be read."""
+        for file in self.files:
             for path in file.paths(self.store.root):
-                if not is_intact(path):
-                    raise catalog.Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}. {catalog.WAY_BACK}")
+                if not is_intact(path) and file in self.store.snapshot().files:
+                    raise Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}. {WAY_BACK}")
 
     def _started(self, table: Table, column: str, since: datetime | None, until: datetime | None) -> pl.LazyFrame:
         last = until and until - timedelta(microseconds=1)

@@ -1,6 +1,5 @@
 """Changing a store: one writer at a time, and one SQLite transaction for each change."""
 
-import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from loupe_core.errors import LoupeError
 from loupe_core.store import catalog, ledger
 from loupe_core.store.files import NAME, File, NewFile, run_ids_in
 from loupe_core.store.location import CATALOG, LOCK, TABLES
@@ -29,9 +29,8 @@ def ensure_store(root: Path) -> None:
     if not (root / CATALOG).exists():
         with locked(root):
             if not (root / CATALOG).exists() and not any((root / "spans").glob("*/*.parquet")):
-                draft = root / f"{CATALOG}.tmp"
-                catalog.create(draft)
-                catalog.install(root, draft, over_readable=False)
+                catalog.create_draft(root)
+                catalog.install_draft(root, over_readable=False)
     with catalog.connect(root):
         pass
 
@@ -40,6 +39,7 @@ def ensure_store(root: Path) -> None:
 def writing(root: Path) -> Iterator["Writer"]:
     """Hold the store's lock. New files are only written under it, so any that the catalog lacks are left over."""
     with locked(root), catalog.connect(root) as db:
+        catalog.check_seal(db)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA secure_delete = ON")
         yield Writer(root, db)
@@ -96,20 +96,24 @@ class Writer:
         """Delete what a crashed writer wrote and never committed. Return the files that would not go."""
         on_disk = {path for table in TABLES for path in (self.root / table).glob("*=*/*") if NAME.fullmatch(path.name)}
         live = {path for file in catalog.parts(self.db) + catalog.span_files(self.db) for path in file.paths(self.root)}
-        if live - on_disk:  # The catalog is out of step with the files, and an unlisted one may be the only copy.
-            return []
         listed = {name for (name,) in self.db.execute("SELECT name FROM files")}
-        return [path for path in on_disk if f"{path.parent.name}/{path.name}" not in listed and not _delete(path)]
+        leftovers = sorted(path for path in on_disk if f"{path.parent.name}/{path.name}" not in listed)
+        if live - on_disk:  # The catalog is out of step with the files, and an unlisted one may be the only copy.
+            return leftovers
+        catalog.delete_draft(self.root)
+        return [path for path in leftovers if not _delete(path)]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self.db:
             self.db.execute("BEGIN IMMEDIATE")
             yield
-            self.db.execute("UPDATE state SET revision = ?", [secrets.token_hex(8)])
+            catalog.seal(self.db)
 
     def add(self, new: NewFile, *, pending: bool) -> None:
         file = new.file
+        if not all(map(Path.exists, file.paths(self.root))):
+            raise LoupeError(f"A worker wrote a file that is not in {self.root}. Share the store at that same path.")
         file_id = self.db.execute(
             "INSERT INTO files (name, day, rows, weight, pending) VALUES (?, ?, ?, ?, ?)",
             [file.name, file.day, file.rows, file.weight, pending and not file.day],
@@ -124,10 +128,10 @@ class Writer:
         self.db.executemany("DELETE FROM run_files WHERE run_id = ? AND file_id = ?", ((i, file_id) for i in run_ids))
 
 
-def tidy(root: Path) -> list[Path]:
+def tidy(root: Path, *, grace: float = 0) -> list[Path]:
     """Leave only live files, so that a plain glob gives exact rows. Return the files that could not be deleted."""
     with writing(root) as writer:
-        return writer.delete_retired(grace=0) + writer.delete_leftovers()
+        return writer.delete_retired(grace=grace) + writer.delete_leftovers()
 
 
 def _delete(path: Path) -> bool:
