@@ -5,6 +5,7 @@ Each function gives None for a field that is absent or empty.
 
 import math
 import re
+import reprlib
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -15,6 +16,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ISO_TO_THE_SECOND = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d:?\d\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel = 2
 _is_hex = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?").fullmatch
 
 EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
@@ -27,7 +30,7 @@ class BadField(Exception):
 
 def shown(value: Any) -> str:
     """A value as a message quotes it: short, on one line, and without control characters."""
-    quoted = repr(value[:60] if isinstance(value, str) else value)
+    quoted = repr(value[:60]) if isinstance(value, str) else _BRIEF.repr(value)
     return quoted if len(quoted) <= 60 else f"{quoted[:59]}…"
 
 
@@ -85,6 +88,11 @@ def count(value: Any, field: str) -> int | None:
 def timestamp(value: Any, field: str) -> int | None:
     """Microseconds since 1970, from ISO 8601 (UTC unless it names a zone) or a Unix time in s, ms, µs or ns."""
     if isinstance(value, str):
+        if value[10:17:3] == "T::":  # The usual spelling, for which it pays to skip the rest.
+            try:
+                return (datetime.fromisoformat(value) - EPOCH) // _MICROSECOND
+            except (ValueError, TypeError):
+                pass
         value = value.strip('" ').removesuffix(" UTC")
         if not value:
             return None

@@ -13,6 +13,7 @@ COST_USD = 100_000
 
 TOO_LARGE = f"the record is larger than the limit of {RECORD_BYTES // MIB} MiB; export it in smaller pieces"
 TOO_MANY_VALUES = f"the record holds more than the limit of {RECORD_VALUES:,} values; export it in smaller pieces"
+TOO_MANY_REFUSED = f"{BAD_RECORDS_IN_A_ROW:,} records in a row were refused, so the rest of the file was not read"
 TOO_DEEP = f"the JSON is nested deeper than the limit of about {NESTING:,} levels; store such a value as a string"
 ROW_TOO_LARGE = f"the row is larger than the limit of {CSV_ROW_BYTES // MIB} MiB, or has a quote that never closes"
 

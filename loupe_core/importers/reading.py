@@ -37,8 +37,9 @@ def read_spans(
 
     Bad content is never raised: it goes into `reading`, which is complete once the iterator is used up.
     """
-    series, promised = bool(_PROMISES_LINES.search(name)), bool(_PROMISES_DATA.search(name))
-    records = Records(reading, name=name, data_only=promised or series)
+    series = bool(_PROMISES_LINES.search(name))
+    promised = series or bool(_PROMISES_DATA.search(name))
+    records = Records(reading, name=name, data_only=promised)
     container = Container(file, records, series=series)
     fatal = None
     try:
@@ -47,18 +48,14 @@ def read_spans(
     except Unreadable as error:
         fatal = Problem(str(error), records.line)
     reading.resume_at, reading.lines = container.resume_at, container.lines
+    if reading.format is None and (reading.problems or fatal) and not _starts_with_traces(file, name, start):
+        # A file in which nothing is recognised gets one verdict, and none if its name promises nothing.
+        if records.foreign or not promised:
+            reading.problems, reading.more_problems = [Problem(_UNKNOWN)] if promised and not start else [], 0
+        if not promised:
+            return
     if fatal and all(problem.text != fatal.text for problem in reading.problems):
         reading.problems.append(fatal)
-    if reading.format is None and reading.problems and not (start and _starts_with_traces(file, name, start)):
-        _judge_unrecognised(reading, promised=promised, foreign=records.strays > 0, start=start)
-
-
-def _judge_unrecognised(reading: Reading, *, promised: bool, foreign: bool, start: int) -> None:
-    """A file in which nothing was recognised gets one verdict, and none if its name promised nothing."""
-    if not promised or (foreign and start):
-        reading.problems, reading.more_problems = [], 0
-    elif foreign:
-        reading.problems, reading.more_problems = [Problem(_UNKNOWN)], 0
 
 
 def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:

@@ -13,7 +13,6 @@ from loupe_core.spans import Format, Span
 
 _Reader = Callable[[Any, Callable[[str], None]], list[Span] | None]
 _WRAPPER_DEPTH = 6
-_KEYS_SHOWN = 5
 
 
 class Records:
@@ -21,7 +20,7 @@ class Records:
 
     def __init__(self, reading: Reading, *, name: str, data_only: bool) -> None:
         self.line: int | None = None
-        self.strays = 0
+        self.foreign = False  # The first fault was no damaged record, but something else altogether.
         self._reading, self._data_only = reading, data_only
         self._bad_in_a_row = 0
         self._langfuse = langfuse.Langfuse(name)
@@ -51,7 +50,7 @@ class Records:
             spans = self._find(value, _WRAPPER_DEPTH)
         except RecursionError:
             raise limits.OverLimit(limits.TOO_DEEP) from None
-        if spans is None and value != []:
+        if spans is None and value:  # An empty request is {}, and an empty export [].
             self._unknown(value)
         return spans or []
 
@@ -74,11 +73,12 @@ class Records:
         self._reading.add(text, self.line)
         self._bad_in_a_row += 1
         if self._bad_in_a_row == limits.BAD_RECORDS_IN_A_ROW:
-            raise Unreadable(f"{self._bad_in_a_row:,} records in a row were refused, so the rest was not read")
+            raise Unreadable(limits.TOO_MANY_REFUSED)
 
     def stray(self, text: str) -> None:
-        self.strays += 1
+        """A program's log may hold its own lines, JSON or not, between the spans."""
         if self._data_only:
+            self.foreign |= not self._reading.problems
             self.refuse(text)
 
     def _find(self, value: Any, depth: int) -> list[Span] | None:
@@ -100,11 +100,7 @@ class Records:
         return [span for spans in found for span in spans or ()]
 
     def _unknown(self, value: Any) -> None:
-        self.strays += 1
-        keys = f" (its keys: {shown(', '.join(list(value)[:_KEYS_SHOWN]))})" if isinstance(value, dict) else ""
-        # A program's log may hold its own JSON lines between the spans.
-        if self._data_only:
-            self.refuse(f"the record is not OpenTelemetry, Langfuse or Loupe JSONL{keys}; mend or delete it")
+        self.stray(f"{shown(value)} is no record of OpenTelemetry, Langfuse or Loupe JSONL; mend or delete it")
 
     def _checked(self, format: Format, spans: list[Span]) -> list[Span]:
         if self._reading.format is None:

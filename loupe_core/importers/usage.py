@@ -36,7 +36,7 @@ def apply_usage_details(span: Span, details: Mapping[str, Any]) -> None:
     main: dict[str, int] = {}
     extras: list[tuple[_Key, int]] = []
     for name, value in _flat(details):
-        if (key := _meaning(name)) and (number := count(value, f"usage {name}")) is not None:
+        if (key := _meaning(name)) and (number := count(value, name[:40])) is not None:
             if key.role == "main":
                 main[key.side] = main.get(key.side) or number
             else:
@@ -44,9 +44,9 @@ def apply_usage_details(span: Span, details: Mapping[str, Any]) -> None:
     span.input_tokens, span.output_tokens = main.get("input"), main.get("output")
     if extras:
         _apply_extras(span, extras, main.get("total"))
-    elif len(main) == 2 and span.input_tokens is not None and main.get("total", 0) > span.input_tokens:
+    elif span.input_tokens and "output" not in main and main.get("total", 0) > span.input_tokens:
         span.output_tokens = main["total"] - span.input_tokens
-    elif span.kind == "retrieval" and not span.input_tokens:
+    elif not span.input_tokens and (span.kind == "retrieval" or "embed" in (span.response_model or "")):
         span.input_tokens = main.get("total", span.input_tokens)
 
 

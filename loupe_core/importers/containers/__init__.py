@@ -36,7 +36,6 @@ class Container:
     def read(self, start: int, end: int) -> Iterator[list[Span]]:
         """Raises Unreadable when the rest of the range is lost."""
         source = Source(chunks_of(self._file, start, end))
-        # A range that starts further on lies in a file that can be resumed: one of frames, or of JSON text.
         head = b"".join(chunks_of(self._file, 0, min(_HEAD, end)))
         kind = _kind(head, self._receiver)
         self._series |= start > 0
@@ -44,9 +43,10 @@ class Container:
             return parquet.read_rows(self._file, self._receiver)
         if kind == "frames":
             return self._frames(source, start)
-        if kind == "json" or start:
+        if kind == "json":
             return self._json(source, start)
-        return self._whole(source)
+        # From the top even so: the first lines of a CSV file can look like text that may be resumed.
+        return self._whole(Source(chunks_of(self._file, 0, end)))
 
     def _frames(self, source: Source, start: int) -> Iterator[list[Span]]:
         yield from protobuf.read_frames(source, self._receiver)

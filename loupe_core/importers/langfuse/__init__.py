@@ -19,19 +19,22 @@ __all__ = ["Langfuse", "content", "is_header"]
 Refuse = Callable[[str], None]
 
 _KEYS = {"id", "traceId", "startTime", "type", "parentObservationId"}
+_NULL = msgspec.Raw(b"null")
 _TRACE_SIGNS = {"observations", "htmlpath", "bookmarked", "projectid", "scores"}
 _LABELS = {"name", "tags", "sessionId", "userId", "release"}
 
 
-class _Trace(Row, rename="camel"):
+class _Trace(Row, rename="camel", omit_defaults=True):
     """A row that may be a trace with its observations, which stay undecoded."""
 
     observations: list[msgspec.Raw] | None = None
+    input: msgspec.Raw = _NULL
+    output: msgspec.Raw = _NULL
+    scores: msgspec.Raw = _NULL
 
 
 _decode_outer = msgspec.json.Decoder(_Trace).decode
 _decode_row = msgspec.json.Decoder(Row).decode
-_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -58,10 +61,9 @@ class Langfuse:
             return None
         if not all(map(_is_plain_observation, rows)):
             return None
-        fields = _decode_fields(record)
-        del fields["observations"]
-        spans = _kept(trace, outer, dumps(fields), refuse)
-        for row, raw in zip(rows, outer.observations, strict=True):
+        raws, outer.observations = outer.observations, None
+        spans = _kept(trace, outer, dumps(outer), refuse)
+        for row, raw in zip(rows, raws, strict=True):
             spans += _kept(observation, row, bytes(raw), refuse)
         return spans
 

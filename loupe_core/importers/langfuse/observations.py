@@ -26,11 +26,13 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     if not isinstance(row.type, str):
         raise BadField(f"type is {shown(row.type)}, not a type like GENERATION")
     row_type = row.type.strip().upper()
+    typed = KINDS.get(row_type, "other")
     span = Span(
         "langfuse",
         run_id,
         span_id,
         identifier(row.parent_observation_id, "parentObservationId"),
+        kind=typed,
         name=text(row.name),
         started_at=started_at,
         ended_at=timestamp(row.end_time, "endTime"),
@@ -47,9 +49,10 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         _label(span, row, name=row.trace_name)
     if row.metadata:
         metadata.describe(span, metadata.metadata_of(row.metadata))
-    span.kind = _kind(span, KINDS.get(row_type, "other"))
-    if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or span.kind in ("llm", "retrieval"):
+    if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or typed in ("llm", "retrieval"):
         usage.apply_tokens(span, row)
+    if typed == "llm":
+        span.kind = _kind_of_generation(span)
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
     if row.model_parameters and not span.service_tier:
@@ -57,13 +60,13 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     return span
 
 
-def _kind(span: Span, typed: Kind) -> Kind:
-    """Before Langfuse had a type for each kind, tools were SPANs and embeddings were GENERATIONs."""
-    if typed == "other":
-        return span.kind
-    if typed == "llm" and span.kind in ("retrieval", "tool"):
-        return span.kind
-    return "retrieval" if typed == "llm" and "embed" in (span.response_model or "").lower() else typed
+def _kind_of_generation(span: Span) -> Kind:
+    """Before Langfuse had a type for embeddings they were GENERATIONs, as is any span that names a model."""
+    if not span.output_tokens and "embed" in (span.response_model or "").lower():
+        return "retrieval"
+    if span.input_tokens or span.output_tokens:
+        return "llm"
+    return "tool" if span.tool else span.kind
 
 
 def trace(row: Row, payload: bytes) -> Span:
@@ -74,8 +77,7 @@ def trace(row: Row, payload: bytes) -> Span:
     span.started_at, span.updated_at = timestamp(row.timestamp, "timestamp"), timestamp(row.updated_at, "updatedAt")
     _label(span, row, name=row.name)
     if row.metadata:
-        resource = metadata.section(metadata.metadata_of(row.metadata), "resourceAttributes")
-        span.service = text(resource.get("service.name"))
+        span.service = metadata.service(metadata.metadata_of(row.metadata))
     return span
 
 
