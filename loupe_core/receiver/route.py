@@ -87,7 +87,7 @@ def _check_size(size: int) -> None:
 
 
 def _as_frame(body: bytes) -> bytes:
-    has_spans = ExportTraceServiceRequest.FromString(body).resource_spans
+    has_spans = any(group.scope_spans for group in ExportTraceServiceRequest.FromString(body).resource_spans)
     return len(body).to_bytes(4) + body if has_spans else b""
 
 

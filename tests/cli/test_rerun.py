@@ -1,0 +1,95 @@
+import pytest
+
+from loupe_core import ingest, open_store
+from tests.support.cli import loupe
+from tests.support.loopback import Reply, json_reply, scripted_server
+from tests.support.model_replies import CHAT, CHAT_MESSAGE, MODEL
+from tests.support.records import llm, run, tool, write
+
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]
+FIRST = [{"role": "user", "content": "Weather?"}]
+SECOND = [*FIRST, CHAT_MESSAGE, {"role": "tool", "tool_call_id": "call_1", "content": "Timeout"}]
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    records = run(
+        "original",
+        llm(0, 1, input={"messages": FIRST, "tools": TOOLS}, output=CHAT_MESSAGE),
+        tool("weather", 1, 2, input={"city": "Oslo"}, error="Timeout"),
+        llm(2, 3, input={"messages": SECOND, "tools": TOOLS}, output={"role": "assistant", "content": "No idea."}),
+        llm(3, 4),
+    )
+    records[1]["output"] = "No idea."
+    ingest(write(tmp_path / "runs.jsonl", records), tmp_path / "store")
+    return tmp_path / "store"
+
+
+def summary(store):
+    return loupe("summary", "--json", "--store", store).json
+
+
+def test_one_call_becomes_a_fork_that_adds_only_that_call(store):
+    before = summary(store)
+    with scripted_server(json_reply(CHAT)) as server:
+        options = ("--model", "gpt-4o", "--base-url", f"{server.url}/v1/", "--store", store, "--json")
+        result = loupe("rerun", "orig", "--step", 3, *options)
+    [request] = server.requests
+    assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", None)
+    assert request.json() == {"model": "gpt-4o", "messages": SECOND, "tools": TOOLS}
+
+    fork = open_store(store).trace(result.json["run_id"])
+    assert (fork.run.parent_run_id, fork.run.forked_from_step) == ("original", 3)
+    assert (fork.run.agent, fork.run.model, fork.run.outcome) == ("bot", MODEL, "ok")
+    assert [(step.counted, step.parent_idx) for step in fork.steps] == [
+        (False, None),
+        (False, 0),
+        (False, 0),
+        (True, 0),
+    ]
+    assert (fork.steps[0].output, fork.steps[3].output) == (None, CHAT_MESSAGE)
+    assert result.json["first_difference"] == {"a": 3, "b": 3}
+
+    after = summary(store)
+    assert (after["tool_calls"], after["tool_errors"]) == (before["tool_calls"], before["tool_errors"])
+    assert after["llm_calls"] == before["llm_calls"] + 1
+    assert after["cost_usd"] - before["cost_usd"] == pytest.approx((40 * 2.5 + 60 * 1.25 + 20 * 10) / 1e6)
+    assert list((store / "inbox").glob("received-*")) == []
+
+
+def test_the_usual_variables_and_the_recorded_model_are_the_defaults(store, monkeypatch):
+    with scripted_server(json_reply(CHAT)) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+        result = loupe("rerun", "original", "--step", 3, "--store", store)
+    [request] = server.requests
+    assert (request.headers["Authorization"], request.json()["model"]) == ("Bearer test-key", "gpt-4o-mini")
+    assert result.status == 0
+    assert "Let me look." in result.out and "test-key" not in result.out + result.err
+
+
+@pytest.mark.parametrize(
+    ("idx", "reply", "message"),
+    [
+        (2, Reply(), "not a model call. Choose one that is, such as 1, 3, 4."),
+        (-1, Reply(), "not a model call"),
+        (4, Reply(), "no recorded messages"),
+        (1, json_reply({"error": {"message": "slow down"}}, 429), "slow down"),
+        (1, json_reply({"choices": []}), "no chat completion"),
+        (1, Reply(b"<html>"), "no chat completion"),
+        (1, None, "No answer"),
+    ],
+)
+def test_a_failure_is_not_retried_and_stores_nothing(store, idx, reply, message):
+    with scripted_server(reply) as server:
+        result = loupe("rerun", "original", "--step", idx, "--base-url", server.url, "--store", store)
+    assert (result.status, len(server.requests), summary(store)["runs"]) == (2, int(idx == 1), 1)
+    assert message in result.err
+
+
+def test_with_no_endpoint_named_nothing_is_sent(store):
+    result = loupe("rerun", "original", "--step", 1, "--store", store)
+    assert result.status == 2
+    assert "--base-url" in result.err and "Sending" not in result.err
