@@ -31,7 +31,7 @@ def waterfall(review: Review) -> None:
             increasing={"marker": {"color": BAD}},
             decreasing={"marker": {"color": GOOD}},
             totals={"marker": {"color": PALETTE[0]}},
-            connector={"line": {"color": NEUTRAL, "width": 1}},
+            connector={"mode": "spanning", "line": {"color": NEUTRAL, "width": 1}},
         ),
         layout={"margin": {"t": 24}},
     )

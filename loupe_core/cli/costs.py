@@ -49,7 +49,9 @@ def costs(
     asked = None if month is None else parse_month(month)
 
     def report(selection: "Selection") -> "tuple[Review, WhatIf | None]":
-        first_day = asked or default_month(selection)
+        # Also with a month named, a filter that matches nothing is an error: a typo must not pass a budget.
+        latest = default_month(selection.all_time() if asked else selection)
+        first_day = asked or latest
         return review_month(selection, first_day), what_if(selection, first_day, model) if model else None
 
     review, alternative = query(report, store=store, where=where, tz=tz, prices=prices)

@@ -111,7 +111,7 @@ def _effect(cause: Cause) -> str:
 
 def _doing(cause: Cause) -> str:
     amount = "" if usd(cause.agent_usd) == usd(cause.usd) else f" ({usd(cause.agent_usd, signed=True)})"
-    return f"{cause.agent} {_what_changed(cause)}{amount}."
+    return f"{cause.agent}{amount} {_what_changed(cause)}."
 
 
 def _what_changed(cause: Cause) -> str:

@@ -108,7 +108,7 @@ def _cards(review: Review) -> None:
 
 def _change(review: Review) -> None:
     with st.container(border=True):
-        st.subheader(own(wording.headline(review)))
+        st.header(own(wording.headline(review)))
         if review.comparable:
             causes = [[Cell(effect, tone="strong"), f" {doing}"] for effect, doing in wording.explanation(review)]
             widgets.notes(causes, key="cost-causes", style="list")
@@ -204,7 +204,7 @@ def _table(table: Table, key: str, to: RowLink | None = None) -> None:
 def _rows(table: Table, key: str, to: RowLink | None = None) -> None:
     rows = []
     for row, cells in widgets.cells(table.frame.head(_MOST_ROWS), table.columns):
-        name, *rest = (replace(cell, tone="warn") if "unpriced" in cell.text else cell for cell in cells.values())
+        name, *rest = cells.values()
         rows.append([replace(name, link=to(row) if to else None), *rest])
     if rows:
         widgets.table(list(table.columns), rows, key=f"cost-table-{key}", max_height=_TABLE_HEIGHT)

@@ -4,7 +4,7 @@ import polars as pl
 
 from loupe_core.analysis.costs.bridge import Spend
 from loupe_core.analysis.costs.lines import CLASSES
-from loupe_core.analysis.pricing import known_sum
+from loupe_core.analysis.pricing import cost_totals, known_sum
 from loupe_core.analysis.selection import Selection
 
 LABELS = {"tag": "tags", "user": "user", "environment": "environment", "service": "service"}
@@ -51,15 +51,11 @@ def by_class(lines: pl.DataFrame) -> pl.DataFrame:
 
 def costed_runs(selection: Selection) -> pl.DataFrame:
     """Each run's cost, with what is needed to group it: the one large frame of a review, and not kept."""
-    return (
-        selection.priced_runs()
-        .select(
-            *("id", "agent", "started_at", "outcome", "trivial", "llm_calls", "unpriced_calls", *LABELS.values()),
-            cost_usd="total_cost_usd",
-            in_flight=selection.in_flight,
-        )
-        .collect(engine="streaming")
-    )
+    costs = cost_totals(selection.steps(), selection.prices, by=["run_id"])
+    facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *LABELS.values())
+    runs = selection.runs().select(*facts, in_flight=selection.in_flight)
+    joined = runs.join(costs.select("cost_usd", "unpriced_calls", id="run_id"), on="id", how="left")
+    return joined.collect(engine="streaming")
 
 
 def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:

@@ -6,6 +6,8 @@ the mean of the other five as all move together from old to new, which three-poi
 """
 
 import math
+from functools import reduce
+from operator import mul
 from typing import NamedTuple
 
 import polars as pl
@@ -21,6 +23,7 @@ _FACTORS = {
     "cache": pl.col("tokens") / pl.col("side_tokens"),
     "price": pl.col("usd") / pl.col("tokens"),
 }
+_CHANGES = {name: pl.col(f"new_{name}") - pl.col(f"old_{name}") for name in _FACTORS}
 CAUSES = ("volume", "calls_per_run", "tokens_per_call", "model_mix", "cache", "price", "other")
 _GAUSS = {0.5 - math.sqrt(0.15): 5 / 18, 0.5: 8 / 18, 0.5 + math.sqrt(0.15): 5 / 18}
 
@@ -39,11 +42,11 @@ class Spend(NamedTuple):
 def bridge(before: Spend, after: Spend) -> pl.DataFrame:
     """`agent`, `embedding` and the USD of each of `CAUSES`. A row sums to the change in that part of the spend."""
     rows = pl.concat([_classes(side.lines).select(_ROW) for side in (before, after)]).unique()
-    both = _factors(rows, before, "old").join(_factors(rows, after, "new"), on=_ROW)
+    both = _borrowed(_factors(rows, before, "old").join(_factors(rows, after, "new"), on=_ROW))
     effects = both.group_by(_GROUP).agg(
         *(_effect(name).sum().alias(name) for name in _FACTORS),
         other=-(_product("new") - _product("old")).sum(),
-        measured_change=(pl.col("new_calls_per_run") - pl.col("old_calls_per_run")).first(),
+        measured_change=_CHANGES["calls_per_run"].first(),
     )
     changes = [side.lines.select(*_GROUP, other=sign * pl.col("cost_usd")) for sign, side in ((-1, before), (1, after))]
     parts = pl.concat([_without_blind_spots(effects, before, after), *changes], how="diagonal")
@@ -81,22 +84,23 @@ def _factors(rows: pl.DataFrame, side: Spend, prefix: str) -> pl.DataFrame:
     )
 
 
-def _factor(name: str, side: str) -> pl.Expr:
+def _borrowed(factors: pl.DataFrame) -> pl.DataFrame:
     """An undefined factor takes the other month's value: so a new model is mix, and a new agent volume."""
-    return pl.coalesce(f"{side}_{name}", f"old_{name}", f"new_{name}", 0.0)
+    return factors.with_columns(
+        pl.coalesce(f"{side}_{name}", f"{other}_{name}", 0.0)
+        for name in _FACTORS
+        for side, other in (("old", "new"), ("new", "old"))
+    )
 
 
 def _product(side: str) -> pl.Expr:
-    return math.prod((_factor(name, side) for name in _FACTORS), start=pl.lit(1.0))
+    return reduce(mul, (pl.col(f"{side}_{name}") for name in _FACTORS))
 
 
 def _effect(cause: str) -> pl.Expr:
-    def change(name: str) -> pl.Expr:
-        return _factor(name, "new") - _factor(name, "old")
-
     def with_others_at(way: float) -> pl.Expr:
-        others = (_factor(name, "old") + way * change(name) for name in _FACTORS if name != cause)
-        return math.prod(others, start=change(cause))
+        others = (pl.col(f"old_{name}") + way * _CHANGES[name] for name in _FACTORS if name != cause)
+        return reduce(mul, others, _CHANGES[cause])
 
     return pl.sum_horizontal(weight * with_others_at(way) for way, weight in _GAUSS.items())
 

@@ -41,10 +41,11 @@ class Cause:
 
 def main_causes(effects: pl.DataFrame, before: Spend, after: Spend) -> list[Cause]:
     """Largest first, from the rows of `bridge`. A cause on which agents cancel out ranks by the largest of them."""
-    sizes = {name: effects.select(pl.col(name).abs().sum()).item() for name in CAUSES}
+    agents = per_agent(effects)
+    sizes = {name: max(map(abs, [sum(agents[name]), *agents[name]])) for name in CAUSES}
     floor = max(1e-9, WORTH_NAMING * max(sizes.values()))
-    found = [_cause(name, effects, before, after) for name, size in sizes.items() if size > floor]
-    return sorted(found, key=lambda cause: -max(abs(cause.usd), abs(cause.agent_usd)))[:MOST_CAUSES]
+    largest = sorted(CAUSES, key=lambda name: -sizes[name])[:MOST_CAUSES]
+    return [_cause(name, effects, before, after) for name in largest if sizes[name] > floor]
 
 
 def _cause(name: str, effects: pl.DataFrame, before: Spend, after: Spend) -> Cause:

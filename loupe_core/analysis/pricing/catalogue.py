@@ -118,7 +118,8 @@ def _spellings(provider: str, model: str) -> Iterator[tuple[str | None, str, boo
         return
     if provider:
         yield provider, model, False
-    if prefix:
+    # A prefix names the host only where the provider does not: gateways answer OpenAI's client.
+    if prefix and (not provider or provider.startswith((prefix, "openai"))):
         yield _ALIASES.get(prefix, prefix), rest, bool(provider) and not provider.startswith(prefix)
     for name in (model, rest):
         yield from ((maker, name, True) for pattern, maker in _MAKERS.items() if re.match(pattern, name))

@@ -6,7 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
 from loupe_core.analysis.pricing.rates import NAMES, rate_table
-from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TOKENS
+from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, USAGE
 
 BILLABLE = IS_MODEL_CALL | HAS_USAGE
 HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
@@ -17,6 +17,12 @@ _PROMPT_SIZE = pl.when(IS_MODEL_CALL).then("input_tokens").fill_null(0)
 _FACTS = {
     "has_tokens": HAS_TOKENS,
     "is_stated": pl.col("reported_cost_usd").is_not_null(),
+}
+_COUNTS = {
+    "calls": pl.lit(True),
+    "requests": IS_MODEL_CALL,
+    "llm_calls": IS_LLM_CALL,
+    "succeeded": pl.col("error").is_null(),
 }
 
 
@@ -95,17 +101,12 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
     billable = steps.filter(BILLABLE)
     bands, rates = rate_table(billable, prices)
     keys = {_name(key): key for key in (*by, *NAMES)}
+    counts = {name: test.cast(pl.Int64) for name, test in _COUNTS.items()}
+    lines = billable.select(*keys.values(), *USAGE, bands.of_call(_PROMPT_SIZE), **_FACTS, **counts)
+    if "run_id" not in keys:  # A run has so few calls that summing them first takes longer than it saves.
+        lines = lines.group_by(*keys, "band", *_FACTS).sum()
     return (
-        billable.with_columns(bands.of_call(_PROMPT_SIZE), **_FACTS)
-        .group_by(*keys.values(), "band", *_FACTS)
-        .agg(
-            pl.col(*TOKENS, "reported_cost_usd").sum(),
-            calls=pl.len().cast(pl.Int64),
-            requests=IS_MODEL_CALL.cast(pl.Int64).sum(),
-            llm_calls=IS_LLM_CALL.cast(pl.Int64).sum(),
-            succeeded=pl.col("error").is_null().cast(pl.Int64).sum(),
-        )
-        .join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True)
+        lines.join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True)
         .with_columns(
             cost_usd=_COST_USD,
             rated_usd=_RATED_USD,

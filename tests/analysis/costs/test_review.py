@@ -1,0 +1,176 @@
+from datetime import UTC, date, datetime
+
+import pytest
+
+from loupe_core import Filter
+from loupe_core.analysis.costs import default_month, review_month, what_if
+from loupe_core.analysis.costs.month import Month
+from loupe_core.errors import LoupeError
+from loupe_core.reports import tables, wording
+from tests.support.months import NOVEMBER, at, chat, november, priced_store, runs
+from tests.support.records import step
+
+STEADY = [*runs(at(10), chat()), *runs(at(11, 30), chat())]
+
+
+def daily(month, days, **fields):
+    return [one for day in days for one in runs(at(month, day), chat(), **fields)]
+
+
+def notes(review):
+    return " ".join(wording.caveats(review))
+
+
+def test_every_cut_of_the_month(tmp_path):
+    review = november(
+        tmp_path,
+        [
+            *runs(at(10), chat("raised")),
+            *runs(at(11, 2), chat(cache_read_tokens=400, cache_write_tokens=200), tags=["a", "b"]),
+            *runs(at(11, 30), chat("large"), chat("unlisted"), chat(tokens=None), agent="big", status="error"),
+        ],
+    )
+    small = 0.4 + 0.04 + 0.25 + 1
+    assert (review.total.cost_usd, review.previous.cost_usd) == pytest.approx((20 + small, 2))
+    assert review.total.per_run_usd == pytest.approx((20 + small) / 2)
+    assert review.total.per_successful_run_usd == pytest.approx(20 + small)
+    assert tables.by_model(review).texts(9) == [
+        ["large", "1", "$0.00", "$20.00", "+$20.00"],
+        ["small", "2", "$0.00", "$1.69", "+$1.69"],
+        ["raised", "0", "$2.00", "$0.00", "−$2.00"],
+        ["unlisted", "1", "$0.00", "no price", "–"],
+    ]
+    assert tables.by_agent(review).texts(1) == [["big", "1", "$20.00", "$0.00", "$20.00 + unpriced", "+$20.00"]]
+    assert review.by_class["cost_usd"].to_list() == pytest.approx([10.4, 0.04, 0.25, 11])
+    assert dict(review.by_label["tag"]["name", "cost_usd"].rows()) == pytest.approx({None: 20, "a": small, "b": small})
+    assert review.dearest_runs["agent"].to_list() == ["big", "bot"]
+    assert "1 call with no price (unlisted)" in notes(review)
+    assert "1 call that recorded no usage" in notes(review)
+
+
+def test_months_begin_at_midnight_in_the_zone_on_both_sides_of_a_clock_change(tmp_path):
+    # New York is 4 hours behind UTC as November begins, and 5 as it ends.
+    starts = [at(11, 1, 3, 59), at(11, 1, 4), at(12, 1, 4, 59), at(12, 1, 5)]
+    records = [one for n, start in enumerate(starts) for one in runs(start, *[chat()] * 2**n)]
+    review = november(tmp_path, records, tz="America/New_York")
+    assert (review.previous.cost_usd, review.total.cost_usd) == pytest.approx((2, 4 + 8))
+    assert review.by_day["day"].to_list() == [date(2026, 11, 1), date(2026, 11, 30)]
+
+
+def test_a_run_belongs_whole_to_the_month_in_which_it_started(tmp_path):
+    review = november(tmp_path, runs(at(11, 30, 23, 59), chat(), chat(start=120, end=121)))
+    assert review.by_day["day", "calls"].rows() == [(date(2026, 11, 30), 2)]
+
+
+def test_a_month_in_progress_meets_the_same_days_and_is_projected(tmp_path):
+    records = [*daily(10, range(1, 32)), *daily(11, range(1, 11))]
+    review = november(tmp_path, records, now=at(11, 11, 0))
+    assert (review.total.cost_usd, review.previous.cost_usd, review.projected_usd) == pytest.approx((20, 20, 60))
+    assert "November is not over" in notes(review)
+    assert review.is_over(59.99) and not review.is_over(60)
+
+
+def test_the_pace_counts_only_days_with_traces(tmp_path):
+    review = november(tmp_path, daily(11, range(11, 21)), now=at(11, 21, 0))
+    assert review.projected_usd == pytest.approx(40)
+    assert "begin on 11 Nov 2026" in notes(review)
+
+
+@pytest.mark.parametrize(
+    ("tz", "now", "previous_end"),
+    [
+        ("UTC", at(3, 30), at(3, 1, 0)),
+        ("Europe/Berlin", at(11, 10, 11), at(10, 10, 10)),
+        ("UTC", datetime(2027, 1, 5, tzinfo=UTC), at(12, 5, 0)),
+    ],
+)
+def test_the_same_days_end_at_the_same_wall_clock_time(tz, now, previous_end):
+    assert Month(now.date().replace(day=1), tz, now, None, None).previous_end == previous_end
+
+
+def test_the_first_month_has_nothing_to_compare_with(tmp_path):
+    review = november(tmp_path, daily(11, [1, 30]))
+    assert (review.previous.cost_usd, review.projected_usd) == (None, None)
+    assert wording.headline(review).startswith("No spend is known for October")
+    assert (wording.explanation(review), notes(review)) == ([], "")
+
+
+def test_a_month_before_that_is_partly_covered_says_so(tmp_path):
+    assert "October may be only partly covered" in notes(november(tmp_path, [*daily(10, [20]), *daily(11, [30])]))
+
+
+def test_dates_in_a_filter_choose_the_month_but_do_not_cut_it(tmp_path):
+    selection = priced_store(tmp_path, [*STEADY, *daily(11, [5]), *daily(12, [1]), *daily(11, [6], agent="other")])
+    assert default_month(selection) == date(2026, 12, 1)
+    dated = selection.where(Filter("agent=bot,since=2026-11-20,until=2026-12-01"))
+    review = review_month(dated, default_month(dated))
+    assert (review.previous.cost_usd, review.total.cost_usd) == pytest.approx((2, 4))
+    assert "the filter's dates do not narrow it" in notes(review)
+
+
+def test_agents_that_stopped_are_named(tmp_path):
+    weekly = daily(11, [2, 9, 16, 23], agent="weekly")
+    review = november(
+        tmp_path, [*STEADY, *weekly, *daily(11, range(1, 13), agent="halted"), *daily(10, [9], agent="gone")]
+    )
+    assert "halted has no data since 12 Nov 2026; gone has no data since 9 Oct 2026." in notes(review)
+    assert "weekly" not in notes(review)
+
+
+def test_a_month_after_the_traces_end_is_not_passed_off_as_a_saving(tmp_path):
+    assert "No agent has data since 9 Oct 2026" in notes(november(tmp_path, daily(10, [1, 9])))
+
+
+def test_the_price_table_names_each_source_and_a_stated_cost_far_from_the_list(tmp_path):
+    stated = [chat("gpt-4o", cost_usd=0.007), chat("gpt-4.1", cost_usd=0.0028)]
+    listed = [chat("claude-sonnet-4-5", provider="anthropic", tokens=(size, 0)) for size in (1000, 250_000)]
+    review = november(tmp_path, runs(at(11), chat("large"), *listed, *stated, chat("unlisted")))
+    table = tables.prices(review)
+    assert [(row[0], row[1], row[3]) for row in table.texts(9)] == [
+        ("large", "Price file, entry 2", "$10,000.00"),
+        ("claude-sonnet-4-5", "List: anthropic claude-sonnet-4-5", "$3.00"),
+        ("claude-sonnet-4-5", "List: anthropic claude-sonnet-4-5, prompts over 200,000 tokens", "$6.00"),
+        ("gpt-4o", "Stated in the traces: +100% on the list price", "$2.50"),
+        ("gpt-4.1", "Stated in the traces", "$2.00"),
+        ("unlisted", "No price", "–"),
+    ]
+    assert "Entry 1 of the price file (raised) matched no call" in table.note
+    assert "far from the list price for gpt-4o." in notes(review)
+
+
+def test_failed_spend_leaves_out_runs_in_flight(tmp_path):
+    ended = [one for status in ("ok", "error", None) for one in runs(at(11), chat(), status=status)]
+    review = november(tmp_path, [*ended, *runs(at(11, 9), chat("large"), status=None)], now=at(11, 9, 12, 30))
+    assert review.failed_spend["agent", "runs", "cost_usd"].rows() == [("bot", 2, pytest.approx(4))]
+
+
+def test_what_caching_saved_and_could_save(tmp_path):
+    cached = [chat(tokens=(2000, 0), cache_write_tokens=2000), chat(tokens=(3000, 0), cache_read_tokens=2000)]
+    review = november(
+        tmp_path,
+        [
+            *runs(at(11), *cached, agent="cached"),
+            *runs(at(11), chat(tokens=(2000, 0)), chat(tokens=(3000, 0)), agent="resends"),
+            *runs(at(11), chat(tokens=(2000, 0)), agent="one-shot", times=2),
+            *runs(at(11), chat(), chat(), agent="short"),
+            *runs(at(11), *[chat("large", tokens=(2000, 0))] * 2, agent="no-discount"),
+        ],
+    )
+    assert review.cache_savings.rows() == [("cached", pytest.approx(2 * 0.9 - 2 * 0.25), 0.4)]
+    assert review.uncached_prompts["agent", "saving_usd"].rows() == [
+        ("resends", pytest.approx(5 - (2 * 0.1 + 3 * 1.25))),
+        ("one-shot", None),
+    ]
+
+
+def test_what_if_prices_the_same_calls_one_by_one(tmp_path):
+    left_out = [chat("unlisted"), step("retrieval", "embed", model="small-embedder", input_tokens=10)]
+    calls = [chat(tokens=(150_000, 0)), chat(tokens=(250_000, 0)), chat("x", tokens=(100_000, 0), cost_usd=1)]
+    selection = priced_store(tmp_path, [*runs(at(10), chat()), *runs(at(11), *calls, *left_out)])
+    sonnet = 0.15 * 3 + 0.25 * 6 + 0.1 * 3
+    assert what_if(selection, NOVEMBER, "claude-sonnet-4-5").by_agent.rows() == [
+        pytest.approx(("bot", 3, 401, sonnet, sonnet - 401))
+    ]
+    assert what_if(selection, NOVEMBER, "large").by_agent["what_if_usd"].item() == pytest.approx(5000)
+    with pytest.raises(LoupeError, match="no price for 'typo'"):
+        what_if(selection, NOVEMBER, "typo")
