@@ -35,8 +35,9 @@ def apply_usage_details(span: Span, details: Mapping[str, Any]) -> None:
     """Set the span's token counts, with cached tokens in the input and reasoning in the output. Raises BadField."""
     main: dict[str, int] = {}
     extras: list[tuple[_Key, int]] = []
+    buckets = "input" in details
     for name, value in _flat(details):
-        if (key := _meaning(name)) and (number := count(value, name[:40])) is not None:
+        if (key := _meaning(name, buckets)) and (number := count(value, name[:40])) is not None:
             if key.role == "main":
                 main[key.side] = main.get(key.side) or number
             else:
@@ -97,8 +98,8 @@ def _flat(details: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 
 @lru_cache(maxsize=1024)
-def _meaning(name: str) -> _Key | None:
-    """None for a key that counts no tokens, such as `web_search_queries` or `unit`."""
+def _meaning(name: str, buckets: bool) -> _Key | None:
+    """None for a key that counts no tokens, such as `web_search_queries`. Langfuse's `buckets` do not overlap."""
     spelled = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
     words = {word for word in spelled if word not in ("token", "tokens", "count")}
     if len(words) == 1 and (side := _MAIN.get(next(iter(words)))):
@@ -106,10 +107,10 @@ def _meaning(name: str) -> _Key | None:
     if words & _NO_TOKENS or "total" in words or {"no", "cache"} <= words:
         return None
     # OpenAI's `*_details`, Gemini's `cached_content` and DeepSeek's `cache_hit` break a main count down.
-    inside = bool(words & {"details", "detail", "content", "hit"})
+    inside = "details" in words or (not buckets and bool(words & {"content", "hit"} or words == {"cached"}))
     if words & {"cache", "cached"}:
         if not words & {"creation", "write"}:
-            return _Key("input", "read", inside or words == {"cached"})
+            return _Key("input", "read", inside)
         return _Key("input", "write_1h" if "1h" in words else "write_5m" if "5m" in words else "write", inside)
     if words & {"reasoning", "thoughts", "thinking"}:
         return _Key("output", "reasoning", inside)

@@ -63,7 +63,7 @@ def read_rows(source: Source, receiver: Receiver, *, above: int, separator: str)
 def _misfit(cells: list[str], header: list[str], *, ended: bool) -> str:
     if not ended and len(cells) != 1:
         return CUT_SHORT.format("a row")
-    fault = f"has {len(cells)} cells and the header has {len(header)}" if cells else "has a quote out of place"
+    fault = f"fills {len(cells)} of the header's {len(header)} columns" if cells else "has a quote out of place"
     return f"the row {fault}; delete it or, if a spreadsheet has saved the file, use the original export"
 
 

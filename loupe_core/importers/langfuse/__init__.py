@@ -70,20 +70,15 @@ class Langfuse:
     def from_cells(self, cells: dict[str, str], refuse: Refuse) -> list[Span] | None:
         """One row of a CSV file."""
         columns = by_column(cells)
-        if _is_score(set(columns)):
-            return []
+        is_step = _is_observation(columns) or {"traceId", "startTime"} <= columns.keys()
+        if not is_step and not _is_trace(set(columns)):
+            return [] if _is_score(set(columns)) else None
         try:
             spreadsheet.check(columns)
         except BadField as error:
             refuse(str(error))
             return []
-        if _is_trace(set(columns)):
-            return self._trace(cells, columns, refuse)
-        return (
-            self._observation(cells, columns, refuse)
-            if _is_observation(columns) or columns.keys() & _TRACE_SIGNS
-            else None
-        )
+        return (self._observation if is_step else self._trace)(cells, columns, refuse)
 
     def from_value(self, value: dict[str, Any], refuse: Refuse) -> list[Span] | None:
         columns = by_column(value)
@@ -108,6 +103,7 @@ class Langfuse:
 
     def _trace(self, value: dict[str, Any], columns: dict[str, Any], refuse: Refuse) -> list[Span]:
         rows = unwrapped(columns.get("observations"))
+        rows = rows.get("data") if isinstance(rows, dict) else rows
         own = {key: cell for key, cell in value.items() if column(key) != "observations"}
         spans = _kept(trace, msgspec.convert(columns, Row), dumps(own), refuse)
         run_id = spans[0].run_id if spans else None
@@ -122,7 +118,7 @@ def _kept(convert: Callable[[Row, bytes], Span], row: Row, payload: bytes, refus
         return [convert(row, payload)]
     except BadField as error:
         which = "trace" if convert is trace else "observation"
-        refuse(f"{which} {shown(row.id or row.name)}: {error}")
+        refuse(f"{which} {shown(row.id or row.name or '')}: {error}")
         return []
 
 
@@ -138,7 +134,7 @@ def _is_observation(columns: dict[str, Any]) -> bool:
 
 
 def _is_trace(names: set[str]) -> bool:
-    if "id" not in names or names & {"traceId", "startTime", "traces"}:
+    if "id" not in names or names & {"traceId", "startTime", "traces", "datatype"}:
         return False
     if "timestamp" not in names:
         return {"name", "observations"} <= names
