@@ -12,8 +12,8 @@ from loupe_core import formatting
 from loupe_core.analysis.compare import Criteria, wording
 from loupe_core.analysis.compare.judging import tools_of_both
 from loupe_core.analysis.compare.metrics import ALPHA, MARGIN, TOOL_ERROR_RATE, judge_metric
-from loupe_core.analysis.compare.sides import tool_use
-from loupe_core.analysis.failures.groups import failures, group_id
+from loupe_core.analysis.compare.sides import load_runs, tool_use
+from loupe_core.analysis.failures.groups import failures, group_id, most_frequent_new
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import silent_agents
@@ -77,7 +77,7 @@ def rising_tools(selection: Selection) -> list[Concern]:
     if suspects.is_empty():
         return []
     alpha = ALPHA / rates["tool"].n_unique()
-    tools = tools_of_both(*(tool_use(side, pl.col("tool").is_in(suspects.implode())) for side in sides))
+    tools = tools_of_both(*(_use_of(suspects, side) for side in sides))
     results = [judge_metric(TOOL_ERROR_RATE, *rows, alpha=alpha, margin=margin, tool=t) for t, rows in tools.items()]
     return [
         Concern(
@@ -91,13 +91,20 @@ def rising_tools(selection: Selection) -> list[Concern]:
     ]
 
 
+def _use_of(tools: pl.Series, selection: Selection) -> pl.DataFrame:
+    return tool_use(selection.steps().filter(pl.col("tool").is_in(tools.implode())), load_runs(selection))
+
+
 def _tool_rates(selection: Selection) -> pl.DataFrame:
     calls = selection.steps().filter(IS_TOOL_CALL)
-    return calls.group_by("agent", "tool").agg(rate=pl.col("error").is_not_null().mean()).collect(engine="streaming")
+    rates = calls.select("agent", "tool", rate=pl.col("error").is_not_null()).group_by("agent", "tool").mean()
+    return rates.collect(engine="streaming")
 
 
 def new_causes(selection: Selection) -> list[Concern]:
     """New failure groups that are too frequent to have been missed earlier by luck."""
+    if most_frequent_new(selection) < _FEWEST_RUNS:
+        return []
     groups = failures(selection).groups
     striking = groups.filter(pl.col("chance") * pl.len() < ALPHA, pl.col("runs") >= _FEWEST_RUNS)
     return [

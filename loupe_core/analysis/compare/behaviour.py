@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from loupe_core.analysis.compare.intervals import Floats
 from loupe_core.analysis.compare.judging import Comparison, Criteria, judge, load_sides
 from loupe_core.analysis.compare.metrics import SIDES
-from loupe_core.analysis.compare.sides import IS_FORK, Side, aligned, mix_weights, samples
+from loupe_core.analysis.compare.sides import IS_FORK, Side, agent_codes, aligned, mix_weights, samples
 from loupe_core.analysis.failures.groups import grouped, unseen
 from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.selection import Selection
@@ -71,12 +72,13 @@ def _habits(baseline: Side, candidate: Side) -> Iterator[Habit]:
     yield mean("Steps", pl.col("steps"))
     yield mean("Output tokens", pl.when(~pl.col("untallied")).then("total_output_tokens"))
     yield mean("Tool calls", pl.col("tool_calls"))
-    weights = mix_weights(baseline.runs, candidate.runs)
+    weights = mix_weights(agent_codes(baseline.runs), agent_codes(candidate.runs))
     before, after = (_calls_per_run(side, each) for side, each in zip((baseline, candidate), weights, strict=True))
     tools = [Habit(f"Calls of {tool}", before.get(tool, 0), after.get(tool, 0)) for tool in sorted(before | after)]
     yield from sorted(tools, key=lambda one: -abs((one.candidate or 0) - (one.baseline or 0)))[:_MOST_TOOLS]
 
 
-def _calls_per_run(side: Side, weights: dict[str, float]) -> dict[str, float]:
-    weighted = pl.col("tool_calls") * pl.col("agent").replace_strict(weights, return_dtype=pl.Float64)
-    return dict(side.tools.select("tool", calls=weighted).group_by("tool").sum().iter_rows())
+def _calls_per_run(side: Side, weights: Floats) -> dict[str, float]:
+    of_agents = side.runs.select("agent", weight=weights).unique("agent")
+    calls = side.tools.join(of_agents, on="agent").select("tool", pl.col("tool_calls") * pl.col("weight"))
+    return dict(calls.group_by("tool").sum().iter_rows())

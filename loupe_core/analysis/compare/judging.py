@@ -18,7 +18,7 @@ from loupe_core.analysis.compare.metrics import (
     Result,
     judge_metric,
 )
-from loupe_core.analysis.compare.sides import Side, agent_counts, aligned, load_side
+from loupe_core.analysis.compare.sides import Side, agent_counts, aligned, load_runs, load_side
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, overall
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
@@ -104,21 +104,19 @@ def unjudged(criteria: Criteria, *, reason: str) -> Comparison:
 
 def load_sides(baseline: Selection, candidate: Selection) -> tuple[Side, Side]:
     """Refuse sets that are empty or overlap, before any step is read."""
-    ids = pl.collect_all([side.runs().select("id") for side in (baseline, candidate)])
-    for name, side, runs in zip(SIDES, (baseline, candidate), ids, strict=True):
-        if runs.is_empty():
+    before, after = load_runs(baseline), load_runs(candidate)
+    for name, side, runs in zip(SIDES, (baseline, candidate), (before, after), strict=True):
+        if runs.is_empty() and side.runs().head(1).collect().is_empty():
             terms = " and ".join(map(str, side.filters)) or "no filter"
             raise NothingToCompare(f"No run matches the {name} ({terms}). `loupe runs` lists what the store holds.")
-    if shared := ids[0].join(ids[1], on="id", how="semi").height:
+        if runs.is_empty():
+            raise NothingToCompare(f"The {name} has no run to compare: {_LEFT_OUT} are left out. Widen its filter.")
+    if shared := before.join(after, on="key", how="semi").height:
         raise LoupeError(
             f"The baseline and the candidate overlap: they share {plural(shared, 'run')}. "
             "Narrow one filter, for instance with until= on one side and since= on the other."
         )
-    sides = load_side(baseline), load_side(candidate)
-    for name, loaded in zip(SIDES, sides, strict=True):
-        if loaded.runs.is_empty():
-            raise NothingToCompare(f"The {name} has no run to compare: {_LEFT_OUT} are left out. Widen its filter.")
-    return sides
+    return load_side(baseline, before), load_side(candidate, after)
 
 
 def judge(baseline: Side, candidate: Side, criteria: Criteria) -> Comparison:

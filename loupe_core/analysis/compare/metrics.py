@@ -95,7 +95,7 @@ def judge_metric(
 ) -> Result:
     pair = samples(baseline, candidate, metric.column, calls=metric.calls)
     if pair is None:
-        if metric.calls and not (baseline[metric.calls].any() or candidate[metric.calls].any()):
+        if metric.calls and not (baseline[metric.calls].sum() or candidate[metric.calls].sum()):
             return Result(metric, tool, note=f"Neither side has {metric.absent}.", applies=False)
         return Result(metric, tool, note=f"No agent has {metric.absent} on both sides.")
 

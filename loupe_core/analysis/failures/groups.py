@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from loupe_core.analysis.failures.origins import own_errors
+from loupe_core.analysis.failures.origins import all_errors, own_errors
 from loupe_core.analysis.periods import Period, covered, extent
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.formatting import day, plural
@@ -94,6 +94,14 @@ def failures(selection: Selection) -> Failures:
     return Failures(groups, errors, period, new_since, _unexplained_runs(selection, errors))
 
 
+def most_frequent_new(selection: Selection) -> int:
+    """How often the most frequent new cause occurs, at most. It reads much less than `failures` does."""
+    since, until = selection.bounds
+    history = selection.all_time().between(None, until)
+    start = _start_of_new(history, since, extent(history))
+    return max(_fresh(all_errors(history), start).group_by(KEY).len()["len"], default=0) if start else 0
+
+
 def grouped(errors: pl.DataFrame) -> pl.DataFrame:
     return (
         errors.sort("started_at", "run_id", "idx")
@@ -132,16 +140,20 @@ def _new(known: pl.DataFrame, history: Selection, start: datetime | None) -> pl.
     """`KEY` and `chance` of the groups that began after `start`, in agents that had run before it."""
     if start is None:
         return known.select(*KEY, chance=pl.lit(1.0)).clear()
-    is_earlier = pl.col("run_started_at") < start
-    fresh = unseen(known.filter(~is_earlier), earlier=known.filter(is_earlier))
     traffic = history.runs().group_by("agent").agg(total=pl.len(), later=(pl.col("started_at") >= start).sum())
     return (
-        fresh.group_by(*KEY, "agent")
+        _fresh(known, start)
+        .group_by(*KEY, "agent")
         .agg(runs=pl.col("run_id").n_unique())
         .join(traffic.filter(pl.col("later") < pl.col("total")).collect(engine="streaming"), on="agent")
         .group_by(KEY)
         .agg(chance=(pl.col("later") / pl.col("total")).pow(pl.col("runs")).product())
     )
+
+
+def _fresh(errors: pl.DataFrame, start: datetime) -> pl.DataFrame:
+    is_earlier = pl.col("run_started_at") < start
+    return unseen(errors.filter(~is_earlier), earlier=errors.filter(is_earlier))
 
 
 def _trends(errors: pl.DataFrame, period: Period | None) -> pl.DataFrame:

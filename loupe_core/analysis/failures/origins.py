@@ -11,21 +11,23 @@ _SAYS_NOTHING = r"(?i)^(error|exception|failed|unknown|)$"
 
 
 def own_errors(selection: Selection) -> pl.DataFrame:
+    """`all_errors` without the repeats, and with what it takes to find each step."""
+    failed = all_errors(selection, *_STEP, "parent_idx", "twin_of", "span_id", "agent", "started_at")
+    twins = failed.join(failed, left_on=["run_id", "twin_of"], right_on=_STEP, how="semi")
+    repeats = pl.concat([twins.select(_STEP), _bubbled(failed, selection)])
+    return failed.join(repeats, on=_STEP, how="anti").drop("parent_idx", "twin_of")
+
+
+def all_errors(selection: Selection, *columns: str) -> pl.DataFrame:
     """Failed steps, with `name` as reports group it, `message` (the error without its stack) and `signature`."""
     failed = (
         selection.steps()
         .filter(pl.col("error").is_not_null(), pl.col("left_out").ne_missing("replayed"))
-        .select(
-            *_STEP,
-            *("parent_idx", "twin_of", "span_id", "kind", "agent", "started_at", "run_started_at", "error", "model"),
-            name=pl.coalesce("tool", bare("name")),
-        )
+        .select(*columns, "kind", "run_started_at", "error", "model", "tool", "name")
         .collect(engine="streaming")
     )
-    failed = failed.join(_described(failed), on=["error", "model"], nulls_equal=True).drop("error", "model")
-    twins = failed.join(failed, left_on=["run_id", "twin_of"], right_on=_STEP, how="semi")
-    repeats = pl.concat([twins.select(_STEP), _bubbled(failed, selection)])
-    return failed.join(repeats, on=_STEP, how="anti").drop("parent_idx", "twin_of")
+    named = failed.with_columns(name=pl.coalesce("tool", bare("name")))
+    return named.join(_described(failed), on=["error", "model"], nulls_equal=True).drop("error", "model", "tool")
 
 
 def _described(failed: pl.DataFrame) -> pl.DataFrame:
