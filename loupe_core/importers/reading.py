@@ -52,7 +52,7 @@ def read_spans(
         # A file in which nothing is recognised gets one verdict, and none if its name promises nothing.
         if records.foreign or not promised:
             reading.problems, reading.more_problems = [Problem(_UNKNOWN)] if promised and not start else [], 0
-        if not promised:
+        if not promised or (fatal and records.foreign and fatal.text == limits.TOO_MANY_REFUSED):
             return
     if fatal and all(problem.text != fatal.text for problem in reading.problems):
         reading.problems.append(fatal)

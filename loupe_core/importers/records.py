@@ -13,6 +13,7 @@ from loupe_core.spans import Format, Span
 
 _Reader = Callable[[Any, Callable[[str], None]], list[Span] | None]
 _WRAPPER_DEPTH = 6
+_MEMBERS_TRIED = 1000  # A large document of some other kind is not searched to its end.
 
 
 class Records:
@@ -90,9 +91,10 @@ class Records:
         if not depth or not isinstance(value, dict | list):
             return None
         members = [item for item in (value.values() if isinstance(value, dict) else value) if _may_hold_rows(item)]
-        found = [self._find(member, depth - 1) for member in members]
+        found = [self._find(member, depth - 1) for member in members[:_MEMBERS_TRIED]]
         if all(spans is None for spans in found):
             return None
+        found += [self._find(member, depth - 1) for member in members[_MEMBERS_TRIED:]]
         if isinstance(value, list):  # Among rows, anything else is a damaged row. A wrapper's other keys are its own.
             for member, spans in zip(members, found, strict=True):
                 if spans is None and isinstance(member, dict):

@@ -45,7 +45,7 @@ def apply_usage_details(span: Span, details: Mapping[str, Any]) -> None:
     span.input_tokens, span.output_tokens = main.get("input"), main.get("output")
     if extras:
         _apply_extras(span, extras, main.get("total"))
-    elif span.input_tokens and "output" not in main and main.get("total", 0) > span.input_tokens:
+    elif span.input_tokens and len(details) == 2 and main.get("total", 0) > span.input_tokens:
         span.output_tokens = main["total"] - span.input_tokens
     elif not span.input_tokens and (span.kind == "retrieval" or "embed" in (span.response_model or "")):
         span.input_tokens = main.get("total", span.input_tokens)

@@ -96,6 +96,11 @@ def test_a_cell_that_a_spreadsheet_rewrote_is_refused(cells, words):
     assert re.search(words, only_problem(reading).text)
 
 
+def test_a_score_column_may_be_named_in_another_encoding():
+    text = table([row | {"name": "plain", "Güte": 1} for row in ROWS])
+    assert numbers(clean(text.encode("cp1252"), "a.csv")) == [1, 2, 3]
+
+
 def test_whole_seconds_that_agree_with_the_latency_are_kept():
     row = observation(startTime="2026-11-15 12:00:00", endTime="2026-11-15 12:00:02", latencyMs=2000)
     assert len(clean(table([row]), "a.csv")) == 1

@@ -48,7 +48,7 @@ def read_rows(source: Source, receiver: Receiver, *, above: int, separator: str)
             cells = plain  # Pasted text has tabs between its cells, and quotes that mean nothing.
             lines.retry()
         if receiver.is_header(cells):
-            header = cells
+            header = [cell.encode(errors="replace").decode() for cell in cells]
             while not header[-1].strip():
                 header.pop()
         elif len(cells) < len(header) or any(map(str.strip, cells[len(header) :])) or not cells:
