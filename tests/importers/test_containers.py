@@ -78,6 +78,7 @@ def test_csv_layouts(text):
 @pytest.mark.parametrize(
     ("cells", "words"),
     [
+        ({"metadata": '{"a":"'.ljust(32_767, "x")}, "metadata.*cut short"),
         ({"startTime": "00:00.1"}, "startTime is '00:00.1'.*spreadsheet"),
         ({"startTime": "11/15/2026 12:00"}, "startTime.*spreadsheet"),
         ({"startTime": "2026-11-15 12:00"}, "startTime.*spreadsheet"),
@@ -90,7 +91,9 @@ def test_csv_layouts(text):
     ],
 )
 def test_a_cell_that_a_spreadsheet_rewrote_is_refused(cells, words):
-    spans, reading = read(table([ROWS[0], ROWS[1] | cells, ROWS[2]]), "a.csv")
+    spans, reading = read(
+        table([row | {"metadata": ""} | change for row, change in zip(ROWS, [{}, cells, {}], strict=True)]), "a.csv"
+    )
     assert numbers(spans) == [1, 3]
     assert only_problem(reading).line == 4
     assert re.search(words, only_problem(reading).text)

@@ -9,6 +9,7 @@ from loupe_core.importers.fields import BadField, amount, shown, timestamp
 _REMEDY = "a spreadsheet seems to have rewritten it, so use the file as Langfuse exported it"
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?[Ee][+-]\d+|\d{1,3}(?:[.,]\d{3}){3,}")
 _ROUNDED = re.compile(r"[\d-]{10}[ T][\d:]{8}(?:\.(\d{1,2}|000+))?")
+_LONGEST_CELL = 32_767  # In Excel.
 _WHOLE_SECOND = 10**6
 
 
@@ -17,6 +18,8 @@ def check(columns: dict[str, Any]) -> None:
     for field in ("id", "traceId", "parentObservationId"):
         if _EXPONENT.fullmatch(columns.get(field) or ""):
             raise BadField(f"{field} is {shown(columns[field])}, a number where an id was; {_REMEDY}")
+    if len(metadata := columns.get("metadata") or "") == _LONGEST_CELL and not metadata.endswith("}"):
+        raise BadField(f"metadata, which tells tools from other steps, is cut short; {_REMEDY}")
     times = {}
     for field in ("startTime", "endTime", "timestamp"):
         cell = columns.get(field)
