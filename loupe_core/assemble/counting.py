@@ -70,7 +70,7 @@ def _count_run(nodes: Sequence[Node]) -> None:
     for node in reversed(nodes):
         subtree = _settle(node, _combine(children.pop(node.idx, [])))
         children[node.parent_id if node.parent_idx is None else node.parent_idx].append(subtree)
-        if node.kind == "tool" and node.parent_idx is not None:
+        if node.call_id and node.parent_idx is not None:
             _merge_tool(node, nodes[node.parent_idx])
     for roots in children.values():
         _combine(roots)
@@ -81,11 +81,13 @@ def _count_run(nodes: Sequence[Node]) -> None:
             nodes[node.twin_of].error = nodes[node.twin_of].error or node.error
 
 
-def _merge_tool(tool: Node, parent: Node) -> None:
-    """A tool inside a tool is a call of its own, unless both carry the id of one call."""
-    is_same_call = tool.call_id and tool.call_id == parent.call_id and tool.left_out != "replayed"
-    if is_same_call and parent.kind == "tool" and parent.counted:
-        parent.counted, parent.left_out, parent.twin_of = False, "twin", tool.idx
+def _merge_tool(child: Node, parent: Node) -> None:
+    """A span with the call id of the tool above it records that call again, or one stage of it."""
+    if parent.kind != "tool" or child.call_id != parent.call_id or child.left_out == "replayed":
+        return
+    parent.error = parent.error or child.error
+    if child.kind == "tool" and parent.counted:
+        parent.counted, parent.left_out, parent.twin_of = False, "twin", child.idx
 
 
 def _combine(siblings: Sequence[_Subtree]) -> _Subtree:

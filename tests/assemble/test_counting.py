@@ -134,6 +134,12 @@ def test_a_tool_call_that_is_recorded_twice_fails_if_either_record_says_so():
     assert (run["tool_calls"], run["tool_errors"]) == (1, 1)
 
 
+def test_a_tool_fails_when_a_stage_of_that_call_does():
+    stage = span("execution", "tool", call_id="c", error="exit 1")
+    run = run_of(root(), span("tool", "root", kind="tool", call_id="c"), stage)
+    assert (run["tool_calls"], run["tool_errors"]) == (1, 1)
+
+
 def test_replayed_steps_add_nothing():
     run = run_of(root(), call("a", replayed=True), span("t", "root", kind="tool", error="x", replayed=True), call("b"))
     assert (run["llm_calls"], run["total_input_tokens"], run["tool_calls"], run["outcome"]) == (1, 100, 0, "ok")
