@@ -56,4 +56,5 @@ def _cell(text: str, longest: int) -> str:
 
 
 def _write(stream: TextIO, line: str) -> None:
-    print(line.encode(stream.encoding, "replace").decode(stream.encoding), file=stream, flush=True)
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
