@@ -34,9 +34,9 @@ class Swap:
     agent: str
     from_model: str
     to_model: str
-    date: date
     since: date  # The runs from here to the swap are the baseline,
     until: date  # and those from the swap to here the candidate.
+    date: date
     provisional: bool
 
     # Each side excludes the other's model instead of asking for its own. Runs that failed before a model answered
@@ -127,7 +127,7 @@ def _swaps_of(agent: str, history: _History) -> Iterator[Swap]:
             )
             if min(history.runs_between(since, days[at]), history.runs_between(days[at], until)) >= _ENOUGH_RUNS:
                 break
-        yield Swap(agent, old, new, days[at], since, until, provisional=len(days) - at < _SETTLED_DAYS)
+        yield Swap(agent, old, new, since, until, days[at], provisional=len(days) - at < _SETTLED_DAYS)
 
 
 def _moves(history: _History, at: int) -> Iterator[_Move]:
@@ -137,7 +137,8 @@ def _moves(history: _History, at: int) -> Iterator[_Move]:
         days = history.days[part]
         if len(days) < fewest or sum(history.runs[day] for day in days) < _FEWEST_RUNS:
             return
-    fell, rose = {}, {}
+    fell: dict[str, float] = {}
+    rose: dict[str, float] = {}
     for model, shares in history.shares.items():
         was, now = median(shares[before]), median(shares[after])
         if abs(now - was) >= _LEAST_MOVE and min(was, now) <= _MOST_LEFT * max(was, now):

@@ -1,6 +1,6 @@
 """The Compare page: the verdict on the latest swap, or on the two filters in the URL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -75,18 +75,25 @@ def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[str, str]:
     if not any(texts):
         texts = next(iter(presets.values()), texts)
 
-    def choose() -> None:
-        set_params(**dict(zip(SIDES, presets[st.session_state["compare-preset"]], strict=True)))
+    sides = dict(zip(SIDES, texts, strict=True))
 
-    def edit() -> None:
-        set_params(**{side: st.session_state[f"compare-{side}"].strip() for side in SIDES})
+    def choose(key: str) -> None:
+        if chosen := presets.get(st.session_state[key]):
+            set_params(**dict(zip(SIDES, chosen, strict=True)))
 
-    st.session_state["compare-preset"] = next((name for name, preset in presets.items() if preset == texts), None)
+    def edit(side: str, key: str) -> None:
+        set_params(**sides | {side: st.session_state[key].strip()})
+
+    # Each key holds the value that the URL gives its control, so a new URL makes a new control.
     choice, *boxes = st.columns(3)
-    choice.selectbox("Comparison", presets, key="compare-preset", placeholder="Your own filters", on_change=choose)
-    for box, side, text in zip(boxes, SIDES, texts, strict=True):
-        st.session_state[f"compare-{side}"] = text
-        box.text_input(side.capitalize(), key=f"compare-{side}", placeholder="key=value,key=value", on_change=edit)
+    index = next((at for at, preset in enumerate(presets.values()) if preset == texts), None)
+    key = f"comparison-{index}"
+    choice.selectbox(
+        "Comparison", presets, index, key=key, placeholder="Your own filters", on_change=choose, args=[key]
+    )
+    for box, (side, text) in zip(boxes, sides.items(), strict=True):
+        key = f"{side}-{text}"
+        box.text_input(side.capitalize(), text, key=key, placeholder="key=value,…", on_change=edit, args=[side, key])
     if not swaps and "baseline" not in st.query_params:
         widgets.notes([NONE_FOUND], key="no-swaps", style="small")
     return texts
@@ -126,7 +133,7 @@ def _new_causes(baseline: Selection, candidate: Selection, terms: Filter) -> Non
     if groups.is_empty():
         st.caption("None.")
         return
-    rows = (
+    rows: Iterable[list[Text]] = (
         [
             Cell(group["name"], link("failures", **terms.params(), cause=group_id(group))),
             Cell(group["signature"], tone="code"),
@@ -146,7 +153,7 @@ def _pairs(baseline: Selection, candidate: Selection) -> None:
     if not found:
         st.caption("One side has no finished run.")
         return
-    rows = (
+    rows: Iterable[list[Text]] = (
         [
             Cell(pair.why, Link("diff", {"a": pair.baseline["id"], "b": pair.candidate["id"]})),
             (pair.input or formatting.UNKNOWN)[:_LONGEST_INPUT],

@@ -1,0 +1,88 @@
+from datetime import date, timedelta
+
+import pytest
+
+from loupe_core import Filter
+from loupe_core.analysis.failures.groups import failures
+from tests.support.cli import loupe
+from tests.support.records import START, llm, run, step, tool
+from tests.support.stores import store_of
+
+DOWN = "TimeoutError: no answer after 30 s"
+
+
+def on(day, name, *steps, **fields):
+    return run(name, *steps, at=START + timedelta(days=day), **fields)
+
+
+def helper(error=None, **fields):
+    return step("agent", "helper", 0, 5, error=error, **fields)
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([helper(DOWN), tool("find", parent=1, error=DOWN)], {"find": 1}),
+        ([helper("ToolError: find failed: no answer after 30 s"), tool("find", parent=1, error=DOWN)], {"find": 1}),
+        ([helper("error"), tool("find", parent=1, error=DOWN)], {"find": 1}),
+        ([helper(DOWN), helper(parent=1), helper(parent=2), tool("find", parent=3, error=DOWN)], {"find": 1}),
+        ([helper(DOWN), helper(DOWN, parent=1), tool("find", parent=2, error=DOWN)], {"find": 1}),
+        ([helper("gave up"), tool("find", parent=1, error=DOWN)], {"helper": 1, "find": 1}),
+        ([helper("ValueError: parse error"), tool("find", parent=1, error="error")], {"helper": 1, "find": 1}),
+        ([tool("find", 0, 5, error=DOWN), tool("find", 1, 2, error=DOWN)], {"find": 2}),
+        ([helper(DOWN), helper(), tool("find", parent=2, error=DOWN)], {"helper": 1, "find": 1}),
+        ([llm(error=DOWN), llm(parent=1, error="refused")], {"chat gpt-4o-mini": 1}),
+        ([tool("find", error=DOWN, replayed=True)], {}),
+    ],
+    ids=[
+        *("same", "wrapped", "wordless", "through quiet steps", "chain", "own error", "wordless child"),
+        *("parallel", "cousin", "twin", "replayed"),
+    ],
+)
+def test_an_error_is_counted_once_where_it_arose(tmp_path, steps, expected):
+    groups = failures(store_of(tmp_path, [run("r", *steps)])).groups
+    assert dict(groups.select("name", "count").iter_rows()) == expected
+
+
+def test_the_command_gives_counts_times_and_an_example_most_frequent_first(tmp_path):
+    twice = on(2, "b", llm(), tool("find", 1, 2, error="no order 2"), tool("find", 2, 3, error="no order 33"))
+    store_of(tmp_path, [on(0, "a", tool("find", error="no order 1"), tool("ask", error="no order 1")), twice])
+    first, second = loupe("failures", "--store", tmp_path / "store", "--json").json
+    assert first == {
+        "kind": "tool",
+        "name": "find",
+        "signature": "no order <n>",
+        "count": 3,
+        "runs": 2,
+        "first_seen": "2026-11-02T09:00:00Z",
+        "last_seen": "2026-11-04T09:00:02Z",
+        "new": False,
+        "example": {"run_id": "b", "idx": 3, "message": "no order 33"},
+    }
+    assert (second["name"], second["count"]) == ("ask", 1)
+    assert "▄·█" in loupe("failures", "--store", tmp_path / "store").out
+    assert loupe("failures", "--store", tmp_path / "store", "--where", "agent=nobody", "--json").json == []
+
+
+def new(selection):
+    return failures(selection).groups.filter("new")["signature"].sort().to_list()
+
+
+def test_a_cause_is_new_only_against_earlier_runs_of_its_agent(tmp_path):
+    runs = [
+        on(0, "a", tool("find", error="old")),
+        on(10, "b", tool("find", error="old"), tool("find", error="middle")),
+        on(30, "c", tool("find", error="late")),
+        on(30, "d", tool("ask", error="first ever"), agent="newcomer"),
+    ]
+    everything = store_of(tmp_path, runs)
+    assert new(everything.between(date(2026, 11, 5), None)) == ["late", "middle"]
+    assert new(everything) == ["late"]
+    only_early = everything.where(Filter(since="2026-11-01", until="2026-11-14"))
+    assert new(only_early) == []
+    assert "no earlier runs" in failures(only_early).footnotes[0]
+
+
+def test_a_run_that_fails_with_no_failed_step_is_mentioned(tmp_path):
+    report = failures(store_of(tmp_path, [run("a", status="error"), run("b", status=None), run("c")]))
+    assert (report.groups.height, report.unexplained_runs) == (0, 2)

@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from loupe_core import ingest
+from tests.benchmarks import workload
+from tests.support.cli import loupe
+
+MONTHS = ("--baseline", "until=2026-11-01", "--candidate", "since=2026-11-01")
+
+
+def workload_store(folder, *options):
+    arguments = [folder / "traces", "--runs", "3000", "--no-content", "--format", "jsonl", *options]
+    subprocess.run([sys.executable, workload.__file__, *arguments], check=True, capture_output=True)
+    ingest(folder / "traces", folder / "store")
+    return "--store", folder / "store"
+
+
+@pytest.fixture(scope="module")
+def slower(tmp_path_factory):
+    return workload_store(tmp_path_factory.mktemp("slower"))
+
+
+def test_the_workload_has_one_swap_and_it_is_slower(slower):
+    result = loupe("swaps", *slower, "--json")
+    [swap] = result.json
+    facts = [swap[key] for key in ("agent", "from_model", "to_model", "date", "verdict")]
+    assert (result.status, facts) == (0, ["support-bot", "gpt-4o-mini", "gpt-4.1-mini", "2026-11-01", "worse"])
+    assert swap["metrics"]["latency_p50"]["verdict"] == "worse"
+
+    again = loupe("compare", *slower, "--baseline", swap["baseline"], "--candidate", swap["candidate"], "--json").json
+    assert again["metrics"]["latency_p50"] == pytest.approx(swap["metrics"]["latency_p50"])
+
+
+def test_without_the_slowdown_only_the_price_closes_the_gate(tmp_path):
+    store = workload_store(tmp_path, "--slowdown", "1")
+    result = loupe("swaps", *store, "--json", "--fail-on-regression")
+    assert result.status == 1
+    assert [name for name, one in result.json[0]["metrics"].items() if one["verdict"] == "worse"] == ["cost_per_run"]
+    assert loupe("swaps", *store, "--fail-on-regression", "--metric", "latency_p50,latency_p95").status == 0
+
+
+def test_the_gate_closes_on_worse_alone(slower):
+    def gated(*options):
+        result = loupe("compare", *slower, *options, "--fail-on-regression", "--json")
+        return result.status, result.json["verdict"]
+
+    latency = ("--where", "agent=support-bot", "--metric", "latency_p50")
+    assert gated(*MONTHS, *latency) == (1, "worse")
+    assert (
+        gated(*MONTHS, *latency, "--margin", "80%") == gated(*MONTHS, *latency, "--margin", "0.8") == (0, "no_change")
+    )
+    assert gated("--baseline", MONTHS[3], "--candidate", MONTHS[1], *latency) == (0, "better")
+    assert gated(*MONTHS, "--where", "agent=researcher") == (0, "inconclusive")
+
+
+def test_json_has_null_for_a_missing_bound(slower):
+    days = ("--baseline", "until=2026-10-02", "--candidate", "since=2026-11-30")
+    document = json.loads(loupe("compare", *slower, *days, "--json").out, parse_constant=pytest.fail)
+    assert document["metrics"]["latency_p95"]["high"] is None
+
+
+def test_text_and_markdown_carry_the_verdict_and_its_limit(slower):
+    text, markdown = loupe("swaps", *slower).out, loupe("compare", *slower, *MONTHS, "--markdown").out
+    for output in (text, markdown):
+        assert "Worse: median latency rose" in output
+        assert "cannot rule out other things that changed" in output
+    assert "| Metric | Baseline | Candidate | Change | Interval | Verdict |\n| --- | ---: |" in markdown
+    assert "No model swap was found" in loupe("swaps", *slower, "--where", "agent=researcher").out
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--baseline", "agent=researcher", "--candidate", "since=2026-11-01"), "overlap: they share"),
+        (("--baseline", "agent=researcher", "--candidate", "tag=none"), "No run matches the candidate (tag=none)"),
+        ((*MONTHS, "--metric", "speed"), "no metric 'speed'"),
+        ((*MONTHS, "--margin", "10"), "write 10%"),
+        ((*MONTHS, "--margin", "nan"), "above zero"),
+        ((*MONTHS, "--margin", "wide"), "not a share"),
+        ((*MONTHS, "--json", "--markdown"), "choose one"),
+    ],
+)
+def test_what_cannot_be_compared_gets_one_line(slower, options, words):
+    result = loupe("compare", *slower, *options, "--fail-on-regression")
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert words in result.err
