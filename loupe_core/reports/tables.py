@@ -165,7 +165,7 @@ def prices(review: Review) -> Table:
     if "trace" in review.prices["source"]:
         note += " Where the traces state the cost, the list's rates are shown only for comparison."
     for entry, pattern in review.unused_entries.items():
-        note += f" Entry {entry} of the price file ({pattern}) matched no call in this month or the one before."
+        note += f" Entry {entry} of the price file ({pattern}) matched no call of this review."
     return Table("Prices used", review.prices, {**columns, **_CALLS, **_SPEND}, note)
 
 

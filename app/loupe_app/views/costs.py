@@ -110,7 +110,7 @@ def _change(review: Review) -> None:
     with st.container(border=True):
         st.header(own(wording.headline(review)))
         if review.comparable:
-            causes = [[Cell(effect, tone="strong"), f" {doing}"] for effect, doing in wording.explanation(review)]
+            causes = [[Cell(effect, tone="strong"), Cell(f" {doing}")] for effect, doing in wording.explanation(review)]
             widgets.notes(causes, key="cost-causes", style="list")
             cost_charts.waterfall(review)
             with st.expander("Causes by agent, and what each means"):

@@ -54,8 +54,8 @@ def costed_runs(selection: Selection) -> pl.DataFrame:
     costs = cost_totals(selection.steps(), selection.prices, by=["run_id"])
     facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *LABELS.values())
     runs = selection.runs().select(*facts, in_flight=selection.in_flight)
-    joined = runs.join(costs.select("cost_usd", "unpriced_calls", id="run_id"), on="id", how="left")
-    return joined.collect(engine="streaming")
+    costs = costs.select("cost_usd", "unpriced_calls", id="run_id")
+    return runs.collect().join(costs.collect(engine="streaming"), on="id", how="left")  # Faster than a lazy join.
 
 
 def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:

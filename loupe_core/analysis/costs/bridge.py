@@ -107,8 +107,8 @@ def _effect(cause: str) -> pl.Expr:
 
 def _without_blind_spots(effects: pl.DataFrame, before: Spend, after: Spend) -> pl.DataFrame:
     """Calls that only lost or gained their price or their token counts are not fewer or more calls: that is `other`."""
-    blind = pl.when("stated", ~pl.col("has_tokens")).then("calls")
-    blind = blind.otherwise(pl.col("unpriced_calls") + pl.col("calls_without_usage"))
+    without_cost = pl.col("unpriced_calls") + pl.col("calls_without_usage")
+    blind = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(without_cost)
     for name, side in (("old", before), ("new", after)):
         calls = side.lines.group_by(_GROUP).agg(calls=blind.sum()).join(side.runs, on="agent")
         effects = effects.join(calls.select(*_GROUP, (pl.col("calls") / pl.col("runs")).alias(name)), _GROUP, "left")

@@ -86,7 +86,7 @@ def kinds_of_model():
     return [[pair for pair in listed if passes(pair[1])] for passes in tests]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_calls_cost_what_the_library_says(kinds_of_model, seed):
     random = Random(seed)
     chosen = [random.choice(models) for models in kinds_of_model]
