@@ -57,7 +57,7 @@ def step_panel(data: RunData, idx: int, *, tz: str, store_options: Sequence[str]
     return panel | {
         "conversation": _conversation(detail, detail.conversation.previous, detail.conversation.new),
         "tools": _value(given and given.get("tools")),
-        "rerun": _value(shlex.join(command)) if detail.conversation.messages else None,
+        "rerun": _value(shlex.join(command)) if detail.conversation.new else None,
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from loupe_core.analysis.diff.alignment import align
-from loupe_core.analysis.diff.side import Side, fork_step, side_of
+from loupe_core.analysis.diff.side import Side, fork_step, sides_of
 from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
 from loupe_core.analysis.run.messages import indented
@@ -88,7 +88,7 @@ class Diff:
 
 
 def diff_runs(run_a: OpenRun, run_b: OpenRun) -> Diff:
-    a, b = side_of(run_a), side_of(run_b)
+    a, b = sides_of(run_a, run_b)
     rows = [_row(a, b, *pair) for pair in align(a, b)]
     return Diff(a, b, rows, _first_difference(a, b, rows))
 

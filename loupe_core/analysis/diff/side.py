@@ -1,12 +1,16 @@
 """One run made ready for a diff: what its steps are compared by, and an order in which chance plays no part."""
 
 from collections.abc import Hashable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
+from multiprocessing import get_context
 
-from loupe_core.analysis.run.facets import Facets, read_run
+from loupe_core.analysis.run.facets import Facets, Reading, read_run
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS, children_of, depths, descendants, preorder
 from loupe_core.traces import OpenRun
+
+_WORTH_A_PROCESS = 4000  # Steps.
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,17 @@ class Side:
         return chain.from_iterable(self.groups.values())
 
 
-def side_of(run: OpenRun) -> Side:
-    reading = read_run(run)
+def sides_of(a: OpenRun, b: OpenRun) -> tuple[Side, Side]:
+    """Converting payloads is nearly all the work of a diff, so a second process takes one of two long runs."""
+    if min(a.steps.height, b.steps.height) < _WORTH_A_PROCESS:
+        return _side(a, read_run(a)), _side(b, read_run(b))
+    # A fork would inherit Polars' threads in a broken state.
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as processes:
+        reading_b = processes.submit(read_run, b)
+        return _side(a, read_run(a)), _side(b, reading_b.result())
+
+
+def _side(run: OpenRun, reading: Reading) -> Side:
     parents = run.steps["parent_idx"].to_list()
     names = run.steps.select("kind", LABEL, "model")
     # A model call is usually named after its model, and must meet its counterpart under another.

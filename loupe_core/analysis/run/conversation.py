@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from loupe_core.analysis.run.messages import Message, ToolCall, canonical, message_of, request_of
+from loupe_core.analysis.run.messages import Message, ToolCall, canonical, message_of
+from loupe_core.importers.decoding import dumps
 from loupe_core.spans import Content
 
 
@@ -20,22 +21,33 @@ class Turn(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    messages: list[Message]
     reply: Message | None
-    turn: Turn
     previous: int | None  # The idx of the call that this one continues.
-    new: list[bool]  # For each message, whether that call had neither sent nor received it.
+    new: list[bool]  # For each message of the request, whether that call had neither sent nor received it.
 
 
-def conversation(content: Content, earlier: Iterable[tuple[int, Turn]] = ()) -> Conversation:
-    """`earlier` are the calls that this one may continue, likeliest first."""
-    messages = request_of(content.input)
-    reply = message_of(content.output) if content.output else None
-    turn = Turn([message.key for message in messages], reply.key if reply else None)
-    for idx, other in earlier:
-        if turn.continues(other):
-            return Conversation(messages, reply, turn, idx, _new(turn.sent, other))
-    return Conversation(messages, reply, turn, None, [True] * len(messages))
+class Conversations:
+    """Model calls, read in order. Requests repeat their history, so each message is taken apart only once."""
+
+    def __init__(self) -> None:
+        self._turns: dict[int, Turn] = {}
+        self._keys: dict[int, int] = {}
+
+    def read(self, idx: int, content: Content, earlier: Iterable[int] = ()) -> Conversation:
+        """`earlier` are calls already read that this one may continue, likeliest first."""
+        sent = [self._key(message) for message in content.input["messages"]] if content.input else []
+        reply = message_of(content.output) if content.output else None
+        turn = self._turns[idx] = Turn(sent, reply.key if reply else None)
+        for other in earlier:
+            if turn.continues(self._turns[other]):
+                return Conversation(reply, other, _new(sent, self._turns[other]))
+        return Conversation(reply, None, [True] * len(sent))
+
+    def _key(self, message: Any) -> int:
+        written = hash(dumps(message))
+        if written not in self._keys:
+            self._keys[written] = message_of(message).key
+        return self._keys[written]
 
 
 def executions(calls: Sequence[ToolCall], tools: Mapping[int, tuple[str, Any]]) -> list[int | None]:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from loupe_core.analysis.run.calls import Calls
-from loupe_core.analysis.run.conversation import Conversation, conversation, executions
+from loupe_core.analysis.run.conversation import Conversation, Conversations, executions
 from loupe_core.spans import Content
 from loupe_core.traces import OpenRun
 
@@ -34,7 +34,10 @@ def step_detail(run: OpenRun, calls: Calls, idx: int) -> Detail:
         return Detail(run.contents([idx])[idx])
     earlier, tools = calls.earlier[idx], calls.tools_after.get(idx, [])[:_MOST_TOOLS]
     contents = run.contents([idx, *earlier, *tools])
-    call = conversation(contents[idx], ((one, conversation(contents[one]).turn) for one in earlier))
+    conversations = Conversations()
+    for one in earlier:
+        conversations.read(one, contents[one])
+    call = conversations.read(idx, contents[idx], earlier)
     candidates = {tool: (run.steps["tool"][tool], contents[tool].input) for tool in tools}
     ran = executions(call.reply.calls if call.reply else (), candidates)
     results = (

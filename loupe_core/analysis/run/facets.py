@@ -1,17 +1,17 @@
 """What each step adds to its run, as text. Diffs compare it and searches read it, so history matters to neither."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 
 from loupe_core.analysis.run.calls import calls_of
-from loupe_core.analysis.run.conversation import Conversation, Turn, conversation
-from loupe_core.analysis.run.messages import Message, canonical, provider_results
+from loupe_core.analysis.run.conversation import Conversation, Conversations
+from loupe_core.analysis.run.messages import Message, canonical, message_of, provider_results
 from loupe_core.analysis.run.tree import children_of, preorder
 from loupe_core.spans import Content
 from loupe_core.traces import OpenRun
 
-_BATCH = 20_000  # Steps whose payloads are in memory together.
+_BATCH = 2500  # Steps whose payloads are in memory together.
 
 
 class Facets(NamedTuple):
@@ -36,7 +36,7 @@ def read_run(run: OpenRun) -> Reading:
     rows = run.steps.select("model", "error").fill_null("").rows()
     tool_names = run.steps["tool"].to_list()
     facets = [Facets()] * len(rows)
-    turns: dict[int, Turn] = {}
+    conversations = Conversations()
     offered: dict[int | None, int] = {}
     batches = []
     for idx, content in contents_in_batches(run, preorder(children_of(run.steps["parent_idx"].to_list()))):
@@ -44,11 +44,11 @@ def read_run(run: OpenRun) -> Reading:
         if idx not in calls.earlier:
             facets[idx] = Facets(model, "", "", canonical(content.input), canonical(content.output), error)
             continue
-        call = conversation(content, ((one, turns[one]) for one in calls.earlier[idx]))
+        call = conversations.read(idx, content, calls.earlier[idx])
         tools = canonical((content.input or {}).get("tools") or None)
-        turns[idx], offered[idx] = call.turn, hash(tools)
+        offered[idx] = hash(tools)
         new_tools = "" if offered.get(call.previous) == offered[idx] else tools
-        new = (message for message, is_new in zip(call.messages, call.new, strict=True) if is_new)
+        new = map(message_of, compress(content.input["messages"], call.new)) if content.input else ()
         facets[idx] = Facets(model, _transcript(new), new_tools, "", _reply(call, content), error)
         asked = {one.name for one in call.reply.calls} if call.reply else None
         batches.append([one for one in calls.tools_after.get(idx, ()) if asked is None or tool_names[one] in asked])

@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +14,6 @@ Form = Callable[[Any], str]
 
 _DATA_URL = re.compile(r"data:([\w.+/-]*);base64,([A-Za-z0-9+/=_-]{64,})")
 _encode = msgspec.json.Encoder(order="sorted").encode
-_CACHED_CHARACTERS = 2000
 
 # Frameworks pass whole messages and tool calls between their steps. These tell one from an application's own object.
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -43,10 +41,14 @@ class Message(NamedTuple):
 
 
 def canonical(value: Any) -> str:
-    """Text as it is, and JSON, also inside a string, compact and with sorted keys. Inline files become a short note."""
-    if isinstance(value, str) and len(value) <= _CACHED_CHARACTERS:
-        return _canonical_text(value)
-    return _canonical(value)
+    """Text as it is, and JSON, also inside a string, compact and with sorted keys. Inline files become a note."""
+    if value is None:
+        return ""
+    inner = unwrapped(value)
+    try:
+        return _without_files(inner if isinstance(inner, str) else _encode(_without_bookkeeping(inner)).decode())
+    except RecursionError:  # Only JSON inside a string can be this deep.
+        return str(value)
 
 
 def as_written(value: Any) -> str:
@@ -98,19 +100,6 @@ def _without_files(text: str) -> str:
         ),
         text,
     )
-
-
-def _canonical(value: Any) -> str:
-    if value is None:
-        return ""
-    inner = unwrapped(value)
-    try:
-        return _without_files(inner if isinstance(inner, str) else _encode(_without_bookkeeping(inner)).decode())
-    except RecursionError:  # Only JSON inside a string can be this deep.
-        return str(value)
-
-
-_canonical_text = lru_cache(maxsize=4096)(_canonical)  # Each request repeats the history of the one before.
 
 
 def _without_bookkeeping(value: Any) -> Any:

@@ -1,4 +1,5 @@
 import base64
+from itertools import compress
 
 import pytest
 
@@ -16,9 +17,9 @@ def detail_of(folder, steps, idx):
 
 
 def test_only_what_came_since_the_previous_call_is_new(tmp_path):
-    call = detail_of(tmp_path, Agent().use(("a", 1, "x")).use(("b", 2, "y"), ("c", 3, "z")).answer(), 6).conversation
+    content, call, _ = detail_of(tmp_path, Agent().use(("a", 1, "x")).use(("b", 2, "y"), ("c", 3, "z")).answer(), 6)
     assert call.previous == 3
-    assert [message.text for message, new in zip(call.messages, call.new, strict=True) if new] == ["y", "z"]
+    assert [message["content"] for message in compress(content.input["messages"], call.new)] == ["y", "z"]
 
 
 def test_a_loop_with_a_trimmed_history_still_has_something_new(tmp_path):
