@@ -102,19 +102,18 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_versio
     """Turn records, and the source of each, into a frame with the `SPANS` schema."""
     if not spans:
         return SPANS.to_frame()
-    columns = []
-    for name, values in zip(
-        Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True
-    ):
-        dtype = SPANS[name]
-        if values[0] is None and values.count(None) == len(values):
-            columns.append(pl.Series(name, dtype=dtype).clear(len(values)))
-        else:
-            raw = pl.Binary() if name in PAYLOADS else pl.Int64() if dtype == TIME else dtype
-            columns.append(pl.Series(name, values, dtype=raw).cast(dtype))
-    return pl.DataFrame(columns).with_columns(
-        source=pl.Series(sources, dtype=pl.String), importer_version=pl.lit(importer_version, pl.Int32)
-    )
+    unset = (None,) * len(spans)
+    fields = zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
+    columns = [_series(name, values) for name, values in (*fields, ("source", sources)) if values != unset]
+    stated = pl.DataFrame(columns).with_columns(importer_version=pl.lit(importer_version, pl.Int32))
+    # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
+    return stated.select(name if name in stated else pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items())
+
+
+def _series(name: str, values: Sequence[object]) -> pl.Series:
+    dtype = SPANS[name]
+    given_as = pl.Binary() if name in PAYLOADS else pl.Int64() if dtype == TIME else dtype
+    return pl.Series(name, values, dtype=given_as).cast(dtype)
 
 
 def milliseconds_between(start: str, end: str) -> pl.Expr:

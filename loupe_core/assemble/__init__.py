@@ -23,6 +23,7 @@ class Assembled(NamedTuple):
 def assemble(spans: pl.LazyFrame) -> Assembled:
     """Derive the `STEPS` and `RUNS` rows of some runs from all of their `SPANS` rows."""
     stored = spans.filter(pl.col("record") != "log").drop(*PAYLOADS, "source").collect()
+    stored = _lightened(stored)
     records = best_copies(stored)
     is_step = pl.col("record") == "span"
 
@@ -33,6 +34,14 @@ def assemble(spans: pl.LazyFrame) -> Assembled:
         duration_ms=milliseconds_between("started_at", "ended_at"),
     )
     runs = describe_runs(steps, records.filter(~is_step), formats=stored.select("run_id", "format").unique())
-    of_run = runs.select("agent", run_id="id", run_started_at="started_at")
+    of_run = runs.select("agent", run_id=pl.col("id").cast(steps["run_id"].dtype), run_started_at="started_at")
     steps = steps.drop("agent").join(of_run, on="run_id", maintain_order="left")
     return Assembled(steps.select(STEPS.names()).cast(STEPS), runs)
+
+
+def _lightened(spans: pl.DataFrame) -> pl.DataFrame:
+    """The same values, quicker to sort and join: run ids as an enum in their order, and empty columns as literals."""
+    return spans.with_columns(
+        pl.col("run_id").cast(pl.Enum(spans["run_id"].unique().sort())),
+        *(pl.lit(None, column.dtype).alias(column.name) for column in spans if not column.count()),
+    )

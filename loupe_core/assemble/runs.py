@@ -34,7 +34,7 @@ def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.Data
             pl.col("tags", "tools").fill_null([]),
             pl.col("trivial").fill_null(False),
             id="run_id",
-            name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", "run_id"),
+            name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", pl.col("run_id").cast(pl.String)),
             agent=_agent(),
             duration_ms=milliseconds_between("started_at", "ended_at"),
             status=pl.when(pl.when(states_end).then(failed.fill_null(True)).otherwise(any_error))
@@ -51,7 +51,7 @@ def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.Data
         .select(RUNS.names())
         .cast(RUNS)
         .sort("id")
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

@@ -41,9 +41,9 @@ def ingest(
     \b
     loupe ingest traces/ exports/november.csv
     """
-    from loupe_core.ingestion.executors import collect_garbage_seldom, default_workers
+    from loupe_core.ingestion.executors import default_workers, tune_for_ingest
 
-    collect_garbage_seldom()  # First, as it also shortens the imports.
+    tune_for_ingest()
 
     from loupe_core.ingestion.discovery import discover
     from loupe_core.ingestion.pipeline import existing, ingest_files

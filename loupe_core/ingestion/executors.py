@@ -76,14 +76,16 @@ def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
         pool.shutdown(cancel_futures=True)
 
 
-def collect_garbage_seldom() -> None:
-    """For a process that only ingests. Decoding makes millions of objects and no cycles."""
-    gc.set_threshold(200_000)
+def tune_for_ingest() -> None:
+    """For a process that only ingests, before it imports Polars."""
+    gc.set_threshold(200_000)  # Decoding makes millions of objects and no cycles.
+    # Polars' allocator returns large buffers to the system at once, and each batch would fault them in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,oversize_threshold:0,narenas:1")
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
-    collect_garbage_seldom()
+    tune_for_ingest()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

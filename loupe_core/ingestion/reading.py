@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+import polars as pl
+
 from loupe_core.importers import IMPORTER_VERSION, Reading, read_spans
 from loupe_core.spans import Span
 from loupe_core.store.files import NewFile, write_spans
@@ -16,6 +18,7 @@ from loupe_core.tables import span_frame
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 _BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
 _SPAN_OVERHEAD_BYTES = 600
+_FRAME_SPANS = 2500
 
 
 @dataclass(frozen=True)
@@ -54,26 +57,50 @@ def unreadable(error: OSError) -> str:
 def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], list[PieceResult]]:
     results = [PieceResult() for _ in pieces]
     written: list[NewFile] = []
-    spans: list[Span] = []
-    sources: list[str] = []
-    weight = 0
+    batch = _Batch()
     for piece, result in zip(pieces, results, strict=True):
-        earlier = len(spans)
+        earlier = batch.rows
         for span in _read(piece, result):
-            spans.append(span)
-            sources.append(piece.path)
-            weight += len(span.payload or b"") + _SPAN_OVERHEAD_BYTES
-            if weight > _BATCH_BYTES:
-                written += _store(root, spans, sources)
-                spans, sources, weight, earlier = [], [], 0, 0
+            batch.add(span, piece.path)
+            if batch.weight > _BATCH_BYTES:
+                written += batch.store(root)
+                batch, earlier = _Batch(), 0
         if result.failure:  # Or a file that keeps failing would be stored again by every pass.
-            del spans[earlier:], sources[earlier:]
-    return written + _store(root, spans, sources), results
+            batch.truncate(earlier)
+    return written + batch.store(root), results
 
 
-def _store(root: Path, spans: Sequence[Span], sources: Sequence[str]) -> list[NewFile]:
-    frame = admissible(root, span_frame(spans, sources=sources, importer_version=IMPORTER_VERSION))
-    return [] if frame.is_empty() else [write_spans(root, frame)]
+class _Batch:
+    """The spans of one span file. They become columns a few at a time, while they are still in the CPU's cache."""
+
+    def __init__(self) -> None:
+        self.rows = self.weight = 0
+        self._frames: list[pl.DataFrame] = []
+        self._spans: list[Span] = []
+        self._sources: list[str] = []
+
+    def add(self, span: Span, source: str) -> None:
+        self._spans.append(span)
+        self._sources.append(source)
+        self.rows += 1
+        self.weight += len(span.payload or b"") + _SPAN_OVERHEAD_BYTES
+        if len(self._spans) == _FRAME_SPANS:
+            self._convert()
+
+    def truncate(self, rows: int) -> None:
+        if rows < self.rows:
+            self._convert()
+            self._frames, self.rows = [pl.concat(self._frames).head(rows)], rows
+
+    def store(self, root: Path) -> list[NewFile]:
+        self._convert()
+        frame = admissible(root, pl.concat(self._frames))
+        return [] if frame.is_empty() else [write_spans(root, frame)]
+
+    def _convert(self) -> None:
+        if self._spans or not self._frames:
+            self._frames.append(span_frame(self._spans, sources=self._sources, importer_version=IMPORTER_VERSION))
+            self._spans, self._sources = [], []
 
 
 def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
