@@ -54,7 +54,8 @@ class _Described(Snapshot):
         with catalog.connect(self.store.root) as db:
             rows = self.of_runs(catalog.runs_without_steps(db)).spans.filter(record="trace")
         started = pl.col("started_at")
-        return rows.filter(since is None or started >= since, until is None or started < until).rename({"run_id": "id"})
+        rows = rows.filter(started >= since) if since else rows
+        return (rows.filter(started < until) if until else rows).rename({"run_id": "id"})
 
 
 def settle(store: Store) -> list[Path]:

@@ -78,7 +78,7 @@ def connect(root: Path, *, name: str = CATALOG) -> Iterator[sqlite3.Connection]:
                 db.execute("ALTER TABLE sources ADD former_paths TEXT NOT NULL DEFAULT '[]'")  # SHIM
                 db.execute("ALTER TABLE sources ADD failure TEXT")  # SHIM
             yield db
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURROUNDINGS:
             raise LoupeError(f"Cannot use {path}: {error}. Check the disk's space and permissions.") from error
         raise Damaged(f"The catalog {path} is damaged ({error!s:.100}). {WAY_BACK}") from error
