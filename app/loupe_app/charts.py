@@ -19,6 +19,15 @@ PALETTE = (
     *("#a1785c", "#74c0fc", "#fcc419", "#0b7285", "#d0bfff", "#862e9c", "#12b886", "#fa5252"),
 )
 NEUTRAL, GOOD, BAD = "#8a94a6", "#2f9e62", "#e5484d"
+# The digits follow the distance between ticks: $0.004, $1.50, $2,000.
+DOLLAR_AXIS = {
+    "rangemode": "tozero",
+    "tickformatstops": [
+        {"dtickrange": [None, 0.009], "value": "$.8~f"},
+        {"dtickrange": [0.009, 0.9], "value": "$,.2f"},
+        {"dtickrange": [0.9, None], "value": "$,.0f"},
+    ],
+}
 
 
 def colours(names: Iterable[str]) -> Mapping[str, str]:

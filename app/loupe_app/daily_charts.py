@@ -9,9 +9,9 @@ import polars as pl
 import streamlit as st
 
 from loupe_app.attention import mark_swaps
-from loupe_app.charts import PALETTE, agent_colours, colours, model_colours, show
+from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, model_colours, show
 from loupe_app.context import cached
-from loupe_app.links import Link, link
+from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import plain
 from loupe_core import formatting
 from loupe_core.analysis import overview
@@ -53,7 +53,7 @@ def spend(selection: Selection) -> None:
             marker_color=colour_of[name],
             **_points(days["cost_usd"], formatting.usd, name, **{key: name}),
         )
-    figure.update_yaxes(tickprefix="$", exponentformat="none")
+    figure.update_yaxes(DOLLAR_AXIS)
     _show_by_day(figure, selection, key=f"spend-{key}", sort="cost")
 
 
@@ -95,8 +95,10 @@ def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str
     def runs_behind(point: Mapping[str, Any]) -> Link:
         day = date.fromisoformat(point["x"][:10])
         name, value = point["customdata"]
-        term = {name: value} if name else {}
-        return link("runs", since=day.isoformat(), until=Period(day, day).until.isoformat(), sort=sort, **term)
+        params = {"since": day.isoformat(), "until": Period(day, day).until.isoformat(), "sort": sort}
+        if name == "model":
+            return runs_of_model(value, **params)
+        return link("runs", **params, **({name: value} if name else {}))
 
     figure.update_xaxes(type="date", tickformat="%-d %b")
     mark_swaps(figure, selection)

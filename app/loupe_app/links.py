@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
+from loupe_app.context import cached, everything
+from loupe_core.analysis.listing import choices
 from loupe_core.filter import Filter, from_params
 
 Value = str | int | Sequence[str] | None
@@ -33,6 +35,12 @@ def current_filter() -> Filter:
 def link(page: str, /, **params: Value) -> Link:
     """A link that keeps the filter in view. A parameter replaces the filter's term of that name; None drops it."""
     return Link(page, {**current_filter().params(), **params})
+
+
+def runs_of_model(model: str, **params: Value) -> Link:
+    """The `model` filter goes by a run's main model, so any other, such as for embeddings, is searched for."""
+    is_main = model in cached(choices, everything(), "model")
+    return link("runs", **{"model" if is_main else "search": model}, **params)
 
 
 def here(page: str, /, **params: Value) -> Link:

@@ -1,13 +1,17 @@
 """What one server serves. Only the command line sets it: no page lets a visitor name a path."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from loupe_core.analysis.selection import Selection, select
 from loupe_core.store import Store
 from loupe_core.watch import Watcher
+
+_CLOCK_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,6 @@ class Site:
     is_demo: bool = False
 
     def selection(self) -> Selection:
-        """Every run, as of now. The clock is rounded up to the minute, so that visits can share cached answers."""
-        now = datetime.now(UTC).replace(second=0, microsecond=0) + timedelta(minutes=1)
+        """Every run, as of now. The clock reads the end of its five minutes, so that visits share cached answers."""
+        now = datetime.fromtimestamp(math.ceil(time.time() / _CLOCK_SECONDS) * _CLOCK_SECONDS - 0.001, UTC)
         return select(self.store.snapshot(), tz=self.tz, prices=self.prices, now=now)

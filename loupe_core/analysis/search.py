@@ -24,7 +24,7 @@ def matching(selection: Selection, text: str, run_ids: Sequence[str]) -> Iterato
     """
     pattern = "(?i)" + "".join(map(_spellings, text))
     named = selection.runs().filter(_holds(pattern, "name", "agent") | pl.col("id").str.starts_with(text))
-    in_steps = selection.steps().filter(_holds(pattern, "name", "tool", "error"))
+    in_steps = selection.steps().filter(_holds(pattern, "name", "tool", "model", "error"))
     ends = selection.snapshot.spans().filter(_holds(pattern, "error"), record="run_end")
     found = pl.collect_all([named.select("id"), in_steps.select("run_id").unique(), ends.select("run_id")])
     certain = {run_id for frame in found for run_id in frame.to_series()}

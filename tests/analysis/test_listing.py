@@ -61,6 +61,7 @@ def test_rows_come_in_the_order_asked_for_with_their_costs(everything):
         ("(a+b)?", ["asks"]),
         ("CAFÉ/bar", ["nested"]),
         ("iban_code", ["dear"]),
+        ("ACME-7b", ["fails"]),
         ("a.b", []),
         ("4711", []),
         ("input_tokens", []),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,7 @@ from loupe_app.attention import needs_attention
 from loupe_app.charts import agent_colours, model_colours
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import Link, link
+from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Cell, Text
@@ -23,7 +24,7 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.columns import AGENTS, MODELS, TOOLS, Columns
 
 _MOST_ROWS = 200
-_TABLE_HEIGHT = 330
+_TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table scrolls.
 
 
 def page() -> None:
@@ -46,7 +47,8 @@ def page() -> None:
     left, right = st.columns(2, border=True)
     with left:
         st.subheader("Models")
-        _spend_table(cached(overview.models, selection), MODELS, "model", model_colours(), _runs_of_model)
+        dearest_runs = partial(runs_of_model, sort="cost")
+        _spend_table(cached(overview.models, selection), MODELS, "model", model_colours(), dearest_runs)
     with right:
         st.subheader("Agents")
         _spend_table(cached(overview.agents, selection), AGENTS, "agent", agent_colours(), lambda a: link("", agent=a))
@@ -56,28 +58,24 @@ def page() -> None:
 
 def _headline(figures: Trend) -> None:
     now = figures.now
+    spend = formatting.cost(None, now.unpriced_calls) if now.cost_usd is None else formatting.usd(now.cost_usd)
     cards = (
         ("Runs", formatting.number(now.runs), figures.runs, formatting.change),
         ("Failure rate", formatting.percent(now.failure_rate), figures.failure_rate, formatting.points),
         ("p95 latency", formatting.duration(now.p95_ms), figures.p95_ms, formatting.change),
-        (
-            "Spend",
-            own(formatting.cost(now.cost_usd, now.cost_usd is None and now.unpriced_calls)),
-            figures.cost_usd,
-            formatting.change,
-        ),
+        ("Spend", own(spend), figures.cost_usd, formatting.change),
     )
+    against = f"on the {formatting.plural(figures.days_before or 0, 'day')} before"
     for column, (label, value, change, spelled) in zip(st.columns(len(cards)), cards, strict=True):
+        delta = "" if change is None else spelled(change).replace("−", "-")  # Streamlit's arrow follows an ASCII minus.
+        has_moved = delta.startswith(("+", "-"))
         column.metric(
             label,
             value,
-            # Streamlit takes the arrow's direction from an ASCII minus.
-            None if change is None else spelled(change).replace("−", "-"),
-            delta_color="off" if label == "Runs" or not change else "inverse",
-            delta_arrow="auto" if change else "off",
-            delta_description=None
-            if change is None
-            else f"on the {formatting.plural(figures.days_before or 0, 'day')} before",
+            delta or None,
+            delta_color="inverse" if has_moved and label != "Runs" else "off",
+            delta_arrow="auto" if has_moved else "off",
+            delta_description=against if delta else None,
             border=True,
             height="stretch",
         )
@@ -108,10 +106,6 @@ def _tool_row(tool: Mapping[str, Any], cells: dict[str, Cell]) -> list[Text]:
             cells["Most common error"], link=link("failures", tool=tool["tool"]), tone="muted"
         )
     return list(cells.values())
-
-
-def _runs_of_model(model: str) -> Link:
-    return link("runs", model=model, sort="cost")
 
 
 def _spend_table(
