@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint generated bench
 
 demo: .venv/.product
 	$(BIN)/loupe demo
@@ -13,6 +13,13 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+generated: .venv/.dev
+	$(BIN)/python -m tests.release.generate
+
+# Some alone: make bench ONLY="ingest queries"
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -4,16 +4,10 @@ import statistics
 
 import pytest
 
-from tests.benchmarks.workload import ENCODERS, make_runs, write_traces
+from tests.benchmarks.workload import ENCODERS, RATES, make_runs, write_traces
 from tests.support.cli import loupe
 
 RUNS = 150
-RATES = {  # USD per million input and output tokens.
-    "gpt-4o-mini": (0.15, 0.60),
-    "gpt-4.1-mini": (0.40, 1.60),
-    "gpt-4.1": (2, 8),
-    "claude-sonnet-4-5": (3, 15),
-}
 
 
 @pytest.mark.parametrize("format", ENCODERS)
