@@ -22,7 +22,7 @@ _MARKS = {
     "inconclusive": (NEUTRAL, "circle-open"),
 }
 _RATIO_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
-_SECONDS = [digit * 10.0**power for power in range(-3, 5) for digit in (1, 2, 5)]
+_MOST_TICKS = 8
 _LEAST_RATIO = 0.01  # A fall to nothing has no place on a logarithmic axis.
 
 
@@ -93,7 +93,8 @@ def latency(bins: pl.DataFrame) -> None:
             hovertext=[*spans, spans[-1]],
             hovertemplate="%{y:.1%} of runs take %{hovertext}<extra></extra>",
         )
-    figure.update_xaxes(type="log", tickvals=_SECONDS, ticktext=[f"{tick:,g} s" for tick in _SECONDS])
+    ticks = bins["from_ms"].gather_every(1 + bins.height // _MOST_TICKS, offset=1).round_sig_figs(2)
+    figure.update_xaxes(type="log", tickvals=list(ticks / 1000), ticktext=list(map(formatting.duration, ticks)))
     figure.update_yaxes(tickformat=".0%")
     show(figure, key="latency", height=_HEIGHT)
 

@@ -31,7 +31,7 @@ def test_the_workload_has_one_swap_and_it_is_slower(slower):
     assert swap["metrics"]["latency_p50"]["verdict"] == "worse"
 
     again = loupe("compare", *slower, "--baseline", swap["baseline"], "--candidate", swap["candidate"], "--json").json
-    assert again["metrics"]["latency_p50"] == pytest.approx(swap["metrics"]["latency_p50"])
+    assert again["metrics"] == swap["metrics"]
 
 
 def test_without_the_slowdown_only_the_price_closes_the_gate(tmp_path):

@@ -178,4 +178,5 @@ def _as_json(result: Result) -> dict[str, Any]:
     document = {key: getattr(result, key) for key in _JSON_KEYS}
     if result.metric.column == "duration_ms":
         document |= {side: document[side] and document[side] / 1000 for side in SIDES}
-    return document
+    # The last digits of a sum depend on the order in which threads finish.
+    return {key: round(value, 12) + 0.0 if isinstance(value, float) else value for key, value in document.items()}

@@ -29,6 +29,7 @@ class Side:
 
     `runs` also has `failed`, `steps`, `tokens`, `total_output_tokens` and `cost_usd`, and flags for a figure that is
     too low: `unpriced` for want of a price, `uncosted` (the cost) and `untallied` (the tokens) for want of usage.
+    Rows are in a fixed order, so that ties fall the same way every time.
     """
 
     runs: pl.DataFrame
@@ -57,7 +58,7 @@ def load_runs(selection: Selection) -> pl.DataFrame:
 def load_side(selection: Selection, runs: pl.DataFrame) -> Side:
     steps = steps_of(selection, runs)
     priced = runs.lazy().join(_costs(steps, selection.prices), on="key", how="left").fill_null(False)
-    rows = priced.with_columns(pl.col("cost_usd").fill_null(0)).collect(engine="streaming")
+    rows = priced.with_columns(pl.col("cost_usd").fill_null(0)).sort("key").collect(engine="streaming")
     return Side(rows, tool_use(steps, runs), left_out=_count(selection) - runs.height)
 
 
@@ -79,6 +80,7 @@ def tool_use(steps: pl.LazyFrame, runs: pl.DataFrame) -> pl.DataFrame:
         calls.group_by("key", "tool")
         .agg(pl.col("duration_ms").mean(), tool_calls=pl.len(), tool_errors=pl.col("failed").sum())
         .join(runs.lazy().select("key", "agent"), on="key")
+        .sort("key")
         .collect(engine="streaming")
     )
 

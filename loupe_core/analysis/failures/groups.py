@@ -82,7 +82,7 @@ def failures(selection: Selection) -> Failures:
     known = own_errors(history).with_columns(selection.day("run_started_at"))
     errors = known.filter(pl.col("run_started_at") >= since) if since else known
     data = extent(history)
-    period = data and covered(selection, data)
+    period = data and _days_with_data(covered(selection, data), data)
     start = _start_of_new(history, since, data)
     groups = (
         grouped(errors)
@@ -121,6 +121,11 @@ def unseen(errors: pl.DataFrame, *, earlier: pl.DataFrame) -> pl.DataFrame:
     """The errors whose cause is not among the `earlier` ones."""
     causes = earlier.select(_CAUSE).unique()
     return errors.with_columns(_CAUSE[1]).join(causes, on=causes.columns, how="anti").drop("source")
+
+
+def _days_with_data(period: Period, data: Period) -> Period | None:
+    first, last = max(period.first, data.first), min(period.last, data.last)
+    return Period(first, last) if first <= last else None
 
 
 def _unexplained_runs(selection: Selection, errors: pl.DataFrame) -> int:

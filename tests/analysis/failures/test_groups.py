@@ -83,6 +83,12 @@ def test_a_cause_is_new_only_against_earlier_runs_of_its_agent(tmp_path):
     assert "no earlier runs" in failures(only_early).footnotes[0]
 
 
+def test_a_trend_covers_only_the_days_with_data(tmp_path):
+    everything = store_of(tmp_path, [on(0, "a", tool("find", error="no")), on(2, "b")])
+    report = failures(everything.between(date(2000, 1, 1), date(9000, 1, 1)))
+    assert report.daily(report.groups.row(0, named=True))["count"].to_list() == [1, 0, 0]
+
+
 def test_a_run_that_fails_with_no_failed_step_is_mentioned(tmp_path):
     report = failures(store_of(tmp_path, [run("a", status="error"), run("b", status=None), run("c")]))
     assert (report.groups.height, report.unexplained_runs) == (0, 2)
