@@ -145,7 +145,9 @@ class _Ingest:
         advanced = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
         sources = discreet(writer.root, advanced)
         for plan, source in zip(plans, sources, strict=True):
-            if source.size < plan.found.size and not source.failure:
+            # A new failure gets a second try at once: most are a log that was rotated just then.
+            is_new_failure = source.failure and not (source.path in known and known[source.path].failure)
+            if is_new_failure or (source.size < plan.found.size and not source.failure):
                 self.queue.appendleft(plan.found)
             if plan.pieces and source.format:
                 self.files.add(source.path)

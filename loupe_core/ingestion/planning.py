@@ -44,13 +44,13 @@ def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: 
     """Plan to read up to about `budget` bytes of what is new in a file."""
     if known and (known.size, known.modified_ns, known.importer_version) == (*found[1:], IMPORTER_VERSION):
         return Plan(found, replace(known, failure=None))  # Another writer got there first.
-    candidates = [*filter(None, [known]), *_under_other_names(db, found)]
-    if not candidates and found.size <= PIECE_BYTES:
+    if not known and found.size <= PIECE_BYTES and not _under_other_names(db, found):
         return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
     try:
         with Path(found.path).open("rb") as file:
-            status = os.fstat(file.fileno())  # The listing may be older than what another writer has read since.
+            status = os.fstat(file.fileno())  # Since the listing, it may have been rotated, or read by another writer.
             found = Found(found.path, status.st_size, status.st_mtime_ns)
+            candidates = [*filter(None, [known]), *_under_other_names(db, found)]
             # After a failure, one piece shows whether it has passed.
             return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
     except OSError as error:

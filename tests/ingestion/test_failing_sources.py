@@ -87,17 +87,17 @@ def test_a_file_that_vanishes_is_named_once(traces, store):
     assert content(store) == clean_content(*runs(1, 3))
 
 
-@pytest.mark.parametrize("after", [range(2), range(100, 140)], ids=["truncated", "replaced"])
-def test_a_file_that_changes_between_its_pieces_is_read_again(traces, store, small_pieces, after):
-    log = write(traces / "log.jsonl", *runs(*range(30)))
+@pytest.mark.parametrize("after", [range(2), range(100, 170)], ids=["truncated", "replaced"])
+@pytest.mark.parametrize("done_bytes", [0, 1], ids=["once it is planned", "between rounds"])
+def test_a_big_file_that_changes_is_read_again(traces, store, small_pieces, after, done_bytes):
+    log = write(traces / "log.jsonl", *runs(*range(60)))
     changes = [runs(*after)]
 
     def change_once(progress):
-        if progress.done_bytes and changes:
+        if progress.done_bytes >= done_bytes and changes:
             write(log, *changes.pop())
 
-    ingest_files(prepare(store), discover([traces]), on_progress=change_once)
-    assert not ingest(traces, store).problems
+    assert not ingest_files(prepare(store), discover([traces]), on_progress=change_once).problems
     wanted = {f"r{n}" for n in after}
     assert [row for row in content(store)[1] if row[0] in wanted] == clean_content(*runs(*after))[1]
 
@@ -113,7 +113,8 @@ def test_a_file_that_is_truncated_in_the_middle_of_a_read_is_read_again(traces, 
 
     with monkeypatch.context() as patch:
         open_as(patch, log, Shrinking)
-        assert "changed while it was being read" in ingest(traces, store).problems[str(log)][0]
+        assert not ingest(traces, store).problems
+    assert run_ids(store) == ["r0", "r1", "r2"]
     write(log, *runs(*range(4), padding=400_000))
     assert not ingest(traces, store).problems
     assert stored_records(store) == 20

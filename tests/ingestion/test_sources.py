@@ -160,6 +160,17 @@ def test_a_log_that_grew_just_before_it_was_rotated_is_not_stored_again(traces, 
     assert stored_records(store) == 3 * RECORDS_A_RUN
 
 
+def test_logs_that_all_move_up_a_number_after_the_listing_are_not_stored_again(traces, store):
+    for number in (1, 2):
+        write(traces / f"app.log.{number}", *runs(number, padding=number))
+    ingest(traces, store)
+    append(traces / "app.log.2", "\n")
+    stale = discover([traces])
+    for number in (2, 1):
+        (traces / f"app.log.{number}").rename(traces / f"app.log.{number + 1}")
+    assert ingest_files(Store.at(store), stale).spans == 0
+
+
 def test_copies_count_once_and_a_deleted_source_loses_nothing(traces, store):
     log = write(traces / "a.jsonl", *runs(1, 2))
     ingest(traces, store)
