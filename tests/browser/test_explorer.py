@@ -125,6 +125,11 @@ def test_keys_move_collapse_zoom_and_find(visit):
     page.keyboard.press("0")
     expect(row(page, 1).locator(".bar")).to_have_count(1)
 
+    overview = page.locator(".overview")
+    width = overview.bounding_box()["width"]
+    overview.drag_to(overview, source_position={"x": width * 0.5, "y": 9}, target_position={"x": width * 0.75, "y": 9})
+    expect(page.locator(".footer")).to_contain_text(re.compile(r"2\.2\d s of 9\.00 s"))
+
     page.keyboard.press("ArrowLeft")
     page.keyboard.press("ArrowLeft")
     expect_step(page, 2)
@@ -236,8 +241,10 @@ def test_the_diff(visit):
 def test_a_diff_with_an_unknown_run_offers_partners(visit):
     page = visit("/diff?a=monday&b=nope")
     expect(page.get_by_text("No run's id begins with 'nope'")).to_be_visible()
-    page.get_by_role("link", name="Nearest successful run").click()
-    expect(page.locator(".diff_list")).to_be_visible()
+    expect(page.get_by_role("link", name="Nearest successful run")).to_be_visible()
+    page.get_by_label("Another run").fill("fri")
+    page.keyboard.press("Enter")
+    expect(page.locator(".diff_title h1")).to_contain_text("Differs from step 12")
 
 
 def test_the_browser_writes_numbers_as_python_does(tab):

@@ -20,10 +20,10 @@ def encoded(data: Mapping[str, Any]) -> bytes:
     return msgspec.json.encode(data)
 
 
-def mount(part: str, data: Mapping[str, Any] | bytes, *, key: str = "", **callbacks: Callable[[], None]) -> Any:
+def mount(part: str, data: Mapping[str, Any] | bytes, **callbacks: Any) -> None:
     """Draw one of the parts that `js/main.js` names."""
     component = st.components.v2.component(part, js=_script(), css=_joined("css"))
-    return component(data=data if isinstance(data, bytes) else encoded(data), key=key or part, **callbacks)
+    component(data=data if isinstance(data, bytes) else encoded(data), key=part, **callbacks)
 
 
 def mount_panel(part: str, data: Mapping[str, Any], *, param: str, name_of: Callable[[int], str | None]) -> None:

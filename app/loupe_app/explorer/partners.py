@@ -16,8 +16,10 @@ def offer_partners(data: RunData) -> None:
         found = partners(selection, data.run)
     if found:
         explorer.mount("run_links", partner_links(run, found, selection.tz))
-    other = st.text_input("Another run", placeholder="A run's id, or its start", key=f"other {run.id}").strip()
-    if other:
+    with st.form("other run", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        other = st.text_input("Another run", placeholder="A run's id, or its start").strip()
+        is_sent = st.form_submit_button("Diff")
+    if is_sent and other:
         widgets.go(link("diff", a=run.id, b=other))
     widgets.notes(
         [["Or tick two in ", Cell("this agent's runs", link("runs", agent=run.agent)), "."]], key="tick", style="small"

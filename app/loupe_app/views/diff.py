@@ -58,7 +58,11 @@ def _panel(data: DiffData) -> None:
 def _ask_for_runs(found: list[RunData], problems: list[Text]) -> None:
     st.title("Diff two runs")
     if not found:
-        advice = ["Tick two in ", Cell("the list of runs", link("runs")), ", or open one and choose Compare with."]
+        advice: list[Text] = [
+            "Tick two in ",
+            Cell("the list of runs", link("runs")),
+            ", or open one and choose Compare with.",
+        ]
         widgets.notes([*problems, advice], key="advice")
         return
     run = found[0].run.run

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from loupe_core.analysis.diff.sequences import match
+from loupe_core.analysis.diff.sequences import Pairs, match
 
 # Scripts that put no space between words are compared character by character.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -37,10 +37,12 @@ def word_diff(old: str, new: str) -> list[Piece]:
 
 
 def _compare(a: list[str], b: list[str]) -> list[Piece]:
-    """A space alone between two changes joins them: a rewritten sentence reads as one, not word against word."""
-    pairs = match(a, b)
-    matched = {(-1, -1), *pairs, (len(a), len(b))}
-    kept = [(i, j) for i, j in pairs if not a[i].isspace() or (i - 1, j - 1) in matched or (i + 1, j + 1) in matched]
+    """Spaces and punctuation alone do not part two changes: a rewritten sentence reads as one, not word by word."""
+    kept = []
+    for stretch in _stretches(match(a, b)):
+        is_edge = stretch[0] == (0, 0) or stretch[-1] == (len(a) - 1, len(b) - 1)
+        if is_edge or any(a[i][0].isalnum() for i, _ in stretch):
+            kept += stretch
     pieces = []
     done_a = done_b = 0
     for i, j in (*kept, (len(a), len(b))):
@@ -48,6 +50,15 @@ def _compare(a: list[str], b: list[str]) -> list[Piece]:
         pieces += [Piece("removed", removed), Piece("added", added), Piece("same", same)]
         done_a, done_b = i + 1, j + 1
     return pieces
+
+
+def _stretches(pairs: Pairs) -> list[Pairs]:
+    stretches: list[Pairs] = []
+    for i, j in pairs:
+        if not stretches or stretches[-1][-1] != (i - 1, j - 1):
+            stretches.append([])
+        stretches[-1].append((i, j))
+    return stretches
 
 
 def _shared_length(a: str, b: str) -> int:

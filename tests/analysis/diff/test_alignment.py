@@ -160,3 +160,10 @@ def test_trees_3000_deep(tmp_path):
         ]
 
     assert diff_of(tmp_path, nested("yes"), nested("no")).headline == "Differs from step 3000"
+
+
+def test_runs_long_enough_to_be_read_in_two_processes(tmp_path):
+    steps = [tool("poll", at, at + 1, input=at % 7, output="pending") for at in range(4000)]
+    retry = tool("poll", 2000, 2000, input=2000 % 7, error="Timeout")
+    diff = diff_of(tmp_path, steps, [*steps[:2000], retry, *steps[2000:]])
+    assert differences(diff) == [(None, 2001, "added", ())]

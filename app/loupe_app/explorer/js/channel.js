@@ -13,6 +13,10 @@ class Channel {
     (this.#listeners[event] ??= {})[part] = listener;
   }
 
+  off(part) {
+    for (const listeners of Object.values(this.#listeners)) delete listeners[part];
+  }
+
   emit(event, ...values) {
     for (const listener of Object.values(this.#listeners[event] ?? {})) listener(...values);
   }
@@ -34,9 +38,8 @@ const PAUSE_MS = 120;
 // except while a later choice is still on its way there.
 export function followSelection(root, channel, component, shown) {
   const request = (channel.memory.request ??= { wanted: null, last: 0 });
-  const send = () => channel.memory.send(request.wanted);
+  const send = () => request.wanted !== null && component.setTriggerValue("choose", request.wanted);
   const mark = () => root.classList.toggle("stale", channel.selected !== shown);
-  channel.memory.send = (id) => id !== null && component.setTriggerValue("choose", id);
   channel.on("select", "panel", (id) => {
     mark();
     if (id === shown && request.wanted === null) return;
@@ -46,11 +49,11 @@ export function followSelection(root, channel, component, shown) {
     request.last = performance.now();
   });
   if (request.wanted === shown) request.wanted = null;
-  if (request.wanted === null) channel.select(shown);
+  if (request.wanted === null && channel.selected !== shown) channel.select(shown);
   mark();
   return () => {
-    channel.on("select", "panel", () => {});
-    if (root.isConnected) return;
+    channel.off("panel");
+    if (root.isConnected) return; // It is only being drawn again.
     clearTimeout(request.timer);
     request.wanted = null;
   };

@@ -26,9 +26,18 @@ class DiffList {
     this.overviews = ["a", "b"].map((side) => this.overview(side));
     this.axes = ["a", "b"].map(() => element("span", "track axis"));
     const [a, b] = ["A", "B"].map((letter, at) =>
-      element("span", "half", element("span", "idx", letter), element("span", "name", "Step"), this.axes[at], element("span", "figure", "Duration")),
+      element(
+        "span",
+        "half",
+        element("span", "idx", letter),
+        element("span", "name", "Step"),
+        this.axes[at],
+        element("span", "figure", "Duration"),
+      ),
     );
-    const lanes = this.overviews.map(({ node }, at) => element("div", "lane", element("span", "letter", "AB"[at]), node));
+    const lanes = this.overviews.map(({ node }, at) =>
+      element("div", "lane", element("span", "letter", "AB"[at]), node),
+    );
     root.append(this.toolbar(), ...lanes, element("div", "row heading", a, element("span", "mark"), b), this.list.node);
 
     this.channel.on("select", "list", () => this.showSelected());
@@ -40,26 +49,48 @@ class DiffList {
     const changes = [];
     this.pairs[side].forEach((idx, pair) => idx !== null && (changes[idx] = this.pairs.change[pair]));
     const label = `The steps of ${side.toUpperCase()} in time`;
-    return new Overview(this.data[side], this.timeline.total, { layers: Object.keys(CHANGE_MARKS), classOf: (idx) => changes[idx], label });
+    return new Overview(this.data[side], this.timeline.total, {
+      layers: Object.keys(CHANGE_MARKS),
+      classOf: (idx) => changes[idx],
+      label,
+    });
   }
 
   toolbar() {
-    const jump = (direction) => this.differences.length && this.channel.select(nextAmong(this.differences, this.channel.selected, direction));
+    const jump = (direction) =>
+      this.differences.length && this.channel.select(nextAmong(this.differences, this.channel.selected, direction));
     const toggle = () => {
       this.memory.unfolded = !this.memory.unfolded;
       this.opened.clear();
       this.draw();
     };
     const help = bindKeys(this.root, [
-      ...movementKeys(this.list, (by) => this.channel.select(clamp(this.channel.selected + by, 0, this.pairs.a.length - 1))),
+      ...movementKeys(this.list, (by) =>
+        this.channel.select(clamp(this.channel.selected + by, 0, this.pairs.a.length - 1)),
+      ),
       [{ n: () => jump(1), N: () => jump(-1) }, "n N", "Next, previous difference"],
       [{ u: toggle }, "u", "Show, fold unchanged steps"],
     ]);
-    const arrows = [iconButton("up", "Previous difference", () => jump(-1)), iconButton("down", "Next difference", () => jump(1))];
-    const first = this.data.first !== null && button("control", () => this.channel.select(this.data.first), "First difference");
-    this.toggleButton = Object.assign(button("control", toggle, "Show unchanged"), { disabled: !this.data.folds.length });
+    const arrows = [
+      iconButton("up", "Previous difference", () => jump(-1)),
+      iconButton("down", "Next difference", () => jump(1)),
+    ];
+    const first =
+      this.data.first !== null && button("control", () => this.channel.select(this.data.first), "First difference");
+    this.toggleButton = Object.assign(button("control", toggle, "Show unchanged"), {
+      disabled: !this.data.folds.length,
+    });
     this.status = withAttributes(element("span", "muted"), { role: "status" });
-    return element("div", "toolbar", first, first && element("span", "group", arrows), this.status, element("span", "spacer"), this.toggleButton, help);
+    return element(
+      "div",
+      "toolbar",
+      first,
+      first && element("span", "group", arrows),
+      this.status,
+      element("span", "spacer"),
+      this.toggleButton,
+      help,
+    );
   }
 
   // A line is the number of a pair, or a fold: `[first pair, pair after the last]`.
@@ -98,8 +129,18 @@ class DiffList {
     }
     const change = this.pairs.change[line];
     const title = change === "changed" ? `changed: ${this.pairs.fields[line]}` : change;
-    const mark = withAttributes(element("span", "mark", change !== "same" && CHANGE_MARKS[change]), { title, role: "img", "aria-label": title });
-    const node = element("div", classes("row", change, line === this.data.first && "first"), this.half("a", line), mark, this.half("b", line));
+    const mark = withAttributes(element("span", "mark", change !== "same" && CHANGE_MARKS[change]), {
+      title,
+      role: "img",
+      "aria-label": title,
+    });
+    const node = element(
+      "div",
+      classes("row", change, line === this.data.first && "first"),
+      this.half("a", line),
+      mark,
+      this.half("b", line),
+    );
     return withAttributes(node, { role: "option", "aria-selected": line === this.channel.selected });
   }
 
@@ -118,5 +159,8 @@ export function diffList(root, data) {
     view.draw();
   });
   observer.observe(root);
-  return () => observer.disconnect();
+  return () => {
+    observer.disconnect();
+    view.channel.off("list");
+  };
 }

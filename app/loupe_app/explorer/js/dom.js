@@ -66,7 +66,8 @@ const ICONS = {
 };
 
 export function icon(name) {
-  const make = (tag, attributes) => withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
+  const make = (tag, attributes) =>
+    withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
   const svg = make("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" });
   svg.append(make("path", { d: ICONS[name] }));
   return svg;

@@ -11,7 +11,9 @@ export class Finder {
   matches = [];
   marked = new Set();
 
-  constructor(waterfall, placeholder) {
+  constructor(waterfall, searchesContent) {
+    this.searchesContent = searchesContent;
+    const placeholder = searchesContent ? "Find in run" : "Find a name or error";
     const { channel, outline } = (this.waterfall = waterfall);
     this.count = withAttributes(element("span", "count"), { role: "status" });
     this.input = withAttributes(element("input"), { type: "text", placeholder, "aria-label": "Find in run" });
@@ -20,12 +22,19 @@ export class Finder {
       if (event.key === "Enter") this.jump(event.shiftKey ? -1 : 1);
       if (event.key === "Escape") waterfall.list.node.focus();
     };
-    const arrows = [iconButton("up", "Previous match", () => this.jump(-1)), iconButton("down", "Next match", () => this.jump(1))];
+    const arrows = [
+      iconButton("up", "Previous match", () => this.jump(-1)),
+      iconButton("down", "Next match", () => this.jump(1)),
+    ];
     this.node = element("div", "finder", this.input, this.count, arrows);
 
     const rowsOf = (steps) => steps.map((idx) => outline.rowOf[idx]);
-    channel.on("found", "finder", (text, steps) => text === this.input.value && this.mark([...this.matches, ...rowsOf(steps)]));
-    channel.on("mark", "finder", (steps) => {
+    channel.on("found", "list", (text, steps) => {
+      if (text !== this.input.value) return;
+      this.isWaiting = false;
+      this.mark([...this.matches, ...rowsOf(steps)]);
+    });
+    channel.on("mark", "list", (steps) => {
       this.search("");
       this.mark(steps.length > 1 ? rowsOf(steps) : []);
     });
@@ -34,11 +43,13 @@ export class Finder {
   search(text) {
     const { channel, outline, rows } = this.waterfall;
     const wanted = text.toLowerCase();
-    const holds = (row) => [rows.label, rows.model, rows.error].some((column) => column[row]?.toLowerCase().includes(wanted));
+    const holds = (row) =>
+      [rows.label, rows.model, rows.error].some((column) => column[row]?.toLowerCase().includes(wanted));
     this.input.value = channel.memory.query = text;
+    this.isWaiting = Boolean(text) && this.searchesContent;
     this.mark(text ? outline.where(holds) : []);
     clearTimeout(this.timer);
-    if (text) this.timer = setTimeout(() => channel.emit("search", text), TYPING_PAUSE_MS);
+    if (this.isWaiting) this.timer = setTimeout(() => channel.emit("search", text), TYPING_PAUSE_MS);
   }
 
   mark(rows) {
@@ -55,7 +66,7 @@ export class Finder {
     const place = this.matches.indexOf(this.waterfall.current) + 1;
     const total = number(this.matches.length);
     this.node.classList.toggle("active", Boolean(this.input.value || this.matches.length));
-    this.count.textContent = place ? `${number(place)} of ${total}` : `${total} found`;
+    this.count.textContent = `${place ? `${number(place)} of ${total}` : `${total} found`}${this.isWaiting ? "…" : ""}`;
   }
 }
 
@@ -63,7 +74,9 @@ export class Finder {
 export function contentSearch(root, data, component) {
   const channel = channelOf(data.channel);
   const answer = () => channel.emit("found", data.text, data.steps);
-  channel.on("search", "server", (text) => (text === data.text ? answer() : component.setStateValue("query", { channel: data.channel, text })));
+  channel.on("search", "server", (text) =>
+    text === data.text ? answer() : component.setStateValue("query", { channel: data.channel, text }),
+  );
   answer();
-  return () => channel.on("search", "server", () => {});
+  return () => channel.off("server");
 }

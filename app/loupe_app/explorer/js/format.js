@@ -28,7 +28,9 @@ export function cost(usd, unpricedCalls) {
 
 export function tokens(count) {
   if (count === null) return "";
-  return count < 1e6 ? number(count) : count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+  return count < 1e6
+    ? number(count)
+    : count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 }
 
 // A time on an axis, with as many digits as tell it from a neighbour `step` milliseconds away.
@@ -39,5 +41,7 @@ export function tick(ms, step) {
   if (step < 60000 && ms < 120000) return `${fixed(ms / 1000, digits(1000))} s`;
   const seconds = ((ms % 60000) / 1000).toFixed(digits(1000)).replace(/^\d\b/, "0$&");
   const minutes = Math.floor(ms / 60000);
-  return minutes < 60 ? `${minutes}:${seconds}` : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${seconds}`;
+  return minutes < 60
+    ? `${minutes}:${seconds}`
+    : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${seconds}`;
 }

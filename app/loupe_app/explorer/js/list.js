@@ -69,15 +69,21 @@ export function movementKeys(list, move) {
 // Make the shortcuts work inside `root`, and return a button that lists them.
 export function bindKeys(root, shortcuts) {
   const actions = Object.assign({}, ...shortcuts.map(([keys]) => keys));
+  root.tabIndex = -1; // A click anywhere in it then gives it the keys.
   root.onkeydown = (event) => {
     event.stopPropagation(); // Streamlit has keys of its own.
     if (event.target.matches("input") || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!Object.hasOwn(actions, event.key) || (event.key === "Enter" && event.target.matches("button, summary"))) return;
+    if (!Object.hasOwn(actions, event.key) || (event.key === "Enter" && event.target.matches("button, summary")))
+      return;
     event.preventDefault();
     actions[event.key]();
   };
   const lines = shortcuts.flatMap(([, shown, does]) => [
-    element("dt", "", shown.split(" ").map((key) => element("kbd", "", key))),
+    element(
+      "dt",
+      "",
+      shown.split(" ").map((key) => element("kbd", "", key)),
+    ),
     element("dd", "", does),
   ]);
   const summary = withAttributes(element("summary", "control", icon("keys")), { title: "Keys", "aria-label": "Keys" });

@@ -55,7 +55,10 @@ export class Outline {
   // A run with one top step keeps that open: a single row would show nothing.
   collapseAll() {
     const hasOneTop = this.rows.descendants[0] === this.length - 1;
-    this.setCollapsed(this.where((row) => row > 0 || !hasOneTop), true);
+    this.setCollapsed(
+      this.where((row) => row > 0 || !hasOneTop),
+      true,
+    );
   }
 
   expandAll() {

@@ -10,17 +10,46 @@ const PIECE_TAGS = { removed: "del", added: "ins" };
 export function pairPanel(root, pair, component) {
   const title = withAttributes(element("h2", "", pair.label), { title: pair.label });
   const pill = element("span", `pill ${pair.change}`, `${CHANGE_MARKS[pair.change]} ${pair.verdict}`);
-  const key = pair.change === "changed" && element("p", "muted key", element("del", "", "only in A"), element("ins", "", "only in B"));
+  const key =
+    pair.change === "changed" &&
+    element("p", "muted key", element("del", "", "only in A"), element("ins", "", "only in B"));
   const empty = !pair.facets.length && element("p", "note empty", "No content was recorded for this step.");
-  const stack = element("div", "stack", figures(pair), key, pair.facets.map((one) => facet(one, pair.change)), empty);
-  const body = withAttributes(element("div", "body", stack), { tabindex: 0, role: "region", "aria-label": "Pair details" });
+  const stack = element(
+    "div",
+    "stack",
+    figures(pair),
+    key,
+    pair.facets.map((one) => facet(one, pair.change)),
+    empty,
+  );
+  const body = withAttributes(element("div", "body", stack), {
+    tabindex: 0,
+    role: "region",
+    "aria-label": "Pair details",
+  });
   root.append(element("div", "toolbar", kindBadge(pair.kind), title, element("span", "spacer"), pill), body);
   return followSelection(root, channelOf(pair.channel), component, pair.row);
 }
 
 function figures({ columns, sides }) {
-  const line = ({ name, to, cells }) => element("tr", "", element("th", "", link(to, "", name)), cells.map((text) => element("td", "", text)));
-  return element("table", "figures", element("tr", "", element("td"), columns.map((name) => element("th", "", name))), sides.map(line));
+  const line = ({ name, to, cells }) =>
+    element(
+      "tr",
+      "",
+      element("th", "", link(to, "", name)),
+      cells.map((text) => element("td", "", text)),
+    );
+  return element(
+    "table",
+    "figures",
+    element(
+      "tr",
+      "",
+      element("td"),
+      columns.map((name) => element("th", "", name)),
+    ),
+    sides.map(line),
+  );
 }
 
 function facet({ title, differs, pieces }, change) {

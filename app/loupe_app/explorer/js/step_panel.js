@@ -10,7 +10,10 @@ const ROLES = ["system", "developer", "user", "assistant", "tool"];
 export function stepPanel(root, step, component) {
   const channel = channelOf(step.channel);
   const stepLink = (idx) => button("link", () => channel.select(idx), `step ${idx}`);
-  const views = { Details: () => details(step, stepLink), Raw: () => [valueCard("", "As stored", step.raw, { code: true })] };
+  const views = {
+    Details: () => details(step, stepLink),
+    Raw: () => [valueCard("", "As stored", step.raw, { code: true })],
+  };
   const body = withAttributes(element("div", "body"), { tabindex: 0, role: "region", "aria-label": "Step details" });
   const tabs = Object.keys(views).map((name) => button("control", () => show(name), name));
   const show = (name) => {
@@ -19,7 +22,12 @@ export function stepPanel(root, step, component) {
     body.replaceChildren(element("div", "stack", views[name]()));
   };
   const title = withAttributes(element("h2", "", step.label), { title: step.label });
-  const heading = [kindBadge(step.kind), title, element("span", "muted idx", `step ${step.idx}`), element("span", "spacer")];
+  const heading = [
+    kindBadge(step.kind),
+    title,
+    element("span", "muted idx", `step ${step.idx}`),
+    element("span", "spacer"),
+  ];
   root.append(element("div", "toolbar", heading, element("span", "group", tabs)), body);
   show(channel.memory.tab ?? "Details");
   return followSelection(root, channel, component, step.idx);
@@ -46,7 +54,8 @@ function conversation({ stretches, previous, reply, provider_results: results },
   const cards = (messages) => messages.map((one) => message(one, stepLink));
   const folded = ({ messages, is_new: isNew, omitted }) => {
     const count = plural(messages.length + omitted, isNew ? "earlier message" : "message");
-    const note = omitted > 0 && element("p", "note", `${plural(omitted, "older message")} in the download of this run.`);
+    const note =
+      omitted > 0 && element("p", "note", `${plural(omitted, "older message")} in the download of this run.`);
     const from = !isNew && element("p", "muted", "Already sent or received in ", stepLink(previous), ".");
     return fold("history", isNew ? count : `${count} of repeated history`, () => [from, note, ...cards(messages)]);
   };
@@ -71,13 +80,24 @@ function message({ role, tool, text, reasoning, calls }, stepLink) {
 }
 
 function toolCall({ name, arguments: given, step, result, error }, stepLink) {
-  const heading = [kindBadge("tool"), element("code", "", name), step !== null && stepLink(step), element("span", "spacer")];
+  const heading = [
+    kindBadge("tool"),
+    element("code", "", name),
+    step !== null && stepLink(step),
+    element("span", "spacer"),
+  ];
   return element(
     "div",
     "call",
     element("header", "", heading, given && copyButton(given)),
     given && valueBlock(given, { code: true }),
-    error && element("div", "outcome error", element("header", "", icon("error"), "Error"), valueBlock(error, { code: true })),
-    result && element("div", "outcome", fold("", "Result", () => valueBlock(result), result.text.length < 400)),
+    error &&
+      element("div", "outcome error", element("header", "", icon("error"), "Error"), valueBlock(error, { code: true })),
+    result &&
+      element(
+        "div",
+        "outcome",
+        fold("", "Result", () => valueBlock(result), result.text.length < 400),
+      ),
   );
 }

@@ -75,7 +75,8 @@ export function spanning(node, from, to) {
   return node;
 }
 
-export const shareAt = (node, event) => clamp((event.clientX - node.getBoundingClientRect().left) / node.clientWidth, 0, 1);
+export const shareAt = (node, event) =>
+  clamp((event.clientX - node.getBoundingClientRect().left) / node.clientWidth, 0, 1);
 
 // Let a drag across `node` choose a stretch of it. A click chooses one of no width.
 export function brushing(node, onChosen) {

@@ -17,7 +17,8 @@ export function valueBlock({ text, cut }, { code = false } = {}) {
     body.replaceChildren(...(isJson ? highlighted(shown) : [shown]));
     const label = whole ? "Show less" : `Show ${plural(text.length - start.length, "more character")}`;
     const toggle = start.length < text.length && button("link", () => show(!whole), label);
-    const note = whole && cut > 0 && element("span", "muted", `${plural(cut, "more character")} in the download of this run.`);
+    const note =
+      whole && cut > 0 && element("span", "muted", `${plural(cut, "more character")} in the download of this run.`);
     block.replaceChildren(body, element("div", "more", toggle, note));
   };
   show(start.length === text.length);
@@ -61,5 +62,9 @@ export function valueCard(className, title, value, options) {
 }
 
 export function factList(facts) {
-  return element("dl", "facts", facts.map(([label, text]) => element("div", "", element("dt", "", label), element("dd", "", text))));
+  return element(
+    "dl",
+    "facts",
+    facts.map(([label, text]) => element("div", "", element("dt", "", label), element("dd", "", text))),
+  );
 }
