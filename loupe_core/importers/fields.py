@@ -18,6 +18,7 @@ _ISO_TO_THE_SECOND = re.compile(r"\d{4}-?\d\d-?\d\d[Tt ]\d\d:?\d\d:?\d\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
 _BRIEF = reprlib.Repr()
 _BRIEF.maxlevel = 2
+_from_iso = datetime.fromisoformat
 _is_hex = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?").fullmatch
 
 EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
@@ -52,7 +53,7 @@ def labels(value: Any) -> list[str] | None:
 def identifier(value: Any, field: str) -> str | None:
     """An id. Those of OpenTelemetry's form are lower-cased, so that they match across formats."""
     if isinstance(value, str):
-        return value.lower() if not value.islower() and _is_hex(value) else value or None
+        return lower if (lower := value.lower()) != value and _is_hex(value) else value or None
     if value is None:
         return None
     if type(value) is int:
@@ -90,14 +91,14 @@ def timestamp(value: Any, field: str) -> int | None:
     if isinstance(value, str):
         if value[10:17:3] == "T::":  # The usual spelling, for which it pays to skip the rest.
             try:
-                return (datetime.fromisoformat(value) - EPOCH) // _MICROSECOND
+                return (_from_iso(value) - EPOCH) // _MICROSECOND
             except (ValueError, TypeError):
                 pass
         value = value.strip('" ').removesuffix(" UTC")
         if not value:
             return None
         try:
-            value = datetime.fromisoformat(value.upper()) if _ISO_TO_THE_SECOND.match(value) else Decimal(value)
+            value = _from_iso(value.upper()) if _ISO_TO_THE_SECOND.match(value) else Decimal(value)
         except (ValueError, ArithmeticError):
             raise BadField(f"{field} is {shown(value)}, not a time like 2026-09-14T09:15:02.120Z") from None
     if isinstance(value, datetime):

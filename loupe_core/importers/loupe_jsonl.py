@@ -1,6 +1,7 @@
 """Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line and a `run_end`."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -91,8 +92,8 @@ def _step(line: _Line, payload: bytes) -> Span:
     span = Span(
         "sdk",
         run_id,
-        f"{idx + 1:016x}",
-        None if parent is None else f"{parent + 1:016x}",
+        _span_id(idx),
+        None if parent is None else _span_id(parent),
         kind=_KINDS.get(str(line.kind).lower(), "other"),
         name=text(line.name),
         started_at=timestamp(line.started_at, "started_at"),
@@ -118,6 +119,11 @@ def _step(line: _Line, payload: bytes) -> Span:
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
     return span
+
+
+@lru_cache(maxsize=1024)
+def _span_id(idx: int) -> str:
+    return f"{idx + 1:016x}"
 
 
 def _run_record(line: _Line, payload: bytes) -> Span:

@@ -26,6 +26,8 @@ Table = Literal["spans", "steps", "runs"]
 
 _SCHEMAS = {"spans": SPANS, "steps": STEPS, "runs": RUNS}
 _SPAN_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
+_PAGE_BYTES = 2 << 20  # Each page is compressed on its own: it must be large for zstd to find a run's repeated history.
+_LEVEL = 2  # Of zstd. Its default, 3, takes half as long again to save 2%.
 
 
 class Damaged(LoupeError):
@@ -161,6 +163,7 @@ def _by_day(frame: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
 def _encode(frame: pl.DataFrame, *, row_group_size: int) -> bytes:
     buffer = io.BytesIO()
     metadata = {FORMAT_KEY: str(FORMAT)}
-    # Each page is compressed on its own, so large ones let zstd find more of a run's repeated history.
-    frame.write_parquet(buffer, row_group_size=row_group_size, data_page_size=_SPAN_GROUP_BYTES, metadata=metadata)
+    frame.write_parquet(
+        buffer, row_group_size=row_group_size, data_page_size=_PAGE_BYTES, compression_level=_LEVEL, metadata=metadata
+    )
     return buffer.getvalue()

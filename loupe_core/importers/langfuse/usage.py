@@ -1,8 +1,5 @@
 """The tokens and the cost of an observation, from the newest column that has them."""
 
-import msgspec
-
-from loupe_core.importers.checks import COUNTS
 from loupe_core.importers.fields import amount
 from loupe_core.importers.langfuse.rows import Row, mapping
 from loupe_core.importers.usage import apply_usage_details
@@ -10,49 +7,16 @@ from loupe_core.spans import Span
 
 
 def apply_tokens(span: Span, row: Row) -> None:
-    """Langfuse's own counts replace those that the span has from its attributes, which only add the cache split."""
-    known = msgspec.structs.replace(span) if span.input_tokens or span.output_tokens else None
-    if known:
-        for field in COUNTS:
-            setattr(span, field, None)
-    if not _apply_columns(span, row):
-        # Langfuse writes zeros where it was told nothing.
-        for field in COUNTS:
-            setattr(span, field, getattr(known, field, None))
-    elif known:
-        _add_parts(span, known)
-
-
-def _apply_columns(span: Span, row: Row) -> bool:
+    """Read the first column that holds more than zeros, which Langfuse writes where it was told nothing."""
     old = mapping(row.usage, "usage") if row.usage else {}
     if (row.unit or old.get("unit") or "TOKENS") != "TOKENS":  # Characters, seconds or images.
-        return False
+        return
     for field, cell in (("usageDetails", row.usage_details), ("providedUsageDetails", row.provided_usage_details)):
-        if cell and _apply(span, mapping(cell, field)):
-            return True
-    sums = {"input": row.prompt_tokens or row.input_usage, "output": row.completion_tokens or row.output_usage}
-    return _apply(span, old) or _apply(span, sums)
-
-
-def _apply(span: Span, details: dict[str, object]) -> bool:
-    if not any(details.values()):
-        return False
-    apply_usage_details(span, details)
-    return bool(span.input_tokens or span.output_tokens or span.cache_read_tokens)
-
-
-def _add_parts(span: Span, known: Span) -> None:
-    cached = (known.cache_read_tokens or 0) + (known.cache_write_tokens or 0)
-    if not (span.cache_read_tokens or span.cache_write_tokens) and known.input_tokens in (
-        span.input_tokens,
-        (span.input_tokens or 0) + cached,
-    ):
-        span.input_tokens = known.input_tokens
-    if span.input_tokens == known.input_tokens:
-        for field in ("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"):
-            setattr(span, field, getattr(span, field) or getattr(known, field))
-    if span.output_tokens == known.output_tokens:
-        span.reasoning_tokens = span.reasoning_tokens or known.reasoning_tokens
+        if cell and apply_usage_details(span, mapping(cell, field)):
+            return
+    if not apply_usage_details(span, old):
+        sums = {"input": row.prompt_tokens or row.input_usage, "output": row.completion_tokens or row.output_usage}
+        apply_usage_details(span, sums)
 
 
 def stated_cost(row: Row) -> float | None:
