@@ -19,6 +19,8 @@ import itertools
 import json
 import logging
 import math
+import mmap
+import numbers
 import os
 import threading
 import uuid
@@ -32,7 +34,7 @@ from decimal import Decimal
 from enum import Enum
 from pathlib import Path, PurePath
 from types import SimpleNamespace
-from typing import Any, Literal, NamedTuple, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, overload
 
 __all__ = ["run", "step", "trace_step", "wrap_anthropic", "wrap_openai"]
 
@@ -60,7 +62,7 @@ def run(
     `name` is the agent that reports group by. `out` is a file to append to, or a folder (one that exists, or a path
     with no suffix), which gets one file for each process. `content=False` leaves out all inputs and outputs.
     """
-    current = _Run(_output_file(out), content=content)
+    current = _Run(out, content=content)
     labels = {"service": service, "environment": environment, "release": release, "session": session, "user": user}
     start = {"type": "run_start", "id": current.id, "name": name, "started_at": _now()}
     current.write(start | {"tags": [tags] if isinstance(tags, str) else list(tags)} | _stated(labels))
@@ -72,10 +74,7 @@ def run(
         error = _describe(exception)
         raise
     finally:
-        for call in list(current.open_calls):
-            call.write_so_far()
-        end = {"type": "run_end", "id": current.id, "ended_at": _now(), "status": "error" if error else "ok"}
-        current.write(end | _stated({"error": error}))
+        current.end(error)
 
 
 @contextmanager
@@ -100,7 +99,7 @@ def trace_step(kind: _Function, /) -> _Function: ...
 def trace_step(kind: _Kind = "tool", name: str | None = None) -> Callable[[_Function], _Function]: ...
 def trace_step(kind: Any = "tool", name: str | None = None) -> Any:
     """Record each call of a function, coroutine function or generator as a step, with its arguments and result."""
-    if callable(kind):
+    if callable(kind) or isinstance(kind, classmethod):
         return _traced(kind, "tool", name)
     return lambda function: _traced(function, kind, name)
 
@@ -118,6 +117,7 @@ def wrap_anthropic(client: _Client) -> _Client:
 # Writing
 
 _MAX_DEPTH = 64
+_MAX_REVISITS = 10_000  # In one value. Objects that point at each other can be reached by very many paths.
 _MAX_YIELDS = 10_000  # Kept as a generator's output; an endless one must not fill the memory.
 _STEP_FIELDS = {
     *("input", "output", "error", "model", "provider", "service_tier", "cost_usd", "attributes"),
@@ -132,7 +132,8 @@ class _Process:
     def __init__(self) -> None:
         self.file_name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:12]}.jsonl"
         self.lock = threading.RLock()  # Re-entrant, as the garbage collector may end a dropped stream mid-write.
-        self.torn_files: set[Path] = set()
+        # For steps in the run of a parent process, which counts from 0. Loupe reads any idx below 2**53.
+        self.indexes = itertools.count((1 << 51) + uuid.uuid4().int % (1 << 51))
 
 
 _processes: dict[int, _Process] = {}
@@ -142,26 +143,18 @@ def _process() -> _Process:
     return _processes.get(os.getpid()) or _processes.setdefault(os.getpid(), _Process())
 
 
-def _output_file(out: str | os.PathLike[str]) -> Path:
-    path = Path(out).expanduser().absolute()
-    with _never_failing(f"look at {path}"):
-        if path.is_dir() or os.fspath(out).endswith(("/", os.sep)) or not (path.suffix or path.exists()):
-            return path / _process().file_name
-    return path
-
-
 def _append(path: Path, line: bytes) -> None:
     """One system call, so that lines from several processes do not mix."""
-    process = _process()
-    with process.lock:
-        if path in process.torn_files:
-            line = b"\n" + line
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("ab", buffering=0) as file:
-            if file.write(line) != len(line):
-                process.torn_files.add(path)
-                raise OSError("only a part of the record was written")
-        process.torn_files.discard(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _process().lock, path.open("a+b", buffering=0) as file:
+        if file.write(line) != len(line):
+            raise OSError("only a part of the record was written")
+        # A full disk or a kill may have left half a line before this one. Only now can that be told from a line that
+        # another process was still writing.
+        if file.seekable() and (start := file.tell() - len(line)) > 0:
+            file.seek(start - 1)
+            if file.read(1) != b"\n":
+                file.write(line)
 
 
 @functools.lru_cache(maxsize=100)
@@ -195,56 +188,94 @@ def _describe(exception: BaseException) -> str | None:
     return type(exception).__name__
 
 
-def _copy(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
+def _copy(value: Any) -> Any:
     """A deep copy that JSON can hold. It never raises, and consumes no iterator."""
-    if id(value) in ancestors or len(ancestors) > _MAX_DEPTH:
-        return "<recursive>"
-    ancestors = (*ancestors, id(value))
-    try:
-        match value:
-            case Enum():
-                return _copy(value.value, ancestors)
-            case None | str():
-                return value
-            case int():
-                return value if value.bit_length() < 64 else str(value)
-            case float() | Decimal():
-                return float(value) if math.isfinite(value) else str(value)
-            case Mapping():
-                return {str(key): _copy(item, ancestors) for key, item in list(value.items())}
-            case list() | tuple() | set() | frozenset() | deque():
-                return [_copy(item, ancestors) for item in list(value)]
-            case bytes() | bytearray():
-                return f"<{len(value)} bytes>"
-            case date():
-                return value.isoformat()
-            case PurePath() | uuid.UUID():
-                return str(value)
-            case SimpleNamespace():
-                return _copy(vars(value), ancestors)
-        if dataclasses.is_dataclass(type(value)):
-            return _copy({field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, ancestors)
-        if hasattr(type(value), "model_dump"):
-            return _copy(value.model_dump(by_alias=True, warnings=False), ancestors)
-        return repr(value)
-    except Exception:
-        return f"<{type(value).__name__}>"
+    seen: dict[int, Any] = {}  # Holding the objects keeps their ids from being used again.
+    revisits = itertools.count()
+
+    def copy(value: Any, ancestors: tuple[int, ...]) -> Any:
+        if value is None or type(value) in (str, bool):
+            return value
+        try:
+            plain = _plain(value)
+            if not isinstance(plain, dict | list):
+                return plain
+            if id(value) in ancestors or len(ancestors) > _MAX_DEPTH:
+                return "<recursive>"
+            if plain and id(value) in seen and next(revisits) > _MAX_REVISITS:
+                return "<repeated>"
+            seen[id(value)], ancestors = value, (*ancestors, id(value))
+            if isinstance(plain, list):
+                return [copy(item, ancestors) for item in plain]
+            return {key: copy(item, ancestors) for key, item in plain.items()}
+        except Exception:
+            return f"<{type(value).__name__}>"
+
+    return copy(value, ())
+
+
+def _plain(value: Any) -> Any:
+    """A JSON scalar, or a new list or dict whose items are still to be copied."""
+    match value:
+        case Enum():
+            return _plain(value.value)
+        case None | str() | bool():
+            return value
+        case numbers.Integral():  # NumPy's too: as text, a token count would be refused.
+            return int(value) if int(value).bit_length() < 64 else str(value)
+        case numbers.Real() | Decimal():
+            return float(value) if math.isfinite(value) else str(value)
+        case Mapping():
+            return {str(key): item for key, item in list(value.items())}
+        case list() | tuple() | set() | frozenset() | deque():
+            return list(value)
+        case bytes() | bytearray():
+            return f"<{len(value)} bytes>"
+        case date():
+            return value.isoformat()
+        case PurePath() | uuid.UUID():
+            return str(value)
+        case SimpleNamespace():
+            return dict(vars(value))
+    if dataclasses.is_dataclass(type(value)):  # `repr=False` is how a key or a password is kept out of logs.
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if hasattr(type(value), "model_dump"):
+        return _plain(value.model_dump(by_alias=True, warnings=False))
+    return repr(value)
 
 
 # Runs and steps
 
 
 class _Run:
-    def __init__(self, path: Path, *, content: bool) -> None:
-        self.id, self.path, self.content = uuid.uuid4().hex, path, content
-        self.pid = os.getpid()
+    def __init__(self, out: str | os.PathLike[str], *, content: bool) -> None:
+        self.id, self.content, self.process = uuid.uuid4().hex, content, _process()
         self.indexes = itertools.count()
         self.open_calls: set[_Call] = set()
+        self.has_ended = mmap.mmap(-1, 1)  # One byte, which forked children share.
+        self.out, self.is_folder = Path(out), False
+        with _never_failing(f"look at {out}"):
+            self.out = path = self.out.expanduser().absolute()
+            is_new_folder = os.fspath(out).endswith(("/", os.sep)) or not (path.suffix or path.exists())
+            self.is_folder = is_new_folder or path.is_dir()
+
+    def next_idx(self) -> int:
+        return next(self.indexes if self.process is _process() else _process().indexes)
 
     def write(self, record: _Json) -> None:
-        with _never_failing(f"write to {self.path}"):
+        path = self.out / _process().file_name if self.is_folder else self.out
+        with _never_failing(f"write to {path}"):
             text = json.dumps(_copy(record), ensure_ascii=False, separators=(",", ":"))
-            _append(self.path, f"{text}\n".encode(errors="backslashreplace"))  # Half a surrogate pair stays an escape.
+            _append(path, f"{text}\n".encode(errors="backslashreplace"))  # Half a surrogate pair stays an escape.
+
+    def end(self, error: str | None) -> None:
+        if self.process is not _process():  # A forked child leaves the block too, but the run is its parent's.
+            return
+        self.has_ended[0] = 1
+        for call in list(self.open_calls):
+            call.write_so_far()
+        end = {"type": "run_end", "id": self.id, "ended_at": _now(), "status": "error" if error else "ok"}
+        self.write(end | _stated({"error": error}))
 
 
 class _Position(NamedTuple):
@@ -257,9 +288,9 @@ _POSITION: ContextVar[_Position | None] = ContextVar("loupe_position", default=N
 
 def _position() -> _Position | None:
     position = _POSITION.get()
-    if position and position.run.pid != os.getpid():
-        # A forked child would number its steps as its parent does, and one would replace the other.
-        _warn_once("Loupe does not record a run in a forked process: start a run in that process")
+    if position and position.run.process is not _process() and position.run.has_ended[0]:
+        # A pool's worker that was forked in one run goes on to work for others.
+        _warn_once("Loupe does not record a process that has outlived the run it was forked in: start a run in it")
         return None
     return position
 
@@ -282,7 +313,9 @@ class _Step:
     """Numbered when it is made, and written when its `with` block ends."""
 
     def __init__(self, position: _Position, kind: str, name: str, input: Any) -> None:
-        self.run, idx = position.run, next(position.run.indexes)
+        if kind not in get_args(_Kind):
+            _warn_once(f"Loupe counts a step of kind {kind!r} as 'other': the kinds are {', '.join(get_args(_Kind))}")
+        self.run, self.process, idx = position.run, _process(), position.run.next_idx()
         self.inside: _Position | None = _Position(self.run, idx)
         self.record: _Json = {"input": _copy(input) if self.run.content else None}
         self.head = {"type": "step", "run_id": self.run.id, "idx": idx, "parent_idx": position.parent_idx}
@@ -312,6 +345,8 @@ class _Step:
         return item
 
     def write(self, *, ended_at: str) -> None:
+        if self.process is not _process():  # It was under way at a fork, and the parent will end it.
+            return
         with _never_failing("record a step"):
             fields = {key: value for key, value in self.record.items() if key in _STEP_FIELDS}
             others = {key: value for key, value in self.record.items() if key not in _STEP_FIELDS}
@@ -332,7 +367,9 @@ class _Step:
         return None
 
 
-def _traced(function: Callable[..., Any], kind: _Kind, name: str | None) -> Callable[..., Any]:
+def _traced(function: Any, kind: _Kind, name: str | None) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(_traced(function.__func__, kind, name))
     label: str = name or getattr(function, "__name__", type(function).__name__)
 
     def begin(args: tuple[Any, ...], kwargs: _Json) -> _Step | None:
@@ -429,7 +466,7 @@ def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: _Jso
 
 _SETTINGS = (
     *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens"),
-    *("reasoning", "reasoning_effort", "thinking", "tool_choice", "previous_response_id"),
+    *("reasoning", "reasoning_effort", "thinking", "tool_choice", "previous_response_id", "conversation"),
 )
 # Those who charge their own prices for models behind another's API, by a part of their host name.
 _PROVIDERS = {
@@ -498,7 +535,7 @@ class _Call:
 
     def write_so_far(self) -> None:
         """A stream may outlive its run. If it does go on, it is written again, and Loupe keeps the later copy."""
-        if self.written_as_of != self.heard_at and self.step.run.pid == os.getpid():
+        if self.written_as_of != self.heard_at:
             self.written_as_of = self.heard_at
             self._write(ended_at=self.heard_at, abandoned=True)
 
@@ -545,15 +582,18 @@ class _ChatCall(_Call):
 
     def results(self) -> _Json:
         choice = (self.response.get("choices") or [{}])[0]
-        message = {key: value for key, value in choice.get("message", {}).items() if value and key != "parsed"}
+        message = {key: value for key, value in (choice.get("message") or {}).items() if value and key != "parsed"}
         usage = self.response.get("usage")
         if self.streams and choice.get("finish_reason") and not usage:
             _warn_once('Loupe saw no token counts in a stream: pass stream_options={"include_usage": True}')
+        given, written, total = (_dig(usage, f"{part}_tokens") for part in ("prompt", "completion", "total"))
+        if given and total:  # Some compatible servers count reasoning in the total alone.
+            written = max(written or 0, total - given)
         return {
             "output": {"role": "assistant", "content": None} | message,
             "finish_reason": choice.get("finish_reason"),
-            "input_tokens": _dig(usage, "prompt_tokens"),
-            "output_tokens": _dig(usage, "completion_tokens"),
+            "input_tokens": given,
+            "output_tokens": written,
             "cache_read_tokens": _dig(usage, "prompt_tokens_details", "cached_tokens"),
             "cache_write_tokens": _dig(usage, "prompt_tokens_details", "cache_write_tokens"),
             "reasoning_tokens": _dig(usage, "completion_tokens_details", "reasoning_tokens"),
@@ -624,16 +664,24 @@ class _MessagesCall(_Call):
 
     def results(self) -> _Json:
         usage = self.response.get("usage")
-        inputs = [_dig(usage, f"{part}input_tokens") for part in ("", "cache_read_", "cache_creation_")]
+        # Summarising a long context is paid for, and left out of the totals.
+        compactions = [part for part in _dig(usage, "iterations") or () if part.get("type") == "compaction"]
+
+        def total(*keys: str) -> int | None:
+            counts = [count for part in (usage, *compactions) if (count := _dig(part, *keys)) is not None]
+            return sum(counts) if counts else None
+
+        inputs = [total(f"{part}input_tokens") for part in ("", "cache_read_", "cache_creation_")]
+        blocks = [self._block(block) for block in self.response.get("content") or ()]
         return {
-            "output": {"role": "assistant", "content": [self._block(block) for block in self.response["content"]]},
+            "output": {"role": "assistant", "content": blocks},
             "finish_reason": self.response.get("stop_reason"),
             "service_tier": _dig(usage, "service_tier"),
             "input_tokens": sum(count or 0 for count in inputs) if usage else None,  # Anthropic leaves the cache out.
-            "output_tokens": _dig(usage, "output_tokens"),
+            "output_tokens": total("output_tokens"),
             "cache_read_tokens": inputs[1],
             "cache_write_tokens": inputs[2],
-            "cache_write_1h_tokens": _dig(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+            "cache_write_1h_tokens": total("cache_creation", "ephemeral_1h_input_tokens"),
             "reasoning_tokens": _dig(usage, "output_tokens_details", "thinking_tokens"),
         }
 
@@ -740,7 +788,7 @@ def _received(call: _Call, result: Any) -> Any:
             call.hear(result if raw is None else raw.json())
             call.end()
         elif not hasattr(result, "_iterator"):
-            return _Events(call, result)
+            return _Events(call, result if hasattr(result, "__aiter__") else iter(result))
         elif not isinstance(result._iterator, _Events):
             result._iterator = _Events(call, result._iterator)  # The caller keeps the library's own stream object.
             _abandon_on_close(call, result.response)
@@ -763,6 +811,11 @@ class _Events:
     def __init__(self, call: _Call, events: Any) -> None:
         self._call, self._events = call, events
         weakref.finalize(self, call.abandon)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """OpenAI's client closes what is below a stream only if that passes for a generator."""
+        return type(self._events)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._events, name)

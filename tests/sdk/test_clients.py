@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import socket
 import ssl
 from dataclasses import dataclass
 from operator import attrgetter
@@ -182,6 +183,45 @@ def test_an_async_stream_that_is_closed_is_written_then(recording, api):
         asyncio.run(leave_early(server))
 
 
+def test_closing_an_async_stream_ends_the_loop_over_it(recording):
+    async def close_at_once(server):
+        events = await CHAT.of(server, asynchronous=True).create(**CHAT.request, stream=True)
+        return [await events.close() async for _ in events]
+
+    with scripted_server(event_stream(CHAT.events)) as server, recording.run():
+        assert len(asyncio.run(close_at_once(server))) == 1
+
+
+@each_api
+def test_a_cancelled_call_is_a_failed_call(recording, api):
+    async def give_up(url):
+        call = asyncio.create_task(api.of(SimpleNamespace(url=url), asynchronous=True).create(**api.request))
+        await asyncio.sleep(0)
+        call.cancel()
+        await call
+
+    with socket.create_server(("127.0.0.1", 0)) as silent, recording.run(), pytest.raises(asyncio.CancelledError):
+        asyncio.run(give_up(f"http://127.0.0.1:{silent.getsockname()[1]}"))
+    assert only_step(recording).error == "CancelledError"
+
+
+COMPACTION = {"type": "compaction", "input_tokens": 1000, "output_tokens": 300, "cache_read_input_tokens": 5}
+
+
+@pytest.mark.parametrize(
+    ("api", "usage", "tokens"),
+    [
+        (CHAT, {"total_tokens": 420}, (100, 320, 60)),
+        (MESSAGES, {"iterations": [COMPACTION, {"type": "message", "input_tokens": 10}]}, (1105, 320, 65)),
+    ],
+)
+def test_tokens_that_a_provider_reports_apart_are_counted(recording, api, usage, tokens):
+    with scripted_server(json_reply(api.whole | {"usage": api.whole["usage"] | usage})) as server, recording.run():
+        create(api.of(server), api.request)
+    step = only_step(recording)
+    assert (step.input_tokens, step.output_tokens, step.cache_read_tokens) == tokens
+
+
 def test_a_stream_that_outlives_its_run_is_recorded_whole(recording):
     with scripted_server(event_stream(CHAT.events)) as server:
         with recording.run():
@@ -263,7 +303,7 @@ def test_no_content_leaves_the_numbers(recording):
 
 @pytest.mark.parametrize("way", [create, stream])
 def test_a_client_that_only_looks_like_openai(recording, way):
-    completions = SimpleNamespace(create=lambda stream=False, **_: iter(CHAT.events) if stream else CHAT.whole)
+    completions = SimpleNamespace(create=lambda stream=False, **_: CHAT.events if stream else CHAT.whole)
     sdk.wrap_openai(SimpleNamespace(chat=SimpleNamespace(completions=completions)))
     with recording.run():
         way(completions, CHAT.request)

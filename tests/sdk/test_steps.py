@@ -8,9 +8,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
+import numpy
 import pytest
 
 from loupe_core import import_any, sdk
@@ -129,6 +130,59 @@ def test_values_that_json_cannot_hold(recording):
     assert recording.steps()[0]["input"] == expected
     assert list(unread) == [1]
     assert len(import_any(recording.path.read_bytes())[0].steps) == 1
+
+
+def test_numpy_numbers_stay_numbers(recording):
+    with recording.run(), sdk.step("llm", "ask") as record:
+        record.update(input_tokens=numpy.int64(1000), cost_usd=numpy.float32(0.5))
+    [trace] = import_any(recording.path.read_bytes())
+    assert (trace.run.total_input_tokens, trace.run.total_cost_usd) == (1000, 0.5)
+
+
+def test_objects_that_all_point_at_each_other_do_not_hang_the_agent(recording):
+    @dataclass
+    class Agent:
+        handoffs: list
+        key: str = field(default="secret", repr=False)
+
+    team, shared = [Agent([]) for _ in range(20)], {"a": 1}
+    for agent in team:
+        agent.handoffs += team
+    with recording.run():
+        sdk.trace_step(lambda agent: [shared, shared])(team[0])
+    assert recording.steps()[0]["output"] == [{"a": 1}, {"a": 1}]
+    assert "secret" not in recording.path.read_text()
+
+
+def test_half_a_line_that_a_killed_process_left_costs_the_next_one_nothing(recording):
+    recording.path.write_text('{"type":"step","run_id":"killed","input":"ab')
+    with recording.run():
+        pass
+    _torn, start, end = recording.path.read_bytes().splitlines()
+    assert (json.loads(start)["name"], json.loads(end)["status"]) == ("agent", "ok")
+
+
+def test_static_and_class_methods_stay_what_they_are(recording):
+    class Shop:
+        @sdk.trace_step
+        @staticmethod
+        def double(number):
+            return 2 * number
+
+        @sdk.trace_step
+        @classmethod
+        def name(cls):
+            return cls.__name__
+
+    with recording.run():
+        assert (Shop().double(2), Shop.name()) == (4, "Shop")
+    assert [(step["name"], step["input"]) for step in recording.steps()] == [("double", {"number": 2}), ("name", {})]
+
+
+def test_a_name_given_as_the_kind_is_a_warning(recording, caplog):
+    with recording.run():
+        sdk.trace_step("search")(lambda: None)()
+    assert "kind 'search' as 'other'" in caplog.text
 
 
 def test_a_file_that_cannot_be_written_is_one_warning(tmp_path, caplog):
@@ -268,17 +322,43 @@ with sdk.run("agent", out="traces/{out}"), sdk.step("agent", "never ends"):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
-def test_a_forked_child_replaces_no_step_of_its_parent(recording):
-    code = """
-import os
+@pytest.mark.parametrize(("out", "files"), [("runs.jsonl", 1), ("folder", 3)])
+def test_a_run_follows_into_forked_children_which_cannot_end_it(tmp_path, out, files):
+    code = f"""
+import os, sys
 from loupe_core import sdk
-with sdk.run("agent"):
-    pid = os.fork()
-    with sdk.step("tool", "parent" if pid else "child"): pass
-    os.wait() if pid else os._exit(0)
+with sdk.run("agent", out="{out}"), sdk.step("agent", "top"):
+    for name in ("first", "second"):
+        if not os.fork():
+            with sdk.step("agent", name), sdk.step("tool", name + " leaf"): pass
+            sys.exit(3)
+        os.wait()
+    with sdk.step("tool", "own"): pass
+"""
+    python(code, tmp_path).communicate()
+    paths = list(tmp_path.rglob("*.jsonl"))
+    text = b"".join(path.read_bytes() for path in paths)
+    [trace] = import_any(text)
+    tree = [("top", None), ("first", 0), ("first leaf", 1), ("second", 0), ("second leaf", 3), ("own", 0)]
+    assert [(step.name, step.parent_idx) for step in trace.steps] == tree
+    assert (trace.run.outcome, len(paths), len(text.splitlines())) == ("ok", files, 8)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+def test_a_pool_that_outlives_its_run_adds_no_later_work_to_it(recording):
+    code = """
+import multiprocessing
+from loupe_core import sdk
+@sdk.trace_step
+def work(which): pass
+with sdk.run("first"):
+    pool = multiprocessing.get_context("fork").Pool(1)
+    pool.apply(work, ["own"])
+with sdk.run("second"), pool:
+    pool.apply(work, ["another's"])
 """
     python(code, recording.path.parent).communicate()
-    assert [step["name"] for step in recording.steps()] == ["parent"]
+    assert [step["input"] for step in recording.steps()] == [{"which": "own"}]
 
 
 def test_importing_it_loads_no_other_library(tmp_path):
