@@ -6,11 +6,12 @@ import urllib.request
 from collections.abc import Mapping
 from email.message import Message
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from loupe_core.errors import LoupeError
 
 _LONGEST_ANSWER = 64 << 20
+_SHORTEST_KEY = 6
 
 
 class NoAnswer(LoupeError):
@@ -21,10 +22,14 @@ class Answer(NamedTuple):
     status: int
     headers: Message
     body: bytes
+    keys: list[str]  # What the request held that may be secret.
 
-    @property
-    def excerpt(self) -> str:
-        return " ".join(self.body[:300].decode(errors="replace").split())
+    def quote(self, text: str | None = None) -> str:
+        """The server's words, by default its body, as one short line. A server may repeat the key that it was sent."""
+        text = self.body[:10_000].decode(errors="replace") if text is None else text
+        for key in self.keys:
+            text = text.replace(key, "***")
+        return " ".join(text[:300].split())
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -37,11 +42,16 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 def check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
             return
     except ValueError:
         pass
     raise LoupeError("The URL must be http://HOST[:PORT][/PATH], or the same with https, with no password in it.")
+
+
+def shown(url: str) -> str:
+    """Without its query, where some services take their key."""
+    return url.partition("?")[0]
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str], *, timeout_seconds: float) -> Answer:
@@ -54,13 +64,19 @@ def post(url: str, body: bytes, headers: Mapping[str, str], *, timeout_seconds: 
         except urllib.error.HTTPError as error:
             response = error
         with response:
-            answer = Answer(response.status, response.headers, response.read(_LONGEST_ANSWER))
+            answer = Answer(response.status, response.headers, response.read(_LONGEST_ANSWER), _keys(url, headers))
     except (ValueError, http.client.InvalidURL):  # Its text may quote a key.
         raise LoupeError("The URL, a header or the key holds a character that HTTP does not allow.") from None
     except (OSError, http.client.HTTPException) as error:
-        raise NoAnswer(f"No answer from {url}: {getattr(error, 'reason', error)}. Check the address.") from error
+        reason = getattr(error, "reason", error)
+        raise NoAnswer(f"No answer from {shown(url)}: {reason}. Check the address.") from error
     if 300 <= answer.status < 400:
-        raise LoupeError(
-            f"{url} redirects to {answer.headers['Location']}. If you trust that address, name it instead."
-        )
+        target = shown(answer.headers.get("Location", "another place"))
+        raise LoupeError(f"{shown(url)} redirects to {target}. If you trust that address, name it instead.")
     return answer
+
+
+def _keys(url: str, headers: Mapping[str, str]) -> list[str]:
+    values = [value.rpartition(" ")[2] for name, value in headers.items() if name != "Content-Type"]
+    values += [value for _, value in parse_qsl(urlsplit(url).query)]
+    return [value for value in values if len(value) >= _SHORTEST_KEY]

@@ -12,7 +12,7 @@ from loupe_core.importers.usage import apply_usage_details
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.model import Step, Trace
-from loupe_core.outbound import check_url, post
+from loupe_core.outbound import check_url, post, shown
 from loupe_core.receiver.inbox import Inbox
 from loupe_core.spans import Span
 from loupe_core.store import Store
@@ -39,7 +39,8 @@ class Provider(NamedTuple):
                 "Name an OpenAI-compatible endpoint with --base-url or OPENAI_BASE_URL, or set OPENAI_API_KEY."
             )
         check_url(base_url)
-        return cls(f"{base_url.rstrip('/')}/chat/completions", key)
+        base, mark, query = base_url.partition("?")
+        return cls(f"{base.rstrip('/')}/chat/completions{mark}{query}", key)
 
 
 def request_of(trace: Trace, idx: int, *, model: str | None) -> Json:
@@ -52,11 +53,11 @@ def request_of(trace: Trace, idx: int, *, model: str | None) -> Json:
     step = trace.steps[idx]
     if not (step.input and step.input["messages"]):
         raise LoupeError(f"Step {idx} has no recorded messages to send. Turn on content capture where it is traced.")
+    if step.attributes.get("previous_response_id") or step.attributes.get("conversation"):
+        raise LoupeError(f"Step {idx} continues a conversation that its provider keeps. Rerun the first call of it.")
     if not (model := model or step.model):
         raise LoupeError(f"Step {idx} does not say which model it called. Name one with --model.")
-    return {"model": model, "messages": step.input["messages"]} | (
-        {"tools": t} if (t := step.input.get("tools")) else {}
-    )
+    return {"model": model} | {key: step.input[key] for key in ("messages", "tools") if step.input.get(key)}
 
 
 def fork(store: Store, trace: Trace, idx: int, request: Json, provider: Provider) -> str:
@@ -65,7 +66,7 @@ def fork(store: Store, trace: Trace, idx: int, request: Json, provider: Provider
     answered = _ask(provider, request)
     times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
     step = trace.steps[idx]
-    name = step.name.replace(step.model, request["model"]) if step.model else step.name
+    name = step.name if request["model"] == step.model else f"chat {request['model']}"
     call = {"idx": idx, "parent_idx": step.parent_idx, "kind": "llm", "name": name, "input": step.input}
 
     fork_id = uuid.uuid4().hex
@@ -101,21 +102,20 @@ def _replayed(trace: Trace, call: Step, times: Mapping[str, datetime]) -> Iterat
 
 def _ask(provider: Provider, request: Json) -> Json:
     """The fields of a step that the answer gives."""
-    headers = {"Content-Type": "application/json"} | (
-        {"Authorization": f"Bearer {provider.key}"} if provider.key else {}
-    )
-    answer = post(provider.url, dumps(request), headers, timeout_seconds=_TIMEOUT_SECONDS)
+    headers = {"Content-Type": "application/json"}
+    if provider.key:
+        headers["Authorization"] = f"Bearer {provider.key}"
+    answer, url = post(provider.url, dumps(request), headers, timeout_seconds=_TIMEOUT_SECONDS), shown(provider.url)
     if answer.status >= 400:
-        raise LoupeError(
-            f"{provider.url} answered {answer.status} ({answer.excerpt}). Check OPENAI_API_KEY, --base-url and --model."
-        )
+        remedy = "Check OPENAI_API_KEY, --base-url and --model."
+        raise LoupeError(f"{url} answered {answer.status} ({answer.quote()}). {remedy}")
     usage = Span("sdk", "", "")
     try:
         completion = loads(answer.body)
         message = {key: value for key, value in completion["choices"][0]["message"].items() if value}
         apply_usage_details(usage, completion.get("usage") or {})
     except (ValueError, LookupError, TypeError, AttributeError, BadField):
-        raise LoupeError(f"{provider.url} gave no chat completion ({answer.excerpt}). Check --base-url.") from None
+        raise LoupeError(f"{url} gave no chat completion ({answer.quote()}). Check --base-url.") from None
     return {
         "output": {"role": "assistant", "content": None} | message,
         "model": completion.get("model") or request["model"],

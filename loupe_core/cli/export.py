@@ -43,6 +43,7 @@ def export(
     from loupe_core.export import export as export_runs
     from loupe_core.export.destinations import Endpoint, to_file
     from loupe_core.formatting import plural
+    from loupe_core.outbound import shown
 
     def destination() -> "AbstractContextManager[Destination]":
         if out:
@@ -59,7 +60,8 @@ def export(
     if as_json:
         print_json(report)
     else:
-        say(f"Exported {plural(report.runs, 'run')} ({plural(report.spans, 'span')}) to {out or endpoint}.")
+        place = shown(endpoint) if endpoint else out
+        say(f"Exported {plural(report.runs, 'run')} ({plural(report.spans, 'span')}) to {place}.")
     for message in report.messages:
         note(f"The backend says: {message}")
     if report.rejected_spans:

@@ -30,6 +30,7 @@ def rerun(
     \b
     loupe rerun 4bf92f --step 3 --model gpt-4.1
     """
+    from loupe_core.outbound import shown
     from loupe_core.rerun import Provider, fork, request_of
     from loupe_core.store import Store
     from loupe_core.traces import find_run
@@ -37,7 +38,7 @@ def rerun(
     trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
     request = request_of(trace, step, model=model)
     provider = Provider.named(base_url, os.environ)
-    note(f"Sending step {step} to {request['model']} at {provider.url}")
+    note(f"Sending step {step} to {request['model']} at {shown(provider.url)}")
     fork_id = fork(Store.at(store), trace, step, request, provider)
     note(f"Stored the fork as run {fork_id}.")
     found = query(lambda selection: diff_of(selection, trace.run.id, fork_id), store=store, prices=prices)

@@ -15,10 +15,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from loupe_core.errors import LoupeError
 from loupe_core.export.otlp import Encoding, encode
-from loupe_core.outbound import Answer, NoAnswer, check_url, post
+from loupe_core.outbound import Answer, NoAnswer, check_url, post, shown
 
 Destination = Callable[[ExportTraceServiceRequest], ExportTracePartialSuccess]
 
@@ -30,6 +31,7 @@ _LONGEST_WAIT_SECONDS = 300
 _REMEDIES = {
     **dict.fromkeys((401, 403), "Pass its key with --header."),
     **dict.fromkeys((404, 405), "Check the path of --endpoint."),
+    413: "Raise its limit on requests to 4 MiB.",
     415: "Try the other --encoding.",
 }
 
@@ -37,6 +39,8 @@ _REMEDIES = {
 @contextmanager
 def to_file(path: Path, encoding: Encoding) -> Iterator[Destination]:
     """The file appears whole or not at all."""
+    if path.exists() and not path.is_file():
+        raise LoupeError(f"{path} is not a regular file. Give --out a file's name, such as runs.pb.")
     draft = path.with_name(f"{path.name}.tmp")
     try:
         with draft.open("wb") as file:
@@ -59,18 +63,24 @@ class Endpoint:
     ) -> None:
         check_url(url)
         parts = urlsplit(url)
-        self.url = url if parts.path.strip("/") else parts._replace(path="/v1/traces").geturl()
+        self._url = url if parts.path.strip("/") else parts._replace(path="/v1/traces").geturl()
         self._encoding, self._wait = encoding, wait
         self._headers = {**headers, "Content-Type": _MEDIA_TYPES[encoding]}
 
     def __call__(self, request: ExportTraceServiceRequest) -> ExportTracePartialSuccess:
         answer = self._post_patiently(encode(request, self._encoding))
+        url = shown(self._url)
+        if answer.status == 413 and (span := _only_span(request)):  # It must not bar the way for all later runs.
+            message = f"Span {span.span_id.hex()} of trace {span.trace_id.hex()} is too large (413)."
+            return ExportTracePartialSuccess(rejected_spans=1, error_message=message)
         if answer.status >= 400:
             remedy = _REMEDIES.get(answer.status, "Exporting again is safe: the ids stay the same.")
-            raise LoupeError(f"{self.url} answered {answer.status} ({_reason(answer)}). {remedy}")
+            raise LoupeError(f"{url} answered {answer.status} ({_reason(answer)}). {remedy}")
         if answer.headers.get_content_type() == "text/html" and answer.body:
-            raise LoupeError(f"{self.url} answered with a web page, so it kept nothing. {_REMEDIES[404]}")
-        return _response(answer).partial_success
+            raise LoupeError(f"{url} answered with a web page, so it kept nothing. {_REMEDIES[404]}")
+        partial: ExportTracePartialSuccess = _response(answer).partial_success
+        partial.error_message = answer.quote(partial.error_message)
+        return partial
 
     def _post_patiently(self, body: bytes) -> Answer:
         unanswered = 0
@@ -85,11 +95,16 @@ class Endpoint:
                 unanswered += 1
                 if unanswered == _TRIES_WITHOUT_ANSWER:
                     raise
-            self._wait(backoff * random.uniform(0.8, 1.2) if asked is None else asked)
+            self._wait(asked or backoff * random.uniform(0.8, 1.2))
         return self._post(body)
 
     def _post(self, body: bytes) -> Answer:
-        return post(self.url, body, self._headers, timeout_seconds=60)
+        return post(self._url, body, self._headers, timeout_seconds=60)
+
+
+def _only_span(request: ExportTraceServiceRequest) -> Span | None:
+    spans = [span for group in request.resource_spans for span in group.scope_spans[0].spans]
+    return spans[0] if len(spans) == 1 else None
 
 
 def _retry_after(answer: Answer) -> float | None:
@@ -115,5 +130,5 @@ def _reason(answer: Answer) -> str:
     """A protobuf failure is a `google.rpc.Status`, whose message is field 2, as it is here."""
     if answer.headers.get_content_type() == _MEDIA_TYPES["protobuf"]:
         with suppress(DecodeError):
-            return str(ExportTracePartialSuccess.FromString(answer.body).error_message) or "no reason given"
-    return answer.excerpt or "no reason given"
+            return answer.quote(ExportTracePartialSuccess.FromString(answer.body).error_message) or "no reason given"
+    return answer.quote() or "no reason given"

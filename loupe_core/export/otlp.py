@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from loupe_core.export.attributes import Attributes
@@ -73,13 +72,7 @@ def _nanoseconds(moment: datetime) -> int:
 
 def _add_attributes(target: Any, attributes: Attributes) -> None:
     for key, value in attributes.items():
-        if value is not None:
-            _set(target.add(key=key).value, value)
-
-
-def _set(target: AnyValue, value: Any) -> None:
-    if isinstance(value, list):
-        for item in value:
-            _set(target.array_value.values.add(), item)
-    else:
-        setattr(target, _VALUE_FIELDS[type(value)], value)
+        if isinstance(value, list):  # Only tags are.
+            target.add(key=key, value={"array_value": {"values": [{"string_value": item} for item in value]}})
+        elif value is not None:
+            setattr(target.add(key=key).value, _VALUE_FIELDS[type(value)], value)

@@ -1,19 +1,18 @@
 """The selected runs, read a group at a time so that memory stays flat."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.pricing import PriceBook
 from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.copies import best_copies
-from loupe_core.model import Trace
+from loupe_core.model import Run, Step, Trace
+from loupe_core.spans import Content
 from loupe_core.store import Snapshot
 from loupe_core.tables import PAYLOADS
-from loupe_core.traces import opened
+from loupe_core.traces import OpenRun
 
 Row = dict[str, Any]
 
@@ -35,12 +34,25 @@ def stored_runs(selection: Selection) -> Iterator[StoredRun]:
 
 
 def _read(run_ids: list[str], snapshot: Snapshot) -> list[StoredRun]:
-    runs, steps, lazy_spans = snapshot.of_runs(run_ids)
-    spans = lazy_spans.collect()
-    records = defaultdict(list)
+    tables = snapshot.of_runs(run_ids)
+    runs = [Run(**row) for row in tables.runs.sort("started_at", "id").collect().iter_rows(named=True)]
+    if not runs:
+        return []  # They have been pruned since the export began.
+    steps, spans = tables.steps.sort("run_id", "idx").collect(), tables.spans.collect()
+    stored = {run.id: StoredRun(Trace(run=run, steps=[]), [], []) for run in runs}
+    for row, content in zip(steps.iter_rows(named=True), _contents(runs[0], steps, spans), strict=True):
+        own = stored[row["run_id"]]
+        own.steps.append(row)
+        own.trace.steps.append(Step(**row, input=content.input, output=content.output, attributes=content.attributes))
     for row in best_copies(spans.filter(pl.col("record") != "log").drop(*PAYLOADS, "source")).iter_rows(named=True):
-        records[row["run_id"]].append(row)
-    return [
-        StoredRun(run.trace(), run.steps.to_dicts(), records[run.run.id])
-        for run in opened(runs, steps, spans.lazy(), prices=PriceBook())
-    ]
+        if row["run_id"] in stored:
+            stored[row["run_id"]].records.append(row)
+    return list(stored.values())
+
+
+def _contents(first: Run, steps: pl.DataFrame, spans: pl.DataFrame) -> Iterable[Content]:
+    """Opening a run takes a dozen queries, however short it is. So the group is opened as one long run."""
+    row = pl.int_range(pl.len(), dtype=pl.Int32)
+    span_id = pl.concat_str("run_id", "span_id", separator="\0")
+    joined = steps.with_columns(idx=row, twin_of=pl.col("twin_of") - pl.col("idx") + row, span_id=span_id)
+    return OpenRun(first, joined, spans.lazy().with_columns(span_id=span_id)).contents().values()

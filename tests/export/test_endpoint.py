@@ -11,9 +11,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from loupe_core import ingest
 from loupe_core.errors import LoupeError
 from loupe_core.export.destinations import Endpoint
+from loupe_core.export.otlp import BATCH_BYTES
 from tests.support.cli import loupe
 from tests.support.loopback import Reply, json_reply, scripted_server
-from tests.support.records import llm, run, write
+from tests.support.records import llm, run, step, write
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 
@@ -84,6 +85,7 @@ def test_retries_back_off_unless_the_server_says_how_long():
         (Reply(status=500), 1, "500"),
         (Reply(Status(code=3, message="bad id").SerializeToString(), 400, PROTOBUF), 1, r"400 \(bad id\)"),
         (Reply(status=401), 1, "--header"),
+        (Reply(status=413), 1, "Raise its limit"),
         (Reply(status=415), 1, "--encoding"),
         (Reply(b"<p>Sign in", headers={"Content-Type": "text/html"}), 1, "web page"),
     ],
@@ -92,6 +94,31 @@ def test_giving_up_says_why(reply, tries, message):
     with scripted_server(reply) as server, pytest.raises(LoupeError, match=message):
         send(server, [])
     assert len(server.requests) == tries
+
+
+def test_a_pause_of_no_time_is_still_a_pause():
+    waits = []
+    with scripted_server(Reply(status=503, headers={"Retry-After": "0"}), Reply()) as server:
+        send(server, waits)
+    assert waits == pytest.approx([0.5], rel=0.25)
+
+
+def test_a_span_that_is_too_large_does_not_stop_the_rest(tmp_path):
+    records = run("one", step("other", "huge", output="x" * BATCH_BYTES), llm(1, 2))
+    ingest(write(tmp_path / "runs.jsonl", records), tmp_path / "store")
+    with scripted_server(Reply(), Reply(status=413), Reply()) as server:
+        result = loupe("export", "--store", tmp_path / "store", "--endpoint", server.url, "--json")
+    assert (result.status, result.json["rejected_spans"], len(server.requests)) == (1, 1, 3)
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_key_that_the_backend_repeats_is_not_printed(store, status):
+    reply = json_reply({"partialSuccess": {"errorMessage": "expired: secret-1, secret-2"}}, status)
+    with scripted_server(reply) as server:
+        options = ("--endpoint", f"{server.url}?key=secret-1", "--header", "Authorization=Bearer secret-2")
+        result = loupe("export", "--store", store, *options)
+    assert server.requests[0].path == "/v1/traces?key=secret-1"
+    assert "expired: ***, ***" in result.err and "secret" not in result.out + result.err
 
 
 @pytest.mark.parametrize("status", [302, 307])
@@ -110,6 +137,8 @@ def test_a_redirect_is_not_followed(store, status):
     [
         ([], "--endpoint URL or --out FILE"),
         (["--endpoint", "{url}", "--out", "runs.pb"], "--endpoint URL or --out FILE"),
+        (["--out", "."], "not a regular file"),
+        (["--endpoint", "http://:secret@127.0.0.1"], "no password"),
         (["--endpoint", "no-scheme"], "must be http://"),
         (["--endpoint", "{url}", "--header", "secret"], "NAME=VALUE"),
         (["--endpoint", "{url}", "--header", "Key=secret\nmore"], "does not allow"),

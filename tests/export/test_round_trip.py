@@ -29,7 +29,8 @@ def recorded():
         run(
             "embeds", step("retrieval", "embed", model="text-embedding-3-small", input_tokens=9), user="u", release="1"
         ),
-        run("nested twin", llm(), llm(parent=1)),
+        run("nested twin", llm(input=REQUEST), llm(parent=1, output=CHAT_MESSAGE)),
+        run("odd text", tool("\ud83d\0", input={"\udc00": 10**30}, output=float("nan"), error="\ud83d")),
         run("wrapper", llm(tokens=(2000, 200)), llm(parent=1), llm(parent=1)),
         run("failed", llm(error="Timeout", tokens=None), status="error", session="s", environment="ci"),
         run("recovered", tool("look", error="KeyError: 'x'"), agent="invoke_agent other", tags=["a", "b"]),

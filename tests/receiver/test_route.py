@@ -124,6 +124,7 @@ def test_an_empty_request_succeeds(server, body, media_type, reply):
 GZIP = {"Content-Encoding": "gzip"}
 BAD_REQUESTS = {
     "cut JSON": (b'{"resourceSpans": [', JSON, {}, 400),
+    "UTF-16": (json.dumps(request(span("f"))).encode("utf-16"), JSON, {}, 400),
     "array": (b"[1]", JSON, {}, 400),
     "wrong shape": (b'{"resourceSpans": "many"}', JSON, {}, 400),
     "deep": (b"[" * 200_000, JSON, {}, 400),
