@@ -82,7 +82,7 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
     if old.size < found.size:
         ranges = split(file, start=old.resume_at, end=found.size, piece_bytes=PIECE_BYTES)
         planned.pieces = [
-            Piece(found.path, start, end, fingerprint(file, start))
+            Piece(found.path, start, end, fingerprint(file, end))
             for start, end in ranges
             if start - old.resume_at < budget
         ]

@@ -26,7 +26,7 @@ class Piece:
     path: str
     start: int
     end: int
-    follows: str = ""  # The file's fingerprint at `start`, when that is not 0.
+    fingerprint: str = ""  # Up to `end`, of the file in which the bounds were chosen. A whole file needs none.
 
 
 @dataclass
@@ -109,7 +109,7 @@ def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
     try:
         with path.open("rb") as file:
             result.fingerprint = fingerprint(file, piece.end)
-            if piece.start and fingerprint(file, piece.start) != piece.follows:
+            if piece.fingerprint not in ("", result.fingerprint):
                 result.failure = changed
                 return
             for span in read_spans(file, result.reading, name=path.name, start=piece.start, end=piece.end):
