@@ -55,6 +55,7 @@ def costs(
         return review_month(selection, first_day), what_if(selection, first_day, model) if model else None
 
     review, alternative = query(report, store=store, where=where, tz=tz, prices=prices)
+    is_over = budget is not None and review.is_over(budget)
     if html:
         _write(html, html_file.render(review, alternative))
     if csv:
@@ -66,7 +67,7 @@ def costs(
         _print_tables(review, alternative)
     if budget is not None:
         note(wording.budget_verdict(review, budget))
-        raise typer.Exit(int(review.is_over(budget)))
+        raise typer.Exit(int(is_over))
 
 
 def _write(path: Path, text: str) -> None:
@@ -92,7 +93,9 @@ def _print_tables(review: "Review", alternative: "WhatIf | None") -> None:
     if review.comparable:
         print_table(["", ">"], [(f"  {bar.label}", bar.text) for bar in charts.waterfall(review)])
     for table in (
-        *(make(review) for make in (tables.by_agent, tables.by_model, tables.by_class, tables.dearest_runs)),
+        *(make(review) for make in (tables.by_agent, tables.by_model, tables.by_class)),
+        *tables.by_labels(review).values(),
+        tables.dearest_runs(review),
         *tables.savings(review).values(),
         *([tables.what_if(alternative)] if alternative else []),
         tables.prices(review),

@@ -22,6 +22,7 @@ _CLASSES = {
     "cache_read": "Input read from the cache",
     "cache_write": "Input written to the cache",
     "output": "Output",
+    "embedding": "Embeddings",
     "other": "Fees, and costs with no tokens",
 }
 _AGENT: Columns = {"Agent": lambda row: row["agent"]}
@@ -29,7 +30,17 @@ _MODEL: Columns = {"Model": lambda row: row["model"]}
 _RUNS: Columns = {">Runs": lambda row: number(row["runs"])}
 _CALLS: Columns = {">Calls": lambda row: number(row["calls"])}
 _PER_RUN: Columns = {">Per run": lambda row: usd(row["cost_per_run_usd"])}
-_SPEND: Columns = {">Spend": lambda row: cost(row["cost_usd"], row.get("unpriced_calls"))}
+
+
+def _spend(row: Row, period: str = "") -> str:
+    """An amount that says when it leaves calls out."""
+    amount, unpriced = row[f"{period}cost_usd"], row.get(f"{period}unpriced_calls")
+    if unpriced or not row.get(f"{period}calls_without_usage"):
+        return cost(amount, unpriced)
+    return "no usage" if amount is None else f"{usd(amount)} + unknown"
+
+
+_SPEND: Columns = {">Spend": _spend}
 
 
 @dataclass(frozen=True)
@@ -60,7 +71,8 @@ def by_model(review: Review) -> Table:
 
 def by_class(review: Review) -> Table:
     columns: Columns = {"Token class": lambda row: _CLASSES[row["class"]], ">Tokens": lambda row: number(row["tokens"])}
-    return Table("By token class", review.by_class, {**columns, **_SPEND, **_share(review)})
+    note = "Tokens that have no price are left out." if review.total.unpriced_calls else ""
+    return Table("By token class", review.by_class, {**columns, **_SPEND, **_share(review)}, note)
 
 
 def by_labels(review: Review) -> dict[str, Table]:
@@ -99,7 +111,7 @@ def bridge_by_agent(review: Review) -> Table:
 
 def savings(review: Review) -> dict[str, Table]:
     failed, cached, uncached = review.failed_spend, review.cache_savings, review.uncached_prompts
-    possible = _total(uncached, "saving_usd")
+    possible, saved = _total(uncached, "saving_usd"), float(cached["saved_usd"].sum())
     return {
         "failed": Table(
             "Failed and unfinished runs" + _total(failed, "cost_usd", " cost {}"),
@@ -122,7 +134,7 @@ def savings(review: Review) -> dict[str, Table]:
             "No agent sends long prompts without cache hits to a model that discounts them.",
         ),
         "cached": Table(
-            "Caching" + _total(cached, "saved_usd", " saved {}"),
+            f"Caching lost {usd(-saved)}" if saved < 0 else "Caching" + _total(cached, "saved_usd", " saved {}"),
             cached,
             {
                 **_AGENT,
@@ -141,9 +153,10 @@ def what_if(result: WhatIf) -> Table:
         ">Difference": lambda row: usd(row["change_usd"], signed=True),
         ">%": lambda row: change(relative_change(row["cost_usd"], row["what_if_usd"])),
     }
+    sources = (f"price file, entry {entry}" if entry else listing for entry, listing in result.prices.rows())
     note = (
         "Assumes the same token counts and cache hits; another model may need more or fewer, and answer better or "
-        "worse. Embeddings, and calls with no cost or no tokens, are left out."
+        f"worse. Embeddings, and calls with no cost or no tokens, are left out. Priced as: {'; '.join(sources)}."
     )
     return Table(f"The month on {result.model}", result.by_agent, {**_AGENT, **_CALLS, **_SPEND, **columns}, note)
 
@@ -165,14 +178,15 @@ def prices(review: Review) -> Table:
     if "trace" in review.prices["source"]:
         note += " Where the traces state the cost, the list's rates are shown only for comparison."
     for entry, pattern in review.unused_entries.items():
-        note += f" Entry {entry} of the price file ({pattern}) matched no call of this review."
+        note += f" Entry {entry} of the price file ({pattern}) priced no call of this review."
     return Table("Prices used", review.prices, {**columns, **_CALLS, **_SPEND}, note)
 
 
 def lines_to_paste(review: Review) -> tuple[str, str] | None:
-    """An instruction, and price-file entries for the unpriced models that have a name."""
-    entries = template(model for model in review.unpriced if model != NO_MODEL)
-    advice = "To price what is left out, add this to prices.toml in the store and fill in the rates."
+    """An instruction, and price-file entries for the models that are unpriced in either period and have a name."""
+    unpriced = review.by_model.filter(pl.any_horizontal("unpriced_calls", "previous_unpriced_calls"))
+    entries = template(model for model in unpriced["model"] if model != NO_MODEL)
+    advice = "To price what is left out, add this to the price file (prices.toml in the store) and fill in the rates."
     return (f"{advice} It applies to all history at once.", entries) if entries else None
 
 
@@ -181,8 +195,8 @@ def _against_before(review: Review) -> Columns:
         return {**_SPEND, **_share(review)}
     before, now = period_names(review)
     return {
-        f">{before}": lambda row: cost(row["previous_cost_usd"], row["previous_unpriced_calls"]),
-        f">{now}": _SPEND[">Spend"],
+        f">{before}": lambda row: _spend(row, "previous_"),
+        f">{now}": _spend,
         ">Change": lambda row: usd(row["change_usd"], signed=True),
     }
 

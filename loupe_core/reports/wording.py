@@ -1,13 +1,13 @@
 """The review in words: the headline figures, the causes of the change, and what the figures leave out."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import NamedTuple
 
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.costs.review import relative_change
 from loupe_core.analysis.pricing import price_list
-from loupe_core.analysis.silence import MIN_SILENCE
 from loupe_core.formatting import change, cost, day, number, percent, plural, usd
 
 # Each cause's name, and what it means.
@@ -44,7 +44,7 @@ def period_names(review: Review) -> tuple[str, str]:
     if not month.in_progress:
         return f"{month.previous_first:%B}", f"{month.first:%B}"
     before = min(month.day_of(month.previous_end), month.previous_last)
-    return f"1–{before.day} {before:%b}", f"1–{month.day_of(month.as_of).day} {month.first:%b}"
+    return _days_to(before), _days_to(month.day_of(month.as_of))
 
 
 def cards(review: Review) -> list[Card]:
@@ -94,11 +94,16 @@ def scope(review: Review) -> str:
 
 
 def budget_verdict(review: Review, budget_usd: float) -> str:
+    month, total = review.month, review.total
+    verdict = f"{'Over' if review.is_over(budget_usd) else 'Within'} the budget of {usd(budget_usd)}"
     projected = f", projected {usd(review.projected_usd)}" if review.projected_usd else ""
-    verdict = "Over" if review.is_over(budget_usd) else "Within"
-    gaps = review.total.unpriced_calls + review.total.calls_without_usage
-    without = f", not counting {plural(gaps, 'call')} with no cost" if gaps else ""
-    return f"{verdict} the budget of {usd(budget_usd)}: spent {usd(review.total.cost_usd or 0)}{projected}{without}."
+    without = f", not counting {plural(total.calls_without_cost, 'call')} with no cost" * bool(total.calls_without_cost)
+    spent = f"{verdict}: spent {usd(total.cost_usd)} in {title(review)}{projected}{without}."
+    return f"{spent} The traces stop on {day(month.silent_since)}." if month.silent_since else spent
+
+
+def _days_to(last: date) -> str:
+    return f"{'1–' * (last.day > 1)}{last.day} {last:%b}"
 
 
 def _effect(cause: Cause) -> str:
@@ -116,11 +121,12 @@ def _doing(cause: Cause) -> str:
 
 def _what_changed(cause: Cause) -> str:
     old, new = cause.before, cause.after
+    calls = "priced " * (old.is_partial or new.is_partial) + "embedding " * cause.embedding + "calls"
     match cause.name:
         case "volume":
             return f"went from {old.runs:,} to {plural(new.runs, 'run')}"
         case "calls_per_run":
-            return f"went from {old.calls_per_run:,.2f} to {new.calls_per_run:,.2f} calls a run"
+            return f"went from {old.calls_per_run:,.2f} to {new.calls_per_run:,.2f} {calls} a run"
         case "tokens_per_call":
             return (
                 f"went from {old.input_per_call:,.0f} tokens in and {old.output_per_call:,.0f} out a call "
@@ -129,7 +135,7 @@ def _what_changed(cause: Cause) -> str:
         case "model_mix":
             model = cause.shifted_model
             was = percent(old.model_shares.get(model, 0))
-            return f"sent {percent(new.model_shares[model])} of its calls to {model}, up from {was}"
+            return f"sent {percent(new.model_shares[model])} of its {calls} to {model}, up from {was}"
         case "cache" if percent(old.cache_hit_rate) != percent(new.cache_hit_rate):
             return (
                 f"read {percent(new.cache_hit_rate)} of its input from the cache, against {percent(old.cache_hit_rate)}"
@@ -146,10 +152,9 @@ def _of_period(review: Review) -> Iterator[str]:
     if review.dates_ignored:
         yield "The review covers the whole month: the filter's dates do not narrow it."
     if month.in_progress:
-        yield (
-            f"{month.first:%B} is not over. It is compared with the same days of {month.previous_first:%B}, "
-            "to the same hour."
-        )
+        before = f"{month.previous_first:%B}"
+        part = f"all of {before}" if month.previous_end == month.start else f"the same days of {before}, to the hour"
+        yield f"{month.first:%B} is not over. It is compared with {part}."
     if month.first_run is None or month.last_run is None:
         yield f"The store has no traces from {month.first:%B %Y} or before."
         return
@@ -161,17 +166,20 @@ def _of_period(review: Review) -> Iterator[str]:
             f"The traces begin on {day(begins)}, so {month.previous_first:%B} may be only partly covered. "
             "The missing days would show as growth in volume."
         )
-    if month.as_of - month.last_run > MIN_SILENCE:
-        yield f"No agent has data since {day(month.day_of(month.last_run))}: the days after that count as no spend."
+    elif review.comparable and not review.previous.runs:
+        yield f"There are no runs in {period_names(review)[0]}. If their traces are missing, this is no real rise."
 
 
 def _of_silence(review: Review) -> Iterator[str]:
-    silent = [
-        f"{agent} has no data since {day(review.month.day_of(last_seen))}"
-        for agent, last_seen in review.silent_agents.iter_rows()
-    ]
+    """Of a month that is over, in the past tense: the traces may have resumed since."""
+    month = review.month
+    when, has = ("", "has") if month.in_progress else (f"At the end of {month.first:%B}, ", "had")
+    if month.silent_since:
+        nobody = f"{when}no" if when else "No"
+        yield f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
+    silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in review.silent_agents.rows()]
     if silent:
-        yield f"{_some(silent, '; ')}. Missing traces are not a saving: check before reading them as one."
+        yield f"{when}{_some(silent, '; ')}. Missing traces are not a saving: check before reading them as one."
 
 
 def _of_calls(review: Review) -> Iterator[str]:
@@ -180,10 +188,12 @@ def _of_calls(review: Review) -> Iterator[str]:
         yield f"Spend leaves out {plural(total.unpriced_calls, 'call')} with no price ({_some([*review.unpriced])})."
     if total.calls_without_usage:
         yield f"Spend leaves out {plural(total.calls_without_usage, 'call')} that recorded no usage."
-    if gaps := previous.unpriced_calls + previous.calls_without_usage:
+    if gaps := previous.calls_without_cost:
         yield f"Spend in {period_names(review)[0]} leaves out {plural(gaps, 'call')} with no price or no usage."
     if far := review.prices.drop_nulls("gap")["model"].unique(maintain_order=True).to_list():
         yield f"The costs that the traces state are far from the list price for {_some(far)}."
+    for entry, model in review.near_misses.items():
+        yield f"Entry {entry} of the price file does not apply to {model}: its pattern must match that whole name."
 
 
 def _some(names: list[str], separator: str = ", ") -> str:

@@ -66,6 +66,10 @@ def test_the_url_holds_the_month_the_filter_and_the_other_model(page, site, revi
     expect(page.get_by_text(re.compile("support-bot .* of its calls to gpt-4.1"))).to_be_visible()
     expect(page.locator(".waterfalllayer .point")).to_have_count(9)
 
+    model = page.get_by_role("link", name="gpt-4o-mini").first
+    expect(model).to_have_attribute("href", re.compile(r"runs\?.*=gpt-4o-mini"))
+    expect(model).to_have_attribute("href", re.compile("since=2026-11-01.*until=2026-12-01"))
+
     page.get_by_role("link", name="support-bot").locator("visible=true").first.click()
     expect(spend(page)).to_have_text(usd(review["by_agent"]["support-bot"]))
 

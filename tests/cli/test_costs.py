@@ -79,13 +79,15 @@ def test_a_month_in_progress_is_judged_by_its_projection(tmp_path):
 def test_a_month_at_or_past_the_edge_of_the_data_still_reports(store, tmp_path, month):
     result = loupe("costs", "--store", store, "--month", month, "--html", tmp_path / "r.html", "--what-if", "small")
     assert result.status == 0
-    assert re.search("no change to explain|No agent has data since", result.out)
+    assert re.search("no change to explain|no agent had data since", result.out)
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["--month", "2026-13"], "YYYY-MM"),
+        (["--month", "2099-01"], "has not begun"),
+        (["--month", "2020-01", "--budget", "1", "--json"], "No spend is known"),
         (["--budget", "nan"], "not an amount"),
         (["--budget", "-1"], "not an amount"),
         (["--where", "agent=nobody"], "Widen the filter"),

@@ -8,15 +8,17 @@ from typing import Any
 import streamlit as st
 
 from loupe_app import cost_charts, widgets
+from loupe_app.charts import model_colours
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import Link, current_filter, current_params, here, link, set_params
+from loupe_app.links import Link, current_filter, current_params, here, link, runs_of_model, set_params
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Cell
 from loupe_core import formatting
 from loupe_core.analysis.costs import Review, WhatIf, default_month, parse_month, review_month, what_if
 from loupe_core.analysis.listing import model_names
+from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
@@ -47,7 +49,7 @@ def page() -> None:
     _spend(review)
     _savings(review)
     with st.container(border=True):
-        alternative = _what_if(selection, first_day)
+        alternative = _what_if(selection, review)
     _prices(review)
     with bar:
         _downloads(review, alternative)
@@ -114,15 +116,15 @@ def _change(review: Review) -> None:
             widgets.notes(causes, key="cost-causes", style="list")
             cost_charts.waterfall(review)
             with st.expander("Causes by agent, and what each means"):
-                _rows(tables.bridge_by_agent(review), "bridge", _narrowed(review, "agent"))
+                _rows(review, tables.bridge_by_agent(review), "bridge")
 
 
 def _spend(review: Review) -> None:
     left, right = st.columns(2, border=True)
     with left:
-        _table(tables.by_agent(review), "agents", _narrowed(review, "agent"))
+        _table(review, tables.by_agent(review), "agents")
     with right:
-        _table(tables.by_model(review), "models")
+        _table(review, tables.by_model(review), "models")
     left, right = st.columns(2, border=True)
     with left:
         st.subheader("By day")
@@ -130,7 +132,7 @@ def _spend(review: Review) -> None:
     with right:
         _other_cuts(review)
     with st.container(border=True):
-        _table(tables.dearest_runs(review), "dearest", lambda row: link("run", id=row["id"]))
+        _table(review, tables.dearest_runs(review), "dearest", lambda row: link("run", id=row["id"]))
 
 
 def _other_cuts(review: Review) -> None:
@@ -140,22 +142,21 @@ def _other_cuts(review: Review) -> None:
         cut = st.segmented_control(
             "Group by", list(cuts), default="token class", required=True, key="cost-cut", label_visibility="collapsed"
         )
-    _rows(cuts[cut], "cut", _narrowed(review, cut, "name"))
+    _rows(review, cuts[cut], "cut", lambda row: _narrowed(review, cut, row.get("name")))
 
 
 def _savings(review: Review) -> None:
     def to_failed(row: Mapping[str, Any]) -> Link:
-        dates = {"since": str(review.month.first), "until": str(review.month.until)}
-        return link("runs", agent=row["agent"], outcome=["failed", "unfinished"], sort="cost", **dates)
+        return link("runs", agent=row["agent"], outcome=["failed", "unfinished"], **_dearest_in_month(review))
 
     st.header("Where to save")
     found = tables.savings(review)
     for column, (key, table) in zip(st.columns([4, 5, 4], border=True), found.items(), strict=True):
         with column:
-            _table(table, key, to_failed if key == "failed" else _narrowed(review, "agent"))
+            _table(review, table, key, to_failed if key == "failed" else None)
 
 
-def _what_if(selection: Selection, first_day: date) -> WhatIf | None:
+def _what_if(selection: Selection, review: Review) -> WhatIf | None:
     st.session_state["cost-what-if"] = model = _param("what_if")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("What would each agent have cost on", width="content")
@@ -171,41 +172,52 @@ def _what_if(selection: Selection, first_day: date) -> WhatIf | None:
             on_change=lambda: set_params(what_if=st.session_state["cost-what-if"]),
         )
     try:
-        alternative = cached(what_if, selection, first_day, model) if model else None
+        alternative = cached(what_if, selection, review.month.first, model) if model else None
     except LoupeError as error:
         widgets.notes([Cell(str(error), tone="bad")], key="cost-what-if-error")
         return None
     if alternative:
-        _rows(tables.what_if(alternative), "what-if")
+        _rows(review, tables.what_if(alternative), "what-if")
     return alternative
 
 
 def _prices(review: Review) -> None:
     st.header("Prices")
     with st.container(border=True):
-        _rows(tables.prices(review), "prices")
+        _rows(review, tables.prices(review), "prices")
         if paste := tables.lines_to_paste(review):
             widgets.notes([paste[0]], key="cost-paste")
             st.code(paste[1], language="toml")
     widgets.notes([wording.scope(review)], key="cost-scope", style="small")
 
 
-def _narrowed(review: Review, key: str, column: str = "agent") -> RowLink:
-    """A link to the same month for one agent, tag or user."""
-    month = f"{review.month.first:%Y-%m}"
-    return lambda row: here("costs", month=month, **{key: row[column]}) if row.get(column) else None
+def _narrowed(review: Review, key: str, value: str | None) -> Link | None:
+    """The same month for one agent, tag or user."""
+    return here("costs", month=f"{review.month.first:%Y-%m}", **{key: value}) if value else None
 
 
-def _table(table: Table, key: str, to: RowLink | None = None) -> None:
+def _dearest_in_month(review: Review) -> dict[str, str]:
+    return {"since": str(review.month.first), "until": str(review.month.until), "sort": "cost"}
+
+
+def _table(review: Review, table: Table, key: str, to: RowLink | None = None) -> None:
     st.subheader(own(table.title))
-    _rows(table, key, to)
+    _rows(review, table, key, to)
 
 
-def _rows(table: Table, key: str, to: RowLink | None = None) -> None:
-    rows = []
+def _rows(review: Review, table: Table, key: str, to: RowLink | None = None) -> None:
+    """An agent leads to its own review, and a model to its runs. `to` gives the first cell a link of its own."""
+    rows, colour_of = [], model_colours()
     for row, cells in widgets.cells(table.frame.head(_MOST_ROWS), table.columns):
+        if "Agent" in cells:
+            cells["Agent"] = Cell(row["agent"], _narrowed(review, "agent", row["agent"]))
+        if "Model" in cells:
+            model = row["model"]
+            has_runs = row["calls"] and model != NO_MODEL
+            runs = runs_of_model(model, **_dearest_in_month(review)) if has_runs else None
+            cells["Model"] = Cell(model, runs, swatch=colour_of[model])
         name, *rest = cells.values()
-        rows.append([replace(name, link=to(row) if to else None), *rest])
+        rows.append([replace(name, link=to(row)) if to else name, *rest])
     if rows:
         widgets.table(list(table.columns), rows, key=f"cost-table-{key}", max_height=_TABLE_HEIGHT)
     if footnote := table.footnote(_MOST_ROWS):

@@ -8,11 +8,11 @@ the mean of the other five as all move together from old to new, which three-poi
 import math
 from functools import reduce
 from operator import mul
-from typing import NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.costs.lines import CLASSES, IS_MEASURED
+from loupe_core.analysis.costs.blind_spots import like_for_like
+from loupe_core.analysis.costs.lines import CLASSES, GROUP, IS_MEASURED, Spend
 
 # Each factor is a ratio, and each denominator is the numerator above it, so that their product is dollars.
 _FACTORS = {
@@ -26,31 +26,19 @@ _FACTORS = {
 _CHANGES = {name: pl.col(f"new_{name}") - pl.col(f"old_{name}") for name in _FACTORS}
 CAUSES = ("volume", "calls_per_run", "tokens_per_call", "model_mix", "cache", "price", "other")
 _GAUSS = {0.5 - math.sqrt(0.15): 5 / 18, 0.5: 8 / 18, 0.5 + math.sqrt(0.15): 5 / 18}
-
-# Embeddings are bridged apart from chat: many cheap calls would show as more calls, offset by a cheaper mix.
-_GROUP = ("agent", "embedding")
-_ROW = (*_GROUP, "model", "class")
-
-
-class Spend(NamedTuple):
-    """One side of the bridge: `cost_lines` and `run_counts`."""
-
-    lines: pl.DataFrame
-    runs: pl.DataFrame
+_ROW = (*GROUP, "model", "class")
 
 
 def bridge(before: Spend, after: Spend) -> pl.DataFrame:
     """`agent`, `embedding` and the USD of each of `CAUSES`. A row sums to the change in that part of the spend."""
-    rows = pl.concat([_classes(side.lines).select(_ROW) for side in (before, after)]).unique()
-    both = _borrowed(_factors(rows, before, "old").join(_factors(rows, after, "new"), on=_ROW))
-    effects = both.group_by(_GROUP).agg(
-        *(_effect(name).sum().alias(name) for name in _FACTORS),
-        other=-(_product("new") - _product("old")).sum(),
-        measured_change=_CHANGES["calls_per_run"].first(),
+    old, new = _classes(before, after), _classes(after, before)
+    rows = pl.concat([old, new]).select(_ROW).unique()
+    both = _factors(rows, old, before.runs, "old").join(_factors(rows, new, after.runs, "new"), on=_ROW)
+    effects = _borrowed(both).select(
+        *GROUP, *(_effect(name).alias(name) for name in _FACTORS), other=_product("old") - _product("new")
     )
-    changes = [side.lines.select(*_GROUP, other=sign * pl.col("cost_usd")) for sign, side in ((-1, before), (1, after))]
-    parts = pl.concat([_without_blind_spots(effects, before, after), *changes], how="diagonal")
-    return parts.group_by(_GROUP).agg(pl.col(CAUSES).sum()).sort(_GROUP)
+    changes = [side.lines.select(*GROUP, other=sign * pl.col("cost_usd")) for sign, side in ((-1, before), (1, after))]
+    return pl.concat([effects, *changes], how="diagonal").group_by(GROUP).agg(pl.col(CAUSES).sum()).sort(GROUP)
 
 
 def per_agent(effects: pl.DataFrame) -> pl.DataFrame:
@@ -59,24 +47,29 @@ def per_agent(effects: pl.DataFrame) -> pl.DataFrame:
     return agents.sort(-pl.sum_horizontal(CAUSES).abs().round(9), "agent")
 
 
-def _classes(lines: pl.DataFrame) -> pl.DataFrame:
+def _classes(side: Spend, other: Spend) -> pl.DataFrame:
     """Calls with both tokens and a cost, one row for each token class of each model."""
-    models = lines.filter(IS_MEASURED).group_by(*_GROUP, "model")
+
+    def total(column: str) -> pl.Expr:
+        return pl.col(column).sum() * pl.col("kept").first().fill_null(1)
+
+    keys = (*GROUP, "model")
+    models = side.lines.filter(IS_MEASURED).join(like_for_like(side, other), on=keys, how="left").group_by(keys)
     return pl.concat(
         models.agg(
-            pl.col("calls").sum(),
-            side_tokens=pl.col("output_tokens" if name == "output" else "input_tokens").sum(),
-            tokens=pl.col(f"{name}_count").sum(),
-            usd=pl.col(f"{name}_usd").sum(),
-        ).with_columns(pl.lit(name).alias("class"), group_calls=pl.col("calls").sum().over(_GROUP))
+            calls=total("calls"),
+            side_tokens=total("output_tokens" if name == "output" else "input_tokens"),
+            tokens=total(f"{name}_count"),
+            usd=total(f"{name}_usd"),
+        ).with_columns(pl.lit(name).alias("class"), group_calls=pl.col("calls").sum().over(GROUP))
         for name in CLASSES
     )
 
 
-def _factors(rows: pl.DataFrame, side: Spend, prefix: str) -> pl.DataFrame:
+def _factors(rows: pl.DataFrame, classes: pl.DataFrame, runs: pl.DataFrame, prefix: str) -> pl.DataFrame:
     """The six factors of every row, null where one is 0/0."""
-    known = rows.join(_classes(side.lines), on=_ROW, how="left").join(side.runs, on="agent", how="left").fill_null(0)
-    calls = pl.col("group_calls").max().over(_GROUP)
+    known = rows.join(classes, on=_ROW, how="left").join(runs, on="agent", how="left").fill_null(0)
+    calls = pl.col("group_calls").max().over(GROUP)
     filled = known.with_columns(group_calls=calls, runs=pl.max_horizontal("runs", calls.sign()))
     return filled.select(
         *_ROW,
@@ -103,15 +96,3 @@ def _effect(cause: str) -> pl.Expr:
         return reduce(mul, others, _CHANGES[cause])
 
     return pl.sum_horizontal(weight * with_others_at(way) for way, weight in _GAUSS.items())
-
-
-def _without_blind_spots(effects: pl.DataFrame, before: Spend, after: Spend) -> pl.DataFrame:
-    """Calls that only lost or gained their price or their token counts are not fewer or more calls: that is `other`."""
-    without_cost = pl.col("unpriced_calls") + pl.col("calls_without_usage")
-    blind = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(without_cost)
-    for name, side in (("old", before), ("new", after)):
-        calls = side.lines.group_by(_GROUP).agg(calls=blind.sum()).join(side.runs, on="agent")
-        effects = effects.join(calls.select(*_GROUP, (pl.col("calls") / pl.col("runs")).alias(name)), _GROUP, "left")
-    offset = (pl.col("old").fill_null(0) - pl.col("new").fill_null(0)) / pl.col("measured_change")
-    moved = pl.col("calls_per_run") * offset.fill_nan(0).fill_null(0).clip(0, 1)
-    return effects.with_columns(calls_per_run=pl.col("calls_per_run") - moved, other=pl.col("other") + moved)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from loupe_core.analysis.costs.bridge import CAUSES, Spend, per_agent
-from loupe_core.analysis.costs.lines import IS_MEASURED
+from loupe_core.analysis.costs.bridge import CAUSES, per_agent
+from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
 
 MOST_CAUSES = 3
 WORTH_NAMING = 0.05  # Of the largest cause.
@@ -21,6 +21,7 @@ class Habits:
     output_per_call: float
     cache_hit_rate: float
     model_shares: dict[str, float]
+    is_partial: bool  # It made other calls too.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Cause:
     usd: float
     agent: str
     agent_usd: float
+    embedding: bool
     before: Habits
     after: Habits
 
@@ -53,11 +55,13 @@ def _cause(name: str, effects: pl.DataFrame, before: Spend, after: Spend) -> Cau
     way = -1 if usd < -1e-9 else 1
     agent, agent_usd = per_agent(effects).sort(-way * pl.col(name), "agent").select("agent", name).row(0)
     embedding = effects.filter(agent=agent).sort(-pl.col(name).abs())["embedding"][0]
-    return Cause(name, usd, agent, agent_usd, _habits(before, agent, embedding), _habits(after, agent, embedding))
+    habits = (_habits(side, agent, embedding) for side in (before, after))
+    return Cause(name, usd, agent, agent_usd, embedding, *habits)
 
 
 def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
-    lines = side.lines.filter(IS_MEASURED, agent=agent, embedding=embedding)
+    made = side.lines.filter(agent=agent, embedding=embedding)
+    lines = made.filter(IS_MEASURED)
     runs = int(side.runs.filter(agent=agent)["runs"].sum())
     calls, read, prompts, replies = (
         float(lines[name].sum()) for name in ("calls", "cache_read_tokens", "input_tokens", "output_tokens")
@@ -69,4 +73,5 @@ def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
         output_per_call=replies / (calls or 1),
         cache_hit_rate=read / (prompts or 1),
         model_shares=dict(lines.group_by("model").agg(pl.col("calls").sum() / calls).iter_rows()),
+        is_partial=lines.height < made.height,
     )

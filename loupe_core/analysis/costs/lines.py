@@ -1,5 +1,7 @@
 """A period's spend as a small frame, from which most of the review is summed without another look at the steps."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from loupe_core.analysis.overview import MODEL
@@ -9,6 +11,15 @@ from loupe_core.tables import IS_RETRIEVAL
 
 CLASSES = tuple(CLASS_TOKENS)
 IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
+# Embeddings are bridged apart from chat: many cheap calls would show as more calls, offset by a cheaper mix.
+GROUP = ("agent", "embedding")
+
+
+class Spend(NamedTuple):
+    """One period: its `cost_lines` and `run_counts`."""
+
+    lines: pl.DataFrame
+    runs: pl.DataFrame
 
 
 def cost_lines(selection: Selection) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from loupe_core.analysis.periods import DAY, extent
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.silence import MIN_SILENCE
 from loupe_core.errors import LoupeError
 
 
@@ -72,6 +73,11 @@ class Month:
         """The month's start or, if the store's traces begin later, the start of that day."""
         return max(self.start, self.midnight(self.day_of(self.first_run))) if self.first_run else self.start
 
+    @property
+    def silent_since(self) -> date | None:
+        """The last day with any run, if the month went on well past it."""
+        return self.day_of(self.last_run) if self.last_run and self.as_of - self.last_run > MIN_SILENCE else None
+
     def has_traces_before(self, moment: datetime) -> bool:
         return self.first_run is not None and self.first_run < moment
 
@@ -89,10 +95,14 @@ class Month:
 
 
 def month_of(selection: Selection, month: date) -> Month:
-    started = pl.col("started_at")
-    earlier = selection.unfiltered().between(None, next_month(month)).runs()
+    started, everyone = pl.col("started_at"), selection.unfiltered()
+    days = extent(whole_month(everyone, month))  # A stray run from a wrong clock must not end the month early.
+    earlier = everyone.between(None, days.until if days else next_month(month)).runs()
     first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
-    return Month(month, selection.tz, selection.now, first, last)
+    found = Month(month, selection.tz, selection.now, first, last)
+    if days is None and found.start > selection.now:
+        raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
+    return found
 
 
 def whole_month(selection: Selection, month: date) -> Selection:

@@ -1,8 +1,11 @@
 """Which price each model's calls were given, and where it came from."""
 
+from itertools import product
+
 import polars as pl
 
 from loupe_core.analysis.costs.breakdown import COST, dearest_first
+from loupe_core.analysis.pricing import PriceBook, find_listing
 
 FAR_FROM_LIST = 0.1  # A stated cost that differs from the list price by more than this share is pointed out.
 
@@ -35,3 +38,15 @@ def price_table(lines: pl.DataFrame) -> pl.DataFrame:
     return dearest_first(ordered, "model", "first_day", "source", "service_tier", *rates, by="model_usd").drop(
         "model_usd"
     )
+
+
+def near_misses(lines: pl.DataFrame, prices: PriceBook) -> dict[int, str]:
+    """Entries that name a model as the price list does, and the other spelling in the traces that they thus miss."""
+    listed = lines.filter(pl.col("listing").is_not_null()).select("model", "provider", "day").unique().sort(pl.all())
+    misses = {}
+    for (model, provider, day), (number, entry) in product(listed.rows(), enumerate(prices.entries, 1)):
+        if entry.holds_on(day) and (listing := find_listing(provider, model)):
+            host = provider or listing.provider
+            if entry.covers(listing.model, host) and not entry.covers(model, host):
+                misses[number] = model
+    return misses

@@ -7,14 +7,14 @@ from typing import Self
 import polars as pl
 
 from loupe_core.analysis.costs import breakdown, savings
-from loupe_core.analysis.costs.bridge import CAUSES, Spend, bridge, per_agent
+from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent
 from loupe_core.analysis.costs.causes import Cause, main_causes
-from loupe_core.analysis.costs.lines import cost_lines, run_counts
+from loupe_core.analysis.costs.lines import Spend, cost_lines, run_counts
 from loupe_core.analysis.costs.month import Month, month_of, whole_month
-from loupe_core.analysis.costs.price_table import price_table
-from loupe_core.analysis.pricing import TOTALS
+from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import silent_agents
+from loupe_core.errors import LoupeError
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,21 @@ class Totals:
     """A period as a whole. `cost_usd` is None when none of its calls has a cost, or when it lies before the traces."""
 
     cost_usd: float | None
-    reported_cost_usd: float | None
     unpriced_calls: int
     calls_without_usage: int
-    llm_calls: int
     runs: int
     successful_runs: int
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
         runs = selection.runs().filter(~pl.col("trivial")).select(runs=pl.len(), successful_runs=(~FAILED).sum())
-        totals = cls(**lines.select(TOTALS).row(0, named=True), **runs.collect().row(0, named=True))
-        spent_nothing = totals.cost_usd is None and not (totals.unpriced_calls or totals.calls_without_usage)
+        totals = cls(**lines.select(breakdown.COST).row(0, named=True), **runs.collect().row(0, named=True))
+        spent_nothing = totals.cost_usd is None and not totals.calls_without_cost
         return replace(totals, cost_usd=0.0) if is_recorded and spent_nothing else totals
+
+    @property
+    def calls_without_cost(self) -> int:
+        return self.unpriced_calls + self.calls_without_usage
 
     @property
     def per_run_usd(self) -> float | None:
@@ -66,6 +68,7 @@ class Review:
     causes: list[Cause]
     prices: pl.DataFrame
     unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
+    near_misses: dict[int, str]
     failed_spend: pl.DataFrame
     cache_savings: pl.DataFrame
     uncached_prompts: pl.DataFrame
@@ -93,7 +96,10 @@ class Review:
         return dict(self.by_model.filter(pl.col("unpriced_calls") > 0).select("model", "unpriced_calls").iter_rows())
 
     def is_over(self, budget_usd: float) -> bool:
-        return round(self.projected_usd or self.total.cost_usd or 0.0, 9) > budget_usd
+        if self.total.cost_usd is None:  # Not $0, which would pass any budget.
+            remedy = "See what is missing by leaving out --budget"
+            raise LoupeError(f"No spend is known for {self.month.first:%B %Y}, so no budget can be judged. {remedy}.")
+        return round(self.projected_usd or self.total.cost_usd, 9) > budget_usd
 
 
 def review_month(selection: Selection, first_day: date) -> Review:
@@ -104,6 +110,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
     effects = bridge(before, after)
     runs = breakdown.costed_runs(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
+    unused = {number: entry.model for number, entry in enumerate(selection.prices.entries, 1) if number not in used}
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
@@ -122,7 +129,8 @@ def review_month(selection: Selection, first_day: date) -> Review:
         bridge_by_agent=per_agent(effects),
         causes=main_causes(effects, before, after),
         prices=price_table(after.lines),
-        unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
+        unused_entries=unused,
+        near_misses=near_misses(after.lines, selection.prices),
         failed_spend=savings.failed_spend(runs),
         cache_savings=savings.cache_savings(after.lines),
         uncached_prompts=savings.uncached_prompts(current, after.lines),

@@ -16,6 +16,8 @@ from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL
 LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
 FEW_HITS = 0.01  # Of input tokens.
 _INPUT_USD = CLASS_USD["input"] + CLASS_USD["cache_read"] + CLASS_USD["cache_write"]
+# Where the traces state the cost, a saving is scaled to it: nobody saves more than they pay.
+_PAID_SHARE = pl.when("stated", pl.col("rated_usd") > 0).then(pl.col("cost_usd") / pl.col("rated_usd")).otherwise(1)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class WhatIf:
     """`by_agent` has `agent`, `calls`, `cost_usd`, `what_if_usd` and `change_usd`."""
 
     model: str
+    prices: pl.DataFrame  # Each `entry` or `listing` that priced it.
     by_agent: pl.DataFrame
 
 
@@ -34,7 +37,7 @@ def failed_spend(runs: pl.DataFrame) -> pl.DataFrame:
 
 def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
     """By agent, `saved_usd` against paying the input rate for every token, net of what writing the cache cost."""
-    saved = (_all_input_at("input_rate") - _INPUT_USD).alias("saved_usd")
+    saved = ((_all_input_at("input_rate") - _INPUT_USD) * _PAID_SHARE).alias("saved_usd")
     agents = (
         lines.filter(~pl.col("embedding"))
         .with_columns(saved)
@@ -59,9 +62,9 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
         .group_by(keys)
         .agg(
             pl.col("calls", "input_tokens", "cache_read_tokens").sum(),
-            paid=_INPUT_USD.sum(),
-            all_read=_all_input_at("cache_read_rate").sum(),
-            all_written=_all_input_at("cache_write_rate").sum(),
+            paid=(_INPUT_USD * _PAID_SHARE).sum(),
+            all_read=(_all_input_at("cache_read_rate") * _PAID_SHARE).sum(),
+            all_written=(_all_input_at("cache_write_rate") * _PAID_SHARE).sum(),
         )
         .filter(calls > 1, tokens >= LONG_PROMPT * calls, pl.col("cache_read_tokens") < FEW_HITS * tokens)
     )
@@ -85,10 +88,13 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
 
 def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     """Each agent's chat calls that have tokens and a cost, priced again as calls to `model` with the same counts."""
-    steps = whole_month(selection, month)
-    hosts = steps.steps().filter(pl.col("model") == model).group_by("provider").len()
+    # Whatever the filter, so that a model has one price in every view of the month.
+    hosts = (
+        whole_month(selection.unfiltered(), month).steps().filter(pl.col("model") == model).group_by("provider").len()
+    )
     provider = hosts.sort("len", "provider").select(pl.col("provider").last()).collect(engine="streaming").item()
-    calls = steps.priced_steps().filter(HAS_TOKENS, ~IS_RETRIEVAL, pl.col("cost_usd").is_not_null())
+    steps = whole_month(selection, month).priced_steps()
+    calls = steps.filter(HAS_TOKENS, ~IS_RETRIEVAL, pl.col("cost_usd").is_not_null())
     swapped = calls.with_columns(
         model=pl.lit(model), provider=pl.lit(provider, pl.String), reported_cost_usd=pl.col("cost_usd")
     )
@@ -96,11 +102,13 @@ def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     lines = charges(swapped, selection.prices, by=["agent"]).collect(engine="streaming")
     if lines["rated_usd"].has_nulls():
         raise LoupeError(f"There is no price for {model!r} in that month: check the name, or add it to the price file.")
+    if not lines.filter(pl.col("input_rate") > 0, output_rate=0).is_empty():
+        raise LoupeError(f"{model!r} has no rate for output, like an embedding model: choose a chat model.")
     agents = lines.group_by("agent").agg(
         pl.col("calls").sum(), cost_usd=pl.col("stated_usd").sum(), what_if_usd=pl.col("rated_usd").sum()
     )
     changed = agents.with_columns(change_usd=pl.col("what_if_usd") - pl.col("cost_usd"))
-    return WhatIf(model, dearest_first(changed, "agent"))
+    return WhatIf(model, lines.select("entry", "listing").unique().sort(pl.all()), dearest_first(changed, "agent"))
 
 
 def _all_input_at(rate: str) -> pl.Expr:

@@ -1,12 +1,11 @@
 """What calls cost: the user's price file, else the cost that the trace states, else the list price of the day."""
 
 from loupe_core.analysis.pricing.book import PriceBook, load_prices, template
-from loupe_core.analysis.pricing.catalogue import price_list
+from loupe_core.analysis.pricing.catalogue import find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
     CLASS_TOKENS,
     CLASS_USD,
     HAS_TOKENS,
-    TOTALS,
     charges,
     cost_totals,
     known_sum,
@@ -17,10 +16,10 @@ __all__ = [
     "CLASS_TOKENS",
     "CLASS_USD",
     "HAS_TOKENS",
-    "TOTALS",
     "PriceBook",
     "charges",
     "cost_totals",
+    "find_listing",
     "known_sum",
     "load_prices",
     "price_list",

@@ -88,7 +88,8 @@ def _entry(path: Path, number: int, table: Any) -> Entry:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name.lower(), pattern.lower())
+    """A name matches itself, even one with brackets, such as `claude-sonnet-4-5[1m]`."""
+    return name.lower() == pattern.lower() or fnmatchcase(name.lower(), pattern.lower())
 
 
 def _exact_pattern(model: str) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 _ALIASES = {"gcp.gen_ai": "google", "x_ai": "x-ai", "azure_ai": "azure", "azure.ai.inference": "azure"}
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm[-_ ]?studio|llama[-_.]?cpp|llamafile|sglang|local")
+_OLLAMA_TAG = re.compile(r":(latest|[\d.]+b)\b")  # As in `deepseek-r1:8b`.
 # Names that imply a provider, whatever the trace says. Open weights cost what each host asks, so none is here.
 _MAKERS = {
     r"(.*[./])?(anthropic|amazon|meta|cohere|mistral|ai21)\.[a-z]": "aws",
@@ -21,7 +22,7 @@ _MAKERS = {
     r"gemini-|text-embedding-00": "google",
     r"grok-": "x-ai",
 }
-_PREFIXED = re.compile(r"([\w-]+)[/:](.+)")
+_PREFIXED = re.compile(r"(?!ft:)([\w-]+)[/:](.+)")  # A fine-tune does not cost what its base model does.
 _CONTEXTS = {"batch": {"processing": "batch"}, "fast": {"service_tier": "fast", "speed": "fast"}}
 
 
@@ -60,7 +61,7 @@ def price_list() -> str:
 
 
 @lru_cache(maxsize=4096)
-def find(provider: str | None, model: str) -> Listing | None:
+def find_listing(provider: str | None, model: str) -> Listing | None:
     from genai_prices import Usage, calc_price
 
     for host, spelling, assumed in _spellings((provider or "").strip().lower(), model.strip().lower()):
@@ -114,10 +115,12 @@ def _spellings(provider: str, model: str) -> Iterator[tuple[str | None, str, boo
     model = model.removeprefix("models/")
     prefixed = _PREFIXED.fullmatch(model)
     prefix, rest = (prefixed[1], prefixed[2].removeprefix("models/")) if prefixed else ("", model)
-    if _SELF_HOSTED.search(f"{provider} {prefix}"):
+    if _SELF_HOSTED.search(f"{provider} {prefix}") or (not provider and _OLLAMA_TAG.search(model)):
         return
     if provider:
         yield provider, model, False
+    if "." in provider:  # The API follows the host, as in `groq.chat`.
+        yield provider.partition(".")[0], model, False
     # A prefix names the host only where the provider does not: gateways answer OpenAI's client.
     if prefix and (not provider or provider.startswith((prefix, "openai"))):
         yield _ALIASES.get(prefix, prefix), rest, bool(provider) and not provider.startswith(prefix)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.pricing.book import Entry, PriceBook
-from loupe_core.analysis.pricing.catalogue import Listing, Rates, find, list_rates
+from loupe_core.analysis.pricing.catalogue import Listing, Rates, find_listing, list_rates
 
 NAMES = ("provider", "model", "service_tier")
 RATE_TABLE = pl.Schema(
@@ -87,7 +87,7 @@ def rate_table(calls: pl.LazyFrame, prices: PriceBook) -> tuple[Bands, pl.LazyFr
 def _look_up(
     provider: str | None, model: str | None, tier: str | None, first: date, last: date, prices: PriceBook
 ) -> _Priced:
-    listing = find(provider, model) if model else None
+    listing = find_listing(provider, model) if model else None
     host = provider or (listing.provider if listing else "")
     entries = {number: entry for number, entry in enumerate(prices.entries, 1) if entry.covers(model or "", host)}
     return _Priced(provider, model, tier, first, last, listing, entries)

@@ -34,11 +34,23 @@ def only(**effects):
         ([], runs(NOV, chat()), "volume", 2, "from 0 to 1 run"),
         (runs(OCT, chat()), [], "volume", -2, "from 1 to 0 runs"),
         (runs(OCT, chat()), runs(NOV), "calls_per_run", -2, "to 0.00 calls a run"),
-        (runs(OCT, chat(), EMBEDDING), runs(NOV, chat(), *[EMBEDDING] * 9), "calls_per_run", 0.08, "to 9.00 calls"),
+        (
+            runs(OCT, chat(), EMBEDDING),
+            runs(NOV, chat(), *[EMBEDDING] * 9),
+            "calls_per_run",
+            0.08,
+            "9.00 embedding calls",
+        ),
         (runs(OCT, chat()), runs(NOV, chat(), chat(tokens=None, cost_usd=5)), "other", 5, "lack token counts"),
         (runs(OCT, chat(), chat()), runs(NOV, chat(), chat("unlisted")), "other", -2, "or a price"),
         (runs(OCT, chat()), runs(NOV, chat(tokens=None)), "other", -2, "lack token counts"),
         (runs(OCT, chat("unlisted")), runs(NOV, chat()), "other", 2, "or a price"),
+        (runs(OCT, chat(), chat("large")), runs(NOV, chat(), chat("large", tokens=None)), "other", -20, "token counts"),
+        (runs(OCT, chat(), chat("large")), runs(NOV, chat(), chat("unlisted")), "other", -20, "or a price"),
+        (runs(OCT, chat(), chat("unlisted")), runs(NOV, chat(), chat("large")), "other", 20, "or a price"),
+        (runs(OCT, chat(), chat("unlisted")), runs(NOV, chat(), chat("unlisted"), times=3), "volume", 4, "to 3 runs"),
+        (runs(OCT, chat(), chat("x")), runs(NOV, *[chat(), chat("x")] * 2), "calls_per_run", 2, "2.00 priced calls"),
+        (runs(OCT, chat(), chat("x")), runs(NOV, chat("large"), chat("x")), "model_mix", 18, "of its priced calls"),
     ],
 )
 def test_a_cause_planted_alone_lands_on_its_own_bar(tmp_path, before, after, cause, usd, sentence):
@@ -53,6 +65,12 @@ def test_new_unpriced_calls_move_no_bar(tmp_path):
     review = november(tmp_path, [*runs(OCT, chat()), *runs(NOV, chat(), chat("unlisted"))])
     assert review.bridge == only()
     assert wording.headline(review) == "Spend is the same as in October"
+
+
+def test_a_model_that_lost_its_usage_is_not_swapped_for_one_that_was_added(tmp_path):
+    before = runs(OCT, chat(), chat("large"))
+    review = november(tmp_path, [*before, *runs(NOV, chat(), chat(), chat("large", tokens=None))])
+    assert review.bridge == only(calls_per_run=2, other=-20)
 
 
 def test_agents_that_cancel_out_are_still_named(tmp_path):

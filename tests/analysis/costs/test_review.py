@@ -9,6 +9,7 @@ from loupe_core.errors import LoupeError
 from loupe_core.reports import tables, wording
 from tests.support.months import NOVEMBER, at, chat, november, priced_store, runs
 from tests.support.records import step
+from tests.support.stores import store_of
 
 STEADY = [*runs(at(10), chat()), *runs(at(11, 30), chat())]
 
@@ -36,7 +37,7 @@ def test_every_cut_of_the_month(tmp_path):
     assert review.total.per_successful_run_usd == pytest.approx(20 + small)
     assert tables.by_model(review).texts(9) == [
         ["large", "1", "$0.00", "$20.00", "+$20.00"],
-        ["small", "2", "$0.00", "$1.69", "+$1.69"],
+        ["small", "2", "$0.00", "$1.69 + unknown", "+$1.69"],
         ["raised", "0", "$2.00", "$0.00", "−$2.00"],
         ["unlisted", "1", "$0.00", "no price", "–"],
     ]
@@ -68,6 +69,54 @@ def test_a_month_in_progress_meets_the_same_days_and_is_projected(tmp_path):
     assert (review.total.cost_usd, review.previous.cost_usd, review.projected_usd) == pytest.approx((20, 20, 60))
     assert "November is not over" in notes(review)
     assert review.is_over(59.99) and not review.is_over(60)
+
+
+def test_one_run_from_a_wrong_clock_does_not_end_the_month(tmp_path):
+    stray = runs(at(11, 30), step("tool", "ping"))
+    review = november(tmp_path, [*daily(10, range(1, 32)), *daily(11, range(1, 11)), *stray], now=at(11, 11, 0))
+    assert (review.previous.cost_usd, review.projected_usd) == pytest.approx((20, 60))
+
+
+def test_a_projection_from_stale_traces_says_so(tmp_path):
+    review = november(tmp_path, daily(11, range(1, 6)), now=at(11, 21, 0))
+    assert "No agent has data since 5 Nov 2026" in notes(review)
+    assert wording.budget_verdict(review, 20) == (
+        "Within the budget of $20.00: spent $10.00 in November 2026 so far, projected $15.00. "
+        "The traces stop on 5 Nov 2026."
+    )
+
+
+def test_unknown_spend_passes_no_budget(tmp_path):
+    with pytest.raises(LoupeError, match="No spend is known for November 2026"):
+        november(tmp_path, runs(at(11), chat("unlisted"))).is_over(100)
+
+
+def test_a_month_before_with_no_runs_says_so(tmp_path):
+    assert "There are no runs in October" in notes(november(tmp_path, [*daily(8, [1]), *daily(11, [30])]))
+
+
+def test_embedding_tokens_are_a_class_of_their_own_and_unpriced_ones_in_none(tmp_path):
+    embedding = step("retrieval", "embed", model="small-embedder", input_tokens=10)
+    review = november(tmp_path, runs(at(11), chat(), embedding, chat("unlisted")))
+    assert review.by_class.filter(tokens=0)["class"].to_list() == ["cache_read", "cache_write"]
+    assert [row[:3] for row in tables.by_class(review).texts(9) if row[1] != "0"] == [
+        ["Input, not cached", "1,000", "$1.00"],
+        ["Output", "100", "$1.00"],
+        ["Embeddings", "10", "$0.010"],
+    ]
+
+
+def test_lines_to_paste_cover_the_month_before_too(tmp_path):
+    review = november(tmp_path, [*runs(at(10), chat("unlisted")), *runs(at(11), chat())])
+    assert 'model = "unlisted"' in tables.lines_to_paste(review)[1]
+
+
+def test_a_negotiated_rate_that_misses_the_traces_spelling_is_pointed_out(tmp_path):
+    (tmp_path / "mine.toml").write_text('[[price]]\nmodel = "gpt-4o"\ninput = 1\noutput = 1')
+    records = runs(at(11), chat("gpt-4o"), chat("gpt-4o-2024-08-06"), chat("gpt-4o-mini"))
+    review = review_month(store_of(tmp_path, records, prices=tmp_path / "mine.toml"), NOVEMBER)
+    assert review.near_misses == {1: "gpt-4o-2024-08-06"}
+    assert "Entry 1 of the price file does not apply to gpt-4o-2024-08-06" in notes(review)
 
 
 def test_the_pace_counts_only_days_with_traces(tmp_path):
@@ -113,12 +162,12 @@ def test_agents_that_stopped_are_named(tmp_path):
     review = november(
         tmp_path, [*STEADY, *weekly, *daily(11, range(1, 13), agent="halted"), *daily(10, [9], agent="gone")]
     )
-    assert "halted has no data since 12 Nov 2026; gone has no data since 9 Oct 2026." in notes(review)
+    assert "end of November, halted had no data since 12 Nov 2026; gone had no data since 9 Oct 2026." in notes(review)
     assert "weekly" not in notes(review)
 
 
 def test_a_month_after_the_traces_end_is_not_passed_off_as_a_saving(tmp_path):
-    assert "No agent has data since 9 Oct 2026" in notes(november(tmp_path, daily(10, [1, 9])))
+    assert "no agent had data since 9 Oct 2026" in notes(november(tmp_path, daily(10, [1, 9])))
 
 
 def test_the_price_table_names_each_source_and_a_stated_cost_far_from_the_list(tmp_path):
@@ -134,7 +183,7 @@ def test_the_price_table_names_each_source_and_a_stated_cost_far_from_the_list(t
         ("gpt-4.1", "Stated in the traces", "$2.00"),
         ("unlisted", "No price", "–"),
     ]
-    assert "Entry 1 of the price file (raised) matched no call" in table.note
+    assert "Entry 1 of the price file (raised) priced no call" in table.note
     assert "far from the list price for gpt-4o." in notes(review)
 
 
@@ -163,6 +212,21 @@ def test_what_caching_saved_and_could_save(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_savings_follow_the_cost_that_the_traces_state(tmp_path, share):
+    resent = chat("gpt-4o", tokens=(400_000, 0), cost_usd=share)  # The list price is $1, and half that from the cache.
+    cached = chat("gpt-4o", tokens=(400_000, 0), cache_read_tokens=400_000, cost_usd=share / 2)
+    review = november(tmp_path, [*runs(at(11), resent, resent), *runs(at(11), cached, agent="cached")])
+    assert review.total.cost_usd == pytest.approx(2.5 * share)
+    assert review.cache_savings["saved_usd"].item() == pytest.approx(share / 2)
+    assert review.uncached_prompts["saving_usd"].item() == (pytest.approx(share / 2) if share else None)
+
+
+def test_a_cache_that_is_written_and_never_read_is_a_loss(tmp_path):
+    review = november(tmp_path, runs(at(11), chat(cache_write_tokens=1000)))
+    assert tables.savings(review)["cached"].title == "Caching lost $0.25"
+
+
 def test_what_if_prices_the_same_calls_one_by_one(tmp_path):
     left_out = [chat("unlisted"), step("retrieval", "embed", model="small-embedder", input_tokens=10)]
     calls = [chat(tokens=(150_000, 0)), chat(tokens=(250_000, 0)), chat("x", tokens=(100_000, 0), cost_usd=1)]
@@ -174,3 +238,6 @@ def test_what_if_prices_the_same_calls_one_by_one(tmp_path):
     assert what_if(selection, NOVEMBER, "large").by_agent["what_if_usd"].item() == pytest.approx(5000)
     with pytest.raises(LoupeError, match="no price for 'typo'"):
         what_if(selection, NOVEMBER, "typo")
+    with pytest.raises(LoupeError, match="choose a chat model"):
+        what_if(selection, NOVEMBER, "text-embedding-3-small")
+    assert tables.what_if(what_if(selection, NOVEMBER, "gpt-4o")).note.endswith("Priced as: openai (assumed) gpt-4o.")

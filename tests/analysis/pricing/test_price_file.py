@@ -49,6 +49,11 @@ def test_an_entry_for_one_provider(prices):
     assert costs_of(rows, book) == pytest.approx([PLAIN, PLAIN, PLAIN, 0.00021])
 
 
+def test_a_name_with_brackets_matches_itself(prices):
+    book = prices(ENTRY.replace("acme-*", "claude-sonnet-4-5[1m]"))
+    assert costs_of([call("claude-sonnet-4-5[1m]")], book) == pytest.approx([PLAIN])
+
+
 def test_a_file_from_a_windows_editor_is_the_same_book(prices):
     assert {prices(ENTRY.replace("\n", "\r\n"), "utf-8-sig")} == {prices(ENTRY)} != {PriceBook()}
 
@@ -64,6 +69,8 @@ def test_a_file_from_a_windows_editor_is_the_same_book(prices):
         ("input = nan\noutput = 2", "`input`"),
         ("input = inf\noutput = 2", "finite"),
         ('input = 1\noutput = 2\nsince = "November"', "`since`"),
+        ("input = 1\noutput = 2\nsince = 2026-11-02T09:00:00Z", "`since`"),
+        ("input = 1\nOutput = 2", "unknown field `Output`"),
         ("input = 1\noutput = 2\nsince = 2026-11-02\nuntil = 2026-11-02", "after `since`"),
     ],
 )
