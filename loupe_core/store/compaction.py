@@ -10,6 +10,7 @@ from loupe_core.store.writer import Writer
 _MERGED_BYTES = 48 << 20
 _SMALL_PARTS_A_DAY = 3
 _SMALL_SPAN_FILES = 8
+_SMALL_SPAN_BYTES = 6 << 20  # Well below what one task reads, or a large ingest would be written twice.
 
 
 def compact(writer: Writer) -> None:
@@ -19,7 +20,8 @@ def compact(writer: Writer) -> None:
 
 
 def _merge_spans(writer: Writer) -> bool:
-    if files := _worth_merging(catalog.span_files(writer.db, pending=False), tolerated=_SMALL_SPAN_FILES):
+    small = [file for file in catalog.span_files(writer.db, pending=False) if file.weight < _SMALL_SPAN_BYTES]
+    if files := _worth_merging(small, tolerated=_SMALL_SPAN_FILES):
         spans = scan(writer.root, "spans", files).unique(maintain_order=True).collect()
         writer.commit(added=[write_spans(writer.root, spans)], retired=files)
     return bool(files)

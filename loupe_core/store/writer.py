@@ -42,6 +42,7 @@ def writing(root: Path) -> Iterator["Writer"]:
         catalog.check_seal(db)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA cache_size = -65536")  # KiB. Run ids are random, so a commit touches pages everywhere.
         yield Writer(root, db)
 
 
