@@ -156,5 +156,7 @@ def content(kind: Kind, payload: str) -> Content:
     own = line.pop("attributes") if isinstance(line.get("attributes"), dict) else {}
     rest = {key: value for key, value in line.items() if key not in _SHOWN_ELSEWHERE and value is not None}
     if kind == "llm":
-        given, result = messages.as_request(given), messages.as_reply(result)
+        request, reply = messages.as_request(given), messages.as_reply(result)
+        rest |= messages.unconverted(input=(given, request), output=(result, reply))
+        given, result = request, reply
     return Content(given, result, rest | own)

@@ -189,3 +189,15 @@ def test_problems_are_capped_and_the_rest_counted():
 def test_detect_format():
     found = [detect_format(FILES[name]) for name in ("steps.jsonl", "collector.pb", "rows.csv")]
     assert found == ["sdk", "otlp", "langfuse"]
+
+
+@pytest.mark.parametrize("damage", ["oops", '"open', '"a" "b"', "[1"])
+@pytest.mark.parametrize("bad", range(3))
+def test_a_bad_row_of_an_indented_page_costs_only_itself(bad, damage):
+    rows = [row | {"name": "BAD"} if at == bad else row for at, row in enumerate(ROWS)]
+    page = json.dumps({"data": rows, "meta": {"page": 1}}, indent=2)
+    following = json.dumps({"data": [ROWS[bad]]}, indent=2)
+    spans, reading = read(page.replace('"BAD"', damage) + "\n" + following)
+    assert [span.span_id for span in spans] == [row["id"] for row in (*ROWS[:bad], *ROWS[bad + 1 :], ROWS[bad])]
+    [problem] = reading.problems
+    assert problem.line - page[: page.index("BAD")].count("\n") in (1, 2)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from loupe_core import import_any
 from loupe_core.importers import read_content
 from loupe_core.spans import Span
 from tests.support.trace_files import NOON_US, TRACE, clean, facts, observation, read, table
@@ -147,8 +148,8 @@ def test_cost(fields, cost):
             {"type": "SPAN", "metadata": {"attributes.openinference.span.kind": "TOOL", "attributes.tool.name": "t"}},
             "tool",
         ),
-        ({"type": "SPAN", "metadata": {"langgraph_node": "tools"}, "output": {"tool_call_id": "c"}}, "tool"),
-        ({"type": "SPAN", "metadata": {"langgraph_node": "tools"}, "output": {"messages": []}}, "other"),
+        ({"metadata": {"attributes.gen_ai.operation.name": "execute_tool"}}, "tool"),
+        ({"metadata": {"attributes": {"gen_ai.operation.name": "chat", "gen_ai.tool.name": "asked for"}}}, "llm"),
     ],
 )
 def test_kind(fields, kind):
@@ -176,3 +177,40 @@ def test_content_from_json_text():
     assert content.input == {"messages": question, "tools": [{"type": "function", "function": function}]}
     assert content.output == {"role": "assistant", "content": "Hello"}
     assert content.attributes["metadata.team"] == "a"
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"input": 60, "input_cached_tokens": 40, "output": 6, "output_reasoning_tokens": 4},
+        {"input": 100, "cache_read_input_tokens": 40, "output": 10, "reasoning_tokens": 4, "total": 154},
+        {"input": 20, "input_cached_tokens": 40, "output": 2, "output_reasoning_tokens": 4},
+        {"input": 60, "output": 6},
+        {"total": 110},
+    ],
+    ids=["buckets", "parts not subtracted", "parts subtracted twice", "parts left out", "no counts"],
+)
+def test_a_row_gives_the_counts_of_the_span_that_it_was_made_from(details):
+    stated = {"input_tokens": 100, "cache_read_input_tokens": 40, "output_tokens": 10, "reasoning_tokens": 4}
+    span = one(usageDetails=details, metadata={f"attributes.gen_ai.usage.{key}": n for key, n in stated.items()})
+    assert (span.input_tokens, span.cache_read_tokens, span.output_tokens, span.reasoning_tokens) == (100, 40, 10, 4)
+
+
+def test_a_generation_whose_attributes_say_embeddings_is_no_chat():
+    metadata = {"attributes.gen_ai.operation.name": "embeddings"}
+    span = one(model="voyage-3", usageDetails={"input": 500}, metadata=metadata)
+    assert (span.kind, span.input_tokens) == ("retrieval", 500)
+
+
+@pytest.mark.parametrize(("name", "tokens"), [("anthropic.messages.create", 100), ("second judge", 200)])
+def test_the_anthropic_sdks_twin_is_found_in_an_export_without_metadata(name, tokens):
+    [trace] = import_any(json.dumps([observation(1, name="anthropic.chat"), observation(2, name=name)]))
+    assert trace.run.total_input_tokens == tokens
+
+
+def test_a_whole_request_and_response_stay_among_the_attributes():
+    given = {"messages": [{"role": "user", "content": "Hi"}], "temperature": 0}
+    result = {"choices": [{"message": {"role": "assistant", "content": text}} for text in ("One", "Two")]}
+    content = read_content("langfuse", "llm", one(input=given, output=result).payload.decode())
+    assert (content.input["messages"], content.output["content"]) == (given["messages"], "One")
+    assert (content.attributes["input"], content.attributes["output"]) == (given, result)

@@ -24,6 +24,8 @@ OPENING = re.compile(rb"\{|\[\s*(?:[\[\]{]|\Z)")
 # NULs are what a crash or `copytruncate` leaves.
 _BLANK = re.compile(rb"[\s\0\x1a\x1e,]*")
 _NEXT_OPENING = re.compile(rb"\n(?=(?:\xef\xbb\xbf)?[ \t\0]{0,200}(?:\{|\[[ \t]{0,8}[\r\n\[{]))")
+# An indented object up to the array that is its first value, such as a page's `data`.
+_PAGE = re.compile(rb'\{\s*"\w+": ?(?=\[\r?\n)')
 _LONG_LINE = 16 * limits.MIB
 _ENDLESS = f"{limits.TOO_LARGE}. The rest of the file was not read"
 _INLINE = -1  # The column of a value that has something else before it on its line.
@@ -38,6 +40,7 @@ class JsonText:
         self._source, self._receiver = source, receiver
         self._column = 0
         self._in_array = False
+        self._last_fault: object = None  # That of a page is met again in one of its rows.
 
     def read(self) -> Iterator[list[Span]]:
         first = True
@@ -83,11 +86,14 @@ class JsonText:
             self._receiver.stray(f"{_first_line(head)} is not JSON; mend or delete it")
             self._skip_to(_NEXT_OPENING)
         elif head.startswith(b"["):
-            self._in_array = True
-            yield from self._elements()
-            self._in_array = False
+            yield from self._array()
         else:
             yield from self._record()
+
+    def _array(self) -> Iterator[list[Span]]:
+        self._in_array = True
+        yield from self._elements()
+        self._in_array = False
 
     def _elements(self) -> Iterator[list[Span]]:
         self._take(1)
@@ -129,7 +135,11 @@ class JsonText:
             if isinstance(error, Unfinished) and not found and not (ended_line and text.strip() != b"{"):
                 raise
             self._explain(text)
-            yield self._behind_damage(text)
+            if not self._in_array and (page := _PAGE.match(text)):
+                self._take(page.end())
+                yield from self._array()
+            else:
+                yield self._behind_damage(text)
         else:
             self._take(size)
             return True
@@ -158,12 +168,15 @@ class JsonText:
             cause = cause.replace(";", f" ({error.msg.removesuffix(' at')} at column {error.colno});")
         except (ValueError, RecursionError):
             pass
-        self._receiver.refuse(cause)
+        if (fault := (self._receiver.line, cause)) != self._last_fault or self._column == _INLINE:
+            self._receiver.refuse(cause)
+        self._last_fault = fault
 
     def _next_record(self, column: int) -> re.Pattern[bytes]:
         """The line break before an outer bracket, or before an object indented no further than `column`."""
-        bracket = rb"\]" if self._in_array else rb"\["
-        return re.compile(rb"\n(?=(?:\xef\xbb\xbf)?(?:[ \t]{0,%d}\{|%s))" % (min(max(column, 0), 200), bracket))
+        column = min(max(column, 0), 200)
+        bracket = rb"[ \t]{0,%d}\]" % max(column - 1, 0) if self._in_array else rb"\["
+        return re.compile(rb"\n(?=(?:\xef\xbb\xbf)?(?:[ \t]{0,%d}\{|%s))" % (column, bracket))
 
     def _skip_to(self, pattern: re.Pattern[bytes]) -> None:
         source, start = self._source, self._source.offset

@@ -7,6 +7,11 @@ from loupe_core.spans import Span
 _COMPACTION = {f"anthropic.usage.compaction.{field}": field for field in ("input_tokens", "output_tokens")}
 
 
+def scope_by_name(name: str | None) -> str | None:
+    """The SDK doubles every instrumentor's span. Where an export drops the scope, its name still shows the twin."""
+    return "com.anthropic.sdk.python" if name and name.startswith("anthropic.messages.") else None
+
+
 def _refine(span: Span, attributes: Attributes) -> None:
     """Compacting a long context is billed with the call, but is not in its usage."""
     for key, field in _COMPACTION.items():

@@ -72,11 +72,13 @@ def fill(span: Span, attributes: Attributes) -> Kind | None:
 def describe(span: Span, attributes: Attributes) -> None:
     """Fill the span's unset fields from OpenTelemetry attributes. The kind `other` is unset. Raises BadField.
 
-    A kind that is set changes only where the attributes claim the same one and it is known to be false.
+    A kind that is set changes where the attributes claim the same one and it is known to be false. So does `llm`
+    for a tool or an embedding, since Langfuse gives that to any span that names a model.
     """
     found = Span(span.format, span.run_id, span.span_id, span.parent_id, name=span.name, scope=span.scope)
     claimed = fill(found, attributes)
-    if span.kind == "other" or (span.kind == claimed and found.kind == "other" and not span.input_tokens):
+    mistyped = span.kind == "llm" and found.kind in ("tool", "retrieval")
+    if span.kind == "other" or mistyped or (span.kind == claimed and found.kind == "other"):
         span.kind = found.kind
     for field, value in msgspec.structs.asdict(found).items():
         if getattr(span, field) is None:
@@ -107,9 +109,8 @@ def _reconcile(span: Span, total: int | None) -> None:
     if rest in (cached, cached + thought):
         span.input_tokens += cached
         span.output_tokens += rest - cached
-    elif rest == thought or (not thought and "gemini" in (span.response_model or span.request_model or "")):
-        span.output_tokens += rest
-        span.reasoning_tokens = rest
+    elif rest == thought:
+        span.output_tokens += thought
 
 
 def _correct(span: Span) -> None:

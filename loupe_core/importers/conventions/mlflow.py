@@ -2,18 +2,15 @@
 
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.responses import read_response
-from loupe_core.importers.conventions.values import cost, count, label, mapping
+from loupe_core.importers.conventions.values import cost, label, mapping
 from loupe_core.importers.usage import apply_usage_details
 from loupe_core.spans import Span
 
 _KIND = "mlflow.spanType"
-_HOURLY = "cache_creation_input_tokens_above_1hr"  # A part of the cache writes.
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
-    if usage := mapping(attributes.get("mlflow.chat.tokenUsage")):
-        apply_usage_details(span, {key: number for key, number in usage.items() if key != _HOURLY})
-        span.cache_write_1h_tokens = count(usage.get(_HOURLY), _HOURLY)
+    apply_usage_details(span, mapping(attributes.get("mlflow.chat.tokenUsage")))
     stated = cost(mapping(attributes.get("mlflow.llm.cost")).get("total_cost"), "mlflow.llm.cost")
     span.reported_cost_usd = stated or span.reported_cost_usd
     if span.kind in ("llm", "retrieval"):

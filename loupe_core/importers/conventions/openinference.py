@@ -18,7 +18,7 @@ _LLAMA_INDEX_CALL = re.compile(r".*(chat|complete)")
 
 def _refine(span: Span, attributes: Attributes) -> None:
     name = span.name or ""
-    if span.kind == "tool" and not span.tool and name.lower().startswith("handoff"):
+    if span.kind == "tool" and not span.tool and name.partition(" ")[0].lower() == "handoff":
         span.kind = "other"
     if unnamed := _UNNAMED_CREW.fullmatch(name):
         span.agent = span.agent or unnamed[1]

@@ -6,10 +6,9 @@ import msgspec
 
 from loupe_core.importers.conventions.values import label, tier
 from loupe_core.importers.fields import BadField
-from loupe_core.importers.usage import apply_usage_details
+from loupe_core.importers.usage import apply_usage_details, complete
 from loupe_core.spans import Span
 
-_DETAILS = ("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "reasoning_tokens")
 _RESPONSE_IDS = ("chatcmpl-", "resp_", "msg_")
 
 
@@ -50,12 +49,4 @@ def read_usage(span: Span, usage: dict[str, Any]) -> None:
     except BadField:
         return
     span.service_tier = tier(usage.get("service_tier")) or span.service_tier
-    for name in _DETAILS:
-        if not getattr(span, name) and (number := getattr(raw, name)) is not None:
-            setattr(span, name, number)
-    cached = (raw.cache_read_tokens or 0) + (raw.cache_write_tokens or 0)
-    if raw.input_tokens and (not span.input_tokens or span.input_tokens + cached == raw.input_tokens):
-        span.input_tokens = raw.input_tokens
-    thought = raw.reasoning_tokens or 0
-    if raw.output_tokens and (not span.output_tokens or span.output_tokens + thought == raw.output_tokens):
-        span.output_tokens = raw.output_tokens
+    complete(span, raw)

@@ -25,6 +25,7 @@ def content(kind: Kind, payload: str) -> Content:
         if isinstance(given, dict) and "messages" in given and not given.get("tools"):
             given["tools"] = _tools(columns.get("tooldefinitions"))
     rest = {key: value for key, value in row.items() if column(key) not in _SHOWN_ELSEWHERE and value not in ({}, [])}
+    rest |= messages.unconverted(input=(columns.get("input"), given), output=(columns.get("output"), result))
     if metadata:
         rest = {key: value for key, value in rest.items() if column(key) != "metadata"}
         rest |= {

@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from loupe_core.importers import conventions
-from loupe_core.importers.decoding import loads, unwrapped
+from loupe_core.importers.decoding import unwrapped
 from loupe_core.importers.fields import BadField, text
-from loupe_core.importers.langfuse.rows import by_column, mapping
+from loupe_core.importers.langfuse.rows import mapping
 from loupe_core.spans import Span
 
 
@@ -33,18 +33,8 @@ def describe(span: Span, metadata: dict[str, Any]) -> None:
         with suppress(BadField):  # Langfuse has made its own columns of these, and the columns are checked.
             conventions.describe(span, attributes)
     span.provider = span.provider or text(metadata.get("ls_provider"))
-    if span.kind == "other" and metadata.get("langgraph_node") == "tools" and _answers_a_tool_call(span):
-        span.kind = "tool"
 
 
 def service(metadata: dict[str, Any]) -> str | None:
     name = text(section(metadata, "resourceAttributes").get("service.name"))
     return None if name and name.startswith("unknown_service") else name
-
-
-def _answers_a_tool_call(span: Span) -> bool:
-    """Older LangGraph tools are plain SPANs, as are their node and its plumbing. Only a tool gives a tool message."""
-    if span.error:
-        return span.name != "tools" and not (span.name or "").startswith(("Runnable", "ChannelWrite", "_write"))
-    output = unwrapped(by_column(loads(span.payload or b"{}")).get("output"))
-    return isinstance(output, dict) and "tool_call_id" in output

@@ -1,5 +1,6 @@
 """From a Langfuse observation to a span, and from a trace row to the record that describes its run."""
 
+from loupe_core.importers.conventions import scope_by_name
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
 from loupe_core.importers.langfuse.rows import Row
@@ -52,7 +53,7 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or typed in ("llm", "retrieval"):
         usage.apply_tokens(span, row)
     if typed == "llm":
-        span.kind = _kind_of_generation(span)
+        span.kind, span.scope = _kind_of_generation(span), span.scope or scope_by_name(span.name)
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
     if row.model_parameters and not span.service_tier:
@@ -62,11 +63,9 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
 
 def _kind_of_generation(span: Span) -> Kind:
     """Before Langfuse had a type for embeddings they were GENERATIONs, as is any span that names a model."""
-    if not span.output_tokens and "embed" in (span.response_model or "").lower():
+    if not span.output_tokens and (span.kind == "retrieval" or "embed" in (span.response_model or "").lower()):
         return "retrieval"
-    if span.input_tokens or span.output_tokens:
-        return "llm"
-    return "tool" if span.tool else span.kind
+    return "llm" if span.input_tokens or span.output_tokens else span.kind
 
 
 def trace(row: Row, payload: bytes) -> Span:

@@ -11,7 +11,7 @@ from loupe_core.importers.messages.parts import Json, Parts, as_text, first, is_
 from loupe_core.importers.messages.tools import as_tools, is_offered_tool
 from loupe_core.importers.messages.turns import convert, is_fragment, is_turn
 
-__all__ = ["as_reply", "as_request", "as_tools", "plain_content"]
+__all__ = ["as_reply", "as_request", "as_tools", "plain_content", "unconverted"]
 
 _CONVERSATIONS = ("messages", "contents", "input", "prompt", "prompts")
 _SYSTEMS = ("system", "system_instruction", "systemInstruction", "instructions", "system_prompt")
@@ -64,6 +64,15 @@ def plain_content(content: Any) -> str | list[Json] | None:
     parts = Parts()
     parts.add(content)
     return parts.joined()
+
+
+def unconverted(**sides: tuple[Any, Any]) -> Json:
+    """Of pairs of a value and its conversion, the whole requests and responses, which hold more than messages."""
+    return {
+        name: value
+        for name, (value, converted) in sides.items()
+        if isinstance(value, dict) and isinstance(converted, dict) and not value.keys() <= converted.keys()
+    }
 
 
 def _is_request(body: Json) -> bool:

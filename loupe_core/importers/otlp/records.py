@@ -75,6 +75,7 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
         resource=origin.json,
     )
     conventions.fill(span, attributes)
+    span.scope = span.scope or conventions.scope_by_name(span.name)
     status = record.status
     if span.error or (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
         span.error = error_text(span, fields.text(record.message), attributes, record.events)

@@ -102,6 +102,7 @@ def test_other_places_for_messages(recorded):
         ("OpenAI._prepare_chat_with_tools", {"openinference.span.kind": "LLM", "llm.model_name": "m"}, "other"),
         ("ChatCompletion", {"openinference.span.kind": "LLM", "llm.model_name": "m"}, "llm"),
         ("handoff to b", {"openinference.span.kind": "TOOL"}, "other"),
+        ("handoff_to_human", {"openinference.span.kind": "TOOL"}, "tool"),
         ("lookup", {"openinference.span.kind": "TOOL"}, "tool"),
         ("x", {"openinference.span.kind": "RETRIEVER"}, "retrieval"),
         (
@@ -148,9 +149,9 @@ def test_counts(stated, expected):
     assert usage(read(CHAT | tokens(stated))) == expected
 
 
-def test_geminis_thoughts_are_the_rest_of_its_total():
+def test_a_total_that_nothing_accounts_for_adds_nothing():
     stated = tokens({"input_tokens": 10, "output_tokens": 2, "total_tokens": 19})
-    assert usage(read(CHAT | stated | {"gen_ai.request.model": "gemini-2.5-pro"})) == (10, 9, None, None, 7)
+    assert usage(read(CHAT | stated | {"gen_ai.request.model": "gemini-2.5-pro"})) == (10, 2, None, None, None)
 
 
 def test_a_cost_of_zero_is_no_statement():
@@ -423,3 +424,13 @@ def test_describe_undoes_a_kind_that_came_from_the_same_false_claim():
     span = Span("langfuse", "r", "s", kind="tool", name="handoff to b")
     describe(span, {"openinference.span.kind": "TOOL"})
     assert span.kind == "other"
+
+
+@pytest.mark.parametrize("key", ["langfuse.observation.usage_details", "mlflow.chat.tokenUsage"])
+@pytest.mark.parametrize(
+    "details", [{"input_tokens": 70, "output_tokens": 5}, {"input_tokens": 100, "reasoning_tokens": 0}, {"total": 105}]
+)
+def test_a_second_convention_does_not_undo_what_the_first_knows(key, details):
+    stated = tokens({"input_tokens": 100, "output_tokens": 5, "cache_read.input_tokens": 30})
+    span = read(CHAT | stated | {"mlflow.spanType": '"CHAT_MODEL"', key: json.dumps(details)})
+    assert usage(span)[:3] == (100, 5, 30)
