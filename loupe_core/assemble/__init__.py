@@ -6,6 +6,7 @@ import polars as pl
 
 from loupe_core.assemble.copies import best_copies
 from loupe_core.assemble.counting import count_once
+from loupe_core.assemble.langgraph import mark_tools
 from loupe_core.assemble.names import bare
 from loupe_core.assemble.runs import describe_runs
 from loupe_core.assemble.tree import number_steps
@@ -27,7 +28,7 @@ def assemble(spans: pl.LazyFrame) -> Assembled:
     records = best_copies(stored)
     is_step = pl.col("record") == "span"
 
-    steps = count_once(number_steps(records.filter(is_step))).with_columns(
+    steps = count_once(number_steps(mark_tools(records.filter(is_step)))).with_columns(
         name=pl.coalesce("name", "kind"),
         tool=pl.when(pl.col("kind") == "tool").then(pl.coalesce("tool", bare("name"), "kind")),
         model=pl.coalesce("response_model", "request_model"),

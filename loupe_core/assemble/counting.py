@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import msgspec
 import polars as pl
 
+from loupe_core.assemble.names import bare
 from loupe_core.assemble.node import Node
 from loupe_core.assemble.twins import Sibling, merge_twins
 from loupe_core.tables import HAS_USAGE, IS_RETRIEVAL, USAGE
 
 _FIELDS = Node.__struct_fields__
 _TIMES = ("started_at", "ended_at")
+_HANDOFF = "transfer_to_agent"
 
 
 def count_once(steps: pl.DataFrame) -> pl.DataFrame:
@@ -35,23 +37,25 @@ def count_once(steps: pl.DataFrame) -> pl.DataFrame:
 
 def _runs_in_doubt(steps: pl.DataFrame) -> pl.Series:
     """The runs that a rule could change. Most have none, and skip the walk through their tree."""
-    children = steps.select("run_id", "call_id", idx="parent_idx")
-    parents = steps.filter(pl.col("is_call") | HAS_USAGE).join(children, on=["run_id", "idx"], how="semi")
-    tools = steps.filter(kind="tool").join(children, on=["run_id", "idx", "call_id"], how="semi")
+    children = steps.select("run_id", "kind", "error", idx="parent_idx")
+    parents = steps.filter("is_call").join(children, on=["run_id", "idx"], how="semi")
+    totals = steps.filter(HAS_USAGE & ~pl.col("is_call"))
+    stages = children.filter((pl.col("kind") == "tool") | pl.col("error").is_not_null())
+    tools = steps.filter(kind="tool").join(stages, on=["run_id", "idx"], how="semi")
     calls = steps.filter("is_call")
     scopes = calls.filter(pl.col("scope").n_unique().over("run_id") > 1)
     ids = calls.drop_nulls("call_id").filter(pl.len().over("run_id", "call_id") > 1)
-    return pl.concat([found["run_id"] for found in (parents, tools, scopes, ids)]).unique()
+    return pl.concat([found["run_id"] for found in (parents, totals, tools, scopes, ids)]).unique()
 
 
 def _recount(steps: pl.DataFrame) -> pl.DataFrame:
-    facts = steps.with_columns(pl.col(_TIMES).cast(pl.Int64)).select(_FIELDS)
+    facts = steps.with_columns(pl.col(_TIMES).cast(pl.Int64), tool=pl.coalesce("tool", bare("name"))).select(_FIELDS)
     nodes = [Node(*row) for row in facts.iter_rows()]
     starts = [row for row, node in enumerate(nodes) if node.idx == 0]
     for start, end in zip(starts, [*starts[1:], len(nodes)], strict=True):
         _count_run(nodes[start:end])
     columns = dict(zip(_FIELDS, zip(*map(msgspec.structs.astuple, nodes), strict=True), strict=True))
-    return steps.with_columns(pl.DataFrame(columns, schema=facts.schema).drop(_TIMES))
+    return steps.with_columns(pl.DataFrame(columns, schema=facts.schema).drop(*_TIMES, "tool"))
 
 
 @dataclass(slots=True)
@@ -68,9 +72,12 @@ def _count_run(nodes: Sequence[Node]) -> None:
     """Settle one run from its leaves upwards. `nodes[i].idx` is `i`, and a parent's is below its children's."""
     children: dict[int | str | None, list[_Subtree]] = defaultdict(list)
     for node in reversed(nodes):
-        subtree = _settle(node, _combine(children.pop(node.idx, [])))
-        children[node.parent_id if node.parent_idx is None else node.parent_idx].append(subtree)
-        if node.call_id and node.parent_idx is not None:
+        below = _combine(_without_successors(node, children.pop(node.idx, [])))
+        if node.idx == 0 and node.parent_id is None and not node.is_call:
+            # The steps whose parent is missing are somewhere below the top one, so its total covers them.
+            below.usage.update(*(orphan.usage for parent, found in children.items() if parent for orphan in found))
+        children[node.parent_id if node.parent_idx is None else node.parent_idx].append(_settle(node, below))
+        if node.parent_idx is not None and nodes[node.parent_idx].kind == "tool":
             _merge_tool(node, nodes[node.parent_idx])
     for roots in children.values():
         _combine(roots)
@@ -81,9 +88,24 @@ def _count_run(nodes: Sequence[Node]) -> None:
             nodes[node.twin_of].error = nodes[node.twin_of].error or node.error
 
 
+def _without_successors(node: Node, below: list[_Subtree]) -> list[_Subtree]:
+    """Google's ADK keeps a call's span open while the agent that it hands over to runs. That is no part of the call."""
+    if node.is_call and any(s.top and _HANDOFF in (s.top.name or "") for s in below):
+        return [s for s in below if s.top and s.top.is_call]
+    return below
+
+
+def _is_same_call(child: Node, tool: Node) -> bool:
+    """Whether a span records the tool call above it again, as an MCP client does, or one stage of it."""
+    if child.call_id and tool.call_id:
+        return child.call_id == tool.call_id
+    if child.kind == "tool":
+        return child.tool == tool.tool and child.scope != tool.scope
+    return child.name == f"{tool.name}.execution"
+
+
 def _merge_tool(child: Node, parent: Node) -> None:
-    """A span with the call id of the tool above it records that call again, or one stage of it."""
-    if parent.kind != "tool" or child.call_id != parent.call_id or child.left_out == "replayed":
+    if child.left_out == "replayed" or not _is_same_call(child, parent):
         return
     parent.error = parent.error or child.error
     if child.kind == "tool" and parent.counted:
@@ -103,7 +125,8 @@ def _combine(siblings: Sequence[_Subtree]) -> _Subtree:
         below.usage |= sibling.usage
         below.models |= sibling.models
         for kind, calls in sibling.calls.items():
-            below.calls[kind] = [*below.calls.get(kind, ()), *(call for call in calls if call.counted)][:2]
+            counted = [*below.calls.get(kind, ()), *(call for call in calls if call.counted)]
+            below.calls[kind] = sorted(counted, key=lambda call: call.unanswered)[:2]
     return below
 
 
@@ -111,7 +134,8 @@ def _settle(node: Node, below: _Subtree) -> _Subtree:
     """Decide what counts of `node`, given what lies below it, and add it to that."""
     reported = node.has_usage
     inner = below.calls.get(node.kind, []) if node.is_call else []
-    if len(inner) == 1:
+    # Around one call, or around one answer and the attempts that failed, the node is a record of that call.
+    if len(inner) == 1 or [call.unanswered for call in inner] == [False, True]:
         inner[0].absorb(node)
     else:
         if inner:
@@ -127,7 +151,7 @@ def _settle(node: Node, below: _Subtree) -> _Subtree:
             [(node.provider, node.response_model)] = below.models
 
     if node.kind == "tool":  # A model that a tool calls is another call: nothing above looks inside.
-        return _Subtree()
+        return _Subtree(top=node)
     if reported:
         below.usage.add(node.kind)
     below.top = node

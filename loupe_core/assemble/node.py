@@ -15,6 +15,7 @@ class Node(msgspec.Struct, eq=False, gc=False):
     parent_id: str | None
     kind: str
     name: str | None
+    tool: str | None
     scope: str | None
     started_at: int
     ended_at: int
@@ -40,22 +41,31 @@ class Node(msgspec.Struct, eq=False, gc=False):
     def has_usage(self) -> bool:
         return bool(self.input_tokens or self.output_tokens or self.reported_cost_usd)
 
+    @property
+    def unanswered(self) -> bool:
+        return self.error is not None and not self.has_usage
+
     def drop_usage(self) -> None:
         for name in USAGE:
             setattr(self, name, None)
 
     def absorb(self, twin: "Node") -> None:
         """Count in place of `twin`, another record of the same call, and take what this one lacks from it."""
-        # A record that knows nothing of a part may have left it out of the total too.
-        if self._lacks(twin, "cache_read_tokens", "cache_write_tokens"):
-            self.input_tokens = max(self.input_tokens or 0, twin.input_tokens or 0)
-        if self._lacks(twin, "reasoning_tokens"):
-            self.output_tokens = max(self.output_tokens or 0, twin.output_tokens or 0)
+        cached, thought = self._cached, self.reasoning_tokens or 0
         for name in (*_IDENTITY, *USAGE):
             if not getattr(self, name) and (value := getattr(twin, name)) is not None:
                 setattr(self, name, value)
+        self.input_tokens = _with_part(self.input_tokens, cached, self._cached, twin.input_tokens)
+        self.output_tokens = _with_part(self.output_tokens, thought, self.reasoning_tokens or 0, twin.output_tokens)
         twin.drop_usage()
         twin.counted, twin.left_out, twin.twin_of = False, "twin", self.idx
 
-    def _lacks(self, twin: "Node", *names: str) -> bool:
-        return any(getattr(twin, name) and not getattr(self, name) for name in names)
+    @property
+    def _cached(self) -> int:
+        return (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
+
+def _with_part(whole: int | None, known: int, part: int, twins_whole: int | None) -> int | None:
+    """A record that knew less of a part left the rest out, if that is how its twin differs or the part cannot fit."""
+    with_rest = (whole or 0) + part - known
+    return with_rest if with_rest == twins_whole or part > (whole or 0) else whole

@@ -159,3 +159,52 @@ def test_a_later_export_without_usage_does_not_lose_it():
 def test_the_cost_of_an_early_copy_is_not_put_on_later_counts():
     early = call("a", end=2, tokens=(100, 1), reported_cost_usd=0.01)
     assert steps_of(root(), early, call("a", end=3, tokens=(100, 900)))["a"]["reported_cost_usd"] is None
+
+
+@pytest.mark.parametrize(
+    ("outer", "expected"),
+    [
+        ({"tokens": (101, 11), "cache_read_tokens": 64, "reasoning_tokens": 4}, (100, 10)),
+        ({"tokens": (164, 14), "cache_read_tokens": 64, "reasoning_tokens": 4}, (164, 14)),
+        ({"tokens": (901, 10), "cache_write_tokens": 800}, (900, 10)),
+    ],
+    ids=["a twin that is off by one", "parts left out", "a part that cannot fit"],
+)
+def test_a_twins_parts_change_the_whole_only_where_they_were_left_out(outer, expected):
+    assert totals(root(), call("outer", end=4, **outer), call("inner", "outer", 2, 3)) == (1, *expected)
+
+
+def test_a_wrapper_of_retries_is_the_twin_of_the_one_that_was_answered():
+    failures = [call(f"try {at}", "outer", at, at + 1, tokens=None, error="429") for at in (1, 2)]
+    spans = (root(), call("outer", end=9, cache_read_tokens=64), *failures, call("answer", "outer", 4, 5))
+    assert totals(*spans) == (3, 100, 10)
+    assert steps_of(*spans)["answer"]["cache_read_tokens"] == 64
+
+
+@pytest.mark.parametrize("successors", [1, 2])
+def test_the_agent_that_a_call_hands_over_to_is_no_part_of_that_call(successors):
+    handoff = span("execute_tool transfer_to_agent", "first", 2, 3)
+    later = [call(f"later {at}", "next", 4 + at, 5 + at, tokens=(7, 1)) for at in range(successors)]
+    spans = (root(), call("first", end=9), handoff, span("next", "first", 3, 9, kind="agent"), *later)
+    assert totals(*spans) == (1 + successors, 100 + 7 * successors, 10 + successors)
+
+
+def test_a_total_is_dropped_though_the_span_between_it_and_its_calls_is_missing():
+    assert totals(root(tokens=(100, 10)), call("a", "lost")) == (1, 100, 10)
+
+
+@pytest.mark.parametrize(
+    ("inner", "calls"),
+    [({"scope": "mcp"}, 1), ({"scope": "agents"}, 2), ({"scope": "mcp", "tool": "fetch"}, 2)],
+    ids=["recorded again", "recursion", "another tool"],
+)
+def test_without_call_ids_the_same_tool_from_another_instrumentation_is_one_call(inner, calls):
+    outer = span("outer", "root", kind="tool", name="execute_tool search", scope="agents", call_id="c")
+    nested = span("inner", "outer", kind="tool", **{"tool": "search"} | inner)
+    assert run_of(root(), outer, nested)["tool_calls"] == calls
+
+
+@pytest.mark.parametrize(("name", "errors"), [("claude_code.tool.execution", 1), ("GET", 0)])
+def test_without_call_ids_a_tools_execution_is_known_by_its_name(name, errors):
+    tool = span("tool", "root", kind="tool", name="claude_code.tool")
+    assert run_of(root(), tool, span("below", "tool", name=name, error="exit 1"))["tool_errors"] == errors

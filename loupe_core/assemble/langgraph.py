@@ -1,0 +1,23 @@
+"""Older LangGraph tools, which Langfuse records as plain spans that only their place under the node `tools` marks."""
+
+import polars as pl
+
+_NODE = "tools"
+_PLUMBING = r"^(?:Runnable|ChannelWrite|Branch<|_|(?:tools|tools_condition|route_tool_responses|should_continue)$)"
+
+
+def mark_tools(spans: pl.DataFrame) -> pl.DataFrame:
+    """Give them the kind `tool`, unless the source marks tools itself: beside the span, or right below it."""
+    plain = (pl.col("kind") == "other") & ((pl.col("format") == "langfuse") | (pl.col("scope") == "langfuse-sdk"))
+    is_node = plain & (pl.col("name") == _NODE)
+    if not spans.select(is_node.any()).item():
+        return spans
+
+    def key(column: str) -> pl.Expr:
+        return pl.struct("run_id", pl.col(column).alias("id"))
+
+    own, parent = key("span_id"), key("parent_id")
+    above_tools = parent.filter(pl.col("kind") == "tool").implode()
+    nodes = own.filter(is_node & ~own.is_in(above_tools)).implode()
+    is_tool = plain & parent.is_in(nodes) & ~own.is_in(above_tools) & ~pl.col("name").str.contains(_PLUMBING)
+    return spans.with_columns(kind=pl.when(is_tool).then(pl.lit("tool")).otherwise("kind"))
