@@ -114,7 +114,7 @@ class Watcher(events.FileSystemEventHandler):
             report = ingest_files(self.store, listing, workers=self._workers, on_progress=self._note_progress)
             seconds += 0 if report.files else time.thread_time() - worked
             self._on_report(report)
-            missing = next((folder for folder in self.folders if not folder.exists()), None)
+            missing = next((str(folder) for folder in self.folders if not folder.exists()), None)
             self._set_error(missing and f"{missing} is not there. It is read again when it comes back.")
         except _Stopped:
             seconds = 0

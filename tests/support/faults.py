@@ -39,14 +39,22 @@ def _die():
 
 def _inject(*, kill_at=None, full_from=None, file_limit=None, kill_after=None):
     stages, syncs = itertools.count(1), itertools.count(1)
+    latest = None
 
-    def stage(is_one):
-        if is_one and next(stages) == kill_at:
+    def stage(name):
+        nonlocal latest
+        if name != latest and next(stages) == kill_at:
             _die()
+        latest = name
+
+    def trace(statement):
+        if statement.startswith(_STAGES):
+            stage(statement)
 
     def staged(real):
         def call(path, *arguments, **options):
-            stage(Path(path).exists())
+            if Path(path).exists():
+                stage((real, Path(path).parent))  # Deleting many files of one folder is one stage.
             return real(path, *arguments, **options)
 
         return call
@@ -58,7 +66,7 @@ def _inject(*, kill_at=None, full_from=None, file_limit=None, kill_after=None):
 
     def connect(*arguments, real=sqlite3.connect, **options):
         db = real(*arguments, **options)
-        db.set_trace_callback(lambda statement: stage(statement.startswith(_STAGES)))
+        db.set_trace_callback(trace)
         return db
 
     os.replace, os.unlink, os.fsync, sqlite3.connect = staged(os.replace), staged(os.unlink), fsync, connect
