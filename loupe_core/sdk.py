@@ -27,24 +27,44 @@ import uuid
 import weakref
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path, PurePath
 from types import SimpleNamespace
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, overload
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar, get_args, overload
 
 __all__ = ["run", "step", "trace_step", "wrap_anthropic", "wrap_openai"]
 
 _Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 _Json = dict[str, Any]
 _Client = TypeVar("_Client")
+_Value = TypeVar("_Value")
+_Options = ParamSpec("_Options")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Body = Generator[_Value, BaseException | None, None]
 
 
-@contextmanager
+class _Block(AbstractContextManager[_Value]):
+    def __init__(self, body: _Body[_Value]) -> None:
+        self._body = body
+
+    def __enter__(self) -> _Value:
+        return next(self._body)
+
+    def __exit__(self, _type: object, exception: BaseException | None, _traceback: object) -> None:
+        with suppress(StopIteration):
+            self._body.send(exception)
+
+
+def _block(body: Callable[_Options, _Body[_Value]]) -> Callable[_Options, _Block[_Value]]:
+    """Like `contextmanager`, but `yield` returns the exception, untouched: that one breaks a frozen dataclass."""
+    return functools.wraps(body)(lambda *args, **kwargs: _Block(body(*args, **kwargs)))
+
+
+@_block
 def run(
     name: str,
     *,
@@ -56,7 +76,7 @@ def run(
     release: str | None = None,
     session: str | None = None,
     user: str | None = None,
-) -> Iterator[str]:
+) -> _Body[str]:
     """Record the steps inside the block as one run, and yield its id.
 
     `name` is the agent that reports group by. `out` is a file to append to, or a folder (one that exists, or a path
@@ -66,19 +86,13 @@ def run(
     labels = {"service": service, "environment": environment, "release": release, "session": session, "user": user}
     start = {"type": "run_start", "id": current.id, "name": name, "started_at": _now()}
     current.write(start | {"tags": [tags] if isinstance(tags, str) else list(tags)} | _stated(labels))
-    error = None
-    try:
-        with _at(_Position(current, None)):
-            yield current.id
-    except BaseException as exception:
-        error = _describe(exception)
-        raise
-    finally:
-        current.end(error)
+    with _at(_Position(current, None)):
+        exception = yield current.id
+    current.end(_describe(exception))
 
 
-@contextmanager
-def step(kind: _Kind, name: str, input: Any = None) -> Iterator[_Json]:
+@_block
+def step(kind: _Kind, name: str, input: Any = None) -> _Body[_Json]:
     """Record the block as a step, below the step that it is in.
 
     Yields a dict in which to set `output`, `error`, `model`, `provider`, `cost_usd` and token counts such as
@@ -89,8 +103,9 @@ def step(kind: _Kind, name: str, input: Any = None) -> Iterator[_Json]:
         yield {}
         return
     current = _Step(position, kind, name, input)
-    with current, _at(current.inside):
-        yield current.record
+    with _at(current.inside):
+        exception = yield current.record
+    current.end(exception)
 
 
 @overload
@@ -178,9 +193,9 @@ def _stated(values: Mapping[str, Any]) -> _Json:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _describe(exception: BaseException) -> str | None:
+def _describe(exception: BaseException | None) -> str | None:
     """The error that an exception stands for. A closed generator and a clean exit are none."""
-    if isinstance(exception, GeneratorExit) or (isinstance(exception, SystemExit) and not exception.code):
+    if isinstance(exception, GeneratorExit | None) or (isinstance(exception, SystemExit) and not exception.code):
         return None
     with suppress(Exception):
         if text := str(exception):
@@ -295,22 +310,20 @@ def _position() -> _Position | None:
     return position
 
 
-@contextmanager
-def _at(position: _Position | None) -> Iterator[None]:
+@_block
+def _at(position: _Position | None) -> _Body[None]:
     before = _POSITION.get()
     token = _POSITION.set(position)
+    yield
     try:
-        yield
-    finally:
-        try:
-            _POSITION.reset(token)
-        except ValueError:  # The block is in a generator that another task or thread has taken over.
-            if _POSITION.get() is position:
-                _POSITION.set(before)
+        _POSITION.reset(token)
+    except ValueError:  # The block is in a generator that another task or thread has taken over.
+        if _POSITION.get() is position:
+            _POSITION.set(before)
 
 
 class _Step:
-    """Numbered when it is made, and written when its `with` block ends."""
+    """Numbered when it is made, and written when it ends."""
 
     def __init__(self, position: _Position, kind: str, name: str, input: Any) -> None:
         if kind not in get_args(_Kind):
@@ -325,18 +338,19 @@ class _Step:
         return self
 
     def __exit__(self, _type: object, exception: BaseException | None, _traceback: object) -> None:
-        if exception is not None and (error := _describe(exception)):
+        self.end(exception)
+
+    def end(self, exception: BaseException | None = None) -> None:
+        if error := _describe(exception):
             self.record["error"] = error
         self.write(ended_at=_now())
 
-    @contextmanager
-    def resumed(self) -> Iterator[None]:
+    @_block
+    def resumed(self) -> _Body[None]:
         """Be the current step while a generator's body runs, and not while its consumer does."""
         with _at(self.inside):
-            try:
-                yield
-            finally:
-                self.inside = _POSITION.get()
+            yield
+            self.inside = _POSITION.get()
 
     def yielded(self, item: Any) -> Any:
         items = self.record.setdefault("output", [])
@@ -383,13 +397,13 @@ def _traced(function: Any, kind: _Kind, name: str | None) -> Any:
         try:
             with current.resumed():
                 result = function(*args, **kwargs)
-        except BaseException:
-            with current:
-                raise
+        except BaseException as exception:
+            current.end(exception)
+            raise
         if inspect.iscoroutine(result):  # An async function behind a plain decorator.
             return _awaited(current, result)
-        with current:
-            current.record["output"] = result
+        current.record["output"] = result
+        current.end()
         return result
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
@@ -526,7 +540,7 @@ class _Call:
 
     def end(self, exception: BaseException | None = None) -> None:
         if self._close():
-            self.step.record["error"] = _describe(exception) if exception else None
+            self.step.record["error"] = _describe(exception)
             self._write(ended_at=_now(), abandoned=False)
 
     def abandon(self) -> None:
@@ -766,16 +780,13 @@ def _follow(call: _Call, send: Callable[..., Any], /, *args: Any, **kwargs: Any)
     return later(result) if inspect.isawaitable(result) else _received(call, result)
 
 
-@contextmanager
-def _reading(call: _Call) -> Iterator[None]:
+@_block
+def _reading(call: _Call) -> _Body[None]:
     call.reading = True
-    try:
-        yield
-    except BaseException as exception:
+    exception = yield
+    call.reading = False
+    if exception is not None:
         call.end(None if isinstance(exception, StopIteration | StopAsyncIteration) else exception)
-        raise
-    finally:
-        call.reading = False
 
 
 def _received(call: _Call, result: Any) -> Any:

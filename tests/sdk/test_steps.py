@@ -76,6 +76,20 @@ def test_an_exception_is_recorded_and_raised_again(recording, exception, error):
     assert (step.get("error"), end.get("error"), end["status"]) == (error, error, "error" if error else "ok")
 
 
+def test_an_exception_that_cannot_be_changed_is_raised_again_too(recording):
+    @dataclass(frozen=True)
+    class Refused(Exception):
+        reason: str
+
+    @sdk.trace_step
+    def fail():
+        raise Refused("no")
+
+    with pytest.raises(Refused), recording.run(), sdk.step("agent", "top"):
+        fail()
+    assert [step["error"] for step in recording.steps()] == ["Refused: no"] * 2
+
+
 def test_cancellation_is_recorded(recording):
     @sdk.trace_step
     async def wait():
