@@ -62,6 +62,8 @@ def request_of(trace: Trace, idx: int, *, model: str | None) -> Json:
 
 def fork(store: Store, trace: Trace, idx: int, request: Json, provider: Provider) -> str:
     """Make the call once, with no retry, and return the id of the fork."""
+    inbox = Inbox(store)
+    inbox.check()  # Before any money is spent.
     started_at = datetime.now(UTC)
     answered = _ask(provider, request)
     times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
@@ -77,7 +79,6 @@ def fork(store: Store, trace: Trace, idx: int, request: Json, provider: Provider
         *({"type": "step", "run_id": fork_id} | record for record in steps),
         {"type": "run_end", "id": fork_id, "ended_at": times["ended_at"], "status": "ok"},
     ]
-    inbox = Inbox(store)
     segment = inbox.append(b"".join(dumps(record) + b"\n" for record in records), suffix=".jsonl")
     ingest_files(store, discover([segment]))
     inbox.sweep()

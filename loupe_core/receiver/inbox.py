@@ -49,6 +49,11 @@ class Inbox:
         self._sweeper.join()
         self.sweep()
 
+    def check(self) -> None:
+        """Raise OSError if this user cannot write here."""
+        with self._locked():
+            pass
+
     def append(self, record: bytes, *, suffix: str) -> Path:
         """Add whole lines or frames to the segment of this suffix, and return it once they are on disk."""
         with self._locked():

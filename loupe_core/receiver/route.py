@@ -119,7 +119,7 @@ def _accept(inbox: Inbox, body: bytes, encoding: _Encoding, is_gzip: bool) -> Ex
 
     reading = Reading()
     kept = sum(1 for _ in read_spans(io.BytesIO(record), reading, name=f"request{encoding.suffix}"))
-    reasons = "; ".join(problem.text for problem in reading.problems[:3])
+    reasons = "; ".join(dict.fromkeys(problem.text for problem in reading.problems[:3]))
     if reasons and not kept:
         raise _Refusal(HTTPStatus.BAD_REQUEST, reasons)
     try:

@@ -131,6 +131,13 @@ def test_a_failure_is_not_retried_and_stores_nothing(store, idx, reply, message)
     assert message in result.err
 
 
+def test_no_call_is_made_if_its_answer_could_not_be_stored(store):
+    (store / "inbox" / ".lock").mkdir(parents=True)
+    with scripted_server(json_reply(CHAT)) as server:
+        result = loupe("rerun", "original", "--step", 1, "--base-url", server.url, "--store", store)
+    assert (result.status, server.requests) == (2, [])
+
+
 def test_with_no_endpoint_named_nothing_is_sent(store):
     result = loupe("rerun", "original", "--step", 1, "--store", store)
     assert result.status == 2
