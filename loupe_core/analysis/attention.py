@@ -28,6 +28,7 @@ MOST_LINES = 5
 _MOST_SWAPS = 3
 _RECENT, _USUAL = timedelta(weeks=1), timedelta(weeks=4)
 _FEWEST_RUNS = 3
+_SUSPECT_RISE = TOOL_ERROR_RATE.margin(MARGIN) / 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def harmful_swap(selection: Selection, swap: Swap) -> list[Concern]:
     if comparison.verdict != "worse":
         return []
     sides = {"baseline": str(swap.baseline), "candidate": str(swap.candidate)}
-    return [Concern("Model swap", f"{swap}: {wording.movements(comparison, 'worse')}", "compare", sides)]
+    return [Concern("Model swap", f"{swap}: {wording.movements(comparison.deciding, 'worse')}", "compare", sides)]
 
 
 def rising_tools(selection: Selection) -> list[Concern]:
@@ -70,15 +71,14 @@ def rising_tools(selection: Selection) -> list[Concern]:
     split = data.until - _RECENT
     usual, recent = Filter(since=split - _USUAL, until=split), Filter(since=split, until=data.until)
     sides = [selection.all_time().where(period) for period in (usual, recent)]
-    margin = TOOL_ERROR_RATE.margin(MARGIN)
     rates = _tool_rates(sides[0]).join(_tool_rates(sides[1]), on=["agent", "tool"])
     # The test needs a row for every run, so it is kept for the tools that could pass it.
-    suspects = rates.filter(pl.col("rate_right") - pl.col("rate") >= margin / 2)["tool"].unique()
+    suspects = rates.filter(pl.col("rate_right") - pl.col("rate") >= _SUSPECT_RISE)["tool"].unique()
     if suspects.is_empty():
         return []
     alpha = ALPHA / rates["tool"].n_unique()
     tools = tools_of_both(*(_use_of(suspects, side) for side in sides))
-    results = [judge_metric(TOOL_ERROR_RATE, *rows, alpha=alpha, margin=margin, tool=t) for t, rows in tools.items()]
+    results = [judge_metric(TOOL_ERROR_RATE, *rows, alpha=alpha, margin=MARGIN, tool=t) for t, rows in tools.items()]
     return [
         Concern(
             "Failing tool",

@@ -1,7 +1,7 @@
 """When an agent's traffic moved from one model to another, and which runs tell whether that hurt."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import product
 from statistics import median
@@ -36,6 +36,7 @@ class Swap:
     to_model: str
     since: date  # The runs from here to the swap are the baseline,
     until: date  # and those from the swap to here the candidate.
+    rolled_back: date | None
     date: date
     provisional: bool
 
@@ -53,12 +54,25 @@ class Swap:
         """On the swap's own days, whatever the selection's."""
         everything = selection.all_time()
         try:
-            return compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
+            found = compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
         except NothingToCompare as reason:  # Such as a swap whose runs are all still in flight.
             return unjudged(criteria, reason=str(reason))
+        return replace(found, notes=(*found.notes, *self._crossovers(everything)))
+
+    def _crossovers(self, selection: Selection) -> Iterator[str]:
+        """Runs on the other side's model are a canary or a ramp, but may also be the ones that fell back."""
+        for when, model, since, until in (
+            ("before", self.to_model, self.since, self.date),
+            ("after", self.from_model, self.date, self.until),
+        ):
+            runs = selection.where(Filter(agent=self.agent, model=model)).between(since, until).runs()
+            if count := runs.select(pl.len()).collect().item():
+                yield f"Left out: {formatting.plural(count, 'run')} {when} the swap with {model} as the main model."
 
     def __str__(self) -> str:
         when = formatting.day(self.date) + (" (provisional)" if self.provisional else "")
+        if self.rolled_back:
+            when += f", and back on {formatting.day(self.rolled_back)}"
         return f"{self.agent} moved from {self.from_model} to {self.to_model} on {when}"
 
 
@@ -127,7 +141,9 @@ def _swaps_of(agent: str, history: _History) -> Iterator[Swap]:
             )
             if min(history.runs_between(since, days[at]), history.runs_between(days[at], until)) >= _ENOUGH_RUNS:
                 break
-        yield Swap(agent, old, new, since, until, days[at], provisional=len(days) - at < _SETTLED_DAYS)
+        successor = min((move for move in moves if move.at > at and move.old == new), default=None)
+        rolled_back = days[successor.at] if successor and successor.new == old else None
+        yield Swap(agent, old, new, since, until, rolled_back, days[at], provisional=len(days) - at < _SETTLED_DAYS)
 
 
 def _moves(history: _History, at: int) -> Iterator[_Move]:

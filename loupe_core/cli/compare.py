@@ -88,7 +88,7 @@ def _share(text: str) -> float:
         raise LoupeError(f"--margin {text!r} is not a share: write 10% or 0.1.") from None
     if text.endswith("%"):
         return value / 100
-    if value > 1:  # Taken as written, it would let nearly anything through the gate.
+    if value >= 1:  # Taken as written, it would let nearly anything through the gate.
         raise LoupeError(f"--margin {text} is ambiguous: write {text}% or, if you mean it, {value * 100:g}%.")
     return value
 
@@ -99,7 +99,7 @@ def print_comparison(comparison: "Comparison", *, title: str, markdown: bool) ->
     if markdown:
         say(wording.markdown(comparison, title=title))
         return
-    say(f"{title} ({wording.sizes(comparison)})")
+    say(f"{title}: {wording.sizes(comparison)}")
     say(wording.headline(comparison))
     say()
     print_table(wording.HEADERS, wording.rows(comparison))

@@ -13,11 +13,12 @@ from loupe_core.cli.compare import (
     print_comparison,
 )
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
-from loupe_core.cli.output import print_json, say
+from loupe_core.cli.output import note, print_json, say
 from loupe_core.cli.query import query
 
 if TYPE_CHECKING:
     from loupe_core.analysis.compare import Comparison
+    from loupe_core.analysis.selection import Selection
     from loupe_core.analysis.swaps import Swap
 
 
@@ -39,20 +40,22 @@ def swaps(
     \b
     loupe swaps --where since=2026-11-01 --fail-on-regression
     """
+    from loupe_core.analysis.periods import extent
     from loupe_core.analysis.swaps import NONE_FOUND, find_swaps
 
     check_format(markdown=markdown, as_json=as_json)
     criteria = criteria_of(margin, metric)
-    judged = query(
-        lambda runs: {swap: swap.judge(runs, criteria) for swap in find_swaps(runs)},
-        store=store,
-        where=where,
-        tz=tz,
-        prices=prices,
-    )
+
+    def judge(selection: "Selection") -> tuple[dict["Swap", "Comparison"], bool]:
+        judged = {swap: swap.judge(selection, criteria) for swap in find_swaps(selection)}
+        return judged, bool(judged or extent(selection))
+
+    judged, has_runs = query(judge, store=store, where=where, tz=tz, prices=prices)
+    if not has_runs:  # A mistyped filter would otherwise look like a clean bill of health.
+        note("No run matches, so nothing was judged. `loupe runs` lists what the store holds.")
     if as_json:
         print_json([_as_json(*pair) for pair in judged.items()])
-    elif not judged:
+    elif has_runs and not judged:
         say(f"{NONE_FOUND} `loupe compare` judges any two sets of runs.")
     else:
         for position, (swap, comparison) in enumerate(judged.items()):

@@ -21,7 +21,8 @@ def test_a_harmful_swap_needs_attention_until_it_is_rolled_back(tmp_path):
     everything = store_of(tmp_path, [*daily(range(5), llm()), *slow, *daily(range(10, 15), llm())])
     swap, rollback = find_swaps(everything)
     assert texts(attention.harmful_swap(everything, swap)) == [
-        "bot moved from gpt-4o-mini to gpt-4o-mini-2024-07-18 on 7 Nov 2026: median latency rose 100%"
+        "bot moved from gpt-4o-mini to gpt-4o-mini-2024-07-18 on 7 Nov 2026, and back on 12 Nov 2026: "
+        "median latency rose 100%"
     ]
     assert attention.harmful_swap(everything, rollback) == []
     assert attention.swaps_in_force([swap, rollback]) == [rollback]
@@ -56,3 +57,9 @@ def test_five_lines_at_most_and_no_check_crowds_out_another():
         [Concern(topic, f"{topic}{n}", "") for n in range(count)] for topic, count in (("a", 9), ("b", 0), ("c", 1))
     ]
     assert texts(attention.most_pressing(checks)) == ["a0", "a1", "a2", "a3", "c0"]
+
+
+def test_a_rise_of_less_than_a_point_needs_no_attention_however_certain(tmp_path):
+    calls = [tool("find")] * 125
+    failing = daily(range(7, 14), *calls[1:], tool("find", error="down"), each=4)
+    assert attention.rising_tools(store_of(tmp_path, [*daily(range(7), *calls, each=4), *failing])) == []

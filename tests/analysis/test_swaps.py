@@ -106,3 +106,25 @@ def test_a_swap_with_no_run_to_judge_is_inconclusive(tmp_path):
     everything = store_of(tmp_path, runs, now=START)
     [swap] = find_swaps(everything)
     assert swap.judge(everything, Criteria()).verdict == "inconclusive"
+
+
+def test_only_a_return_to_the_old_model_is_a_rollback():
+    swaps = detected((9, A), (9, B), (9, A), (9, {"c": 1}))
+    assert [swap.rolled_back and offset(swap.rolled_back) for swap in swaps] == [18, None, None]
+
+
+def test_runs_that_fell_back_to_the_old_model_are_left_out_and_counted(tmp_path):
+    fallen = daily([7], llm(model="gpt-4.1", tokens=None, error="refused"), llm(), name="x")
+    everything = store_of(tmp_path, [*daily(range(5), llm()), *daily(range(5, 10), llm(model="gpt-4.1")), *fallen])
+    [swap] = find_swaps(everything)
+    found = swap.judge(everything, Criteria())
+    assert found.candidate_runs == 40
+    assert found.notes == ("Left out: 8 runs after the swap with gpt-4o-mini as the main model.",)
+
+
+@pytest.mark.parametrize(("tz", "day"), [("UTC", 7), ("Pacific/Honolulu", 6)])
+def test_a_swap_is_dated_and_its_sides_are_cut_in_the_time_zone(tmp_path, tz, day):
+    everything = store_of(tmp_path, [*daily(range(5), llm()), *daily(range(5, 10), llm(model="gpt-4.1"))], tz=tz)
+    [swap] = find_swaps(everything)
+    found = swap.judge(everything, Criteria())
+    assert (swap.date.day, found.baseline_runs, found.candidate_runs) == (day, 40, 40)

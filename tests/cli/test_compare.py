@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
 
 import pytest
 
 from loupe_core import ingest
 from tests.benchmarks import workload
 from tests.support.cli import loupe
+from tests.support.records import START, llm, run
+from tests.support.stores import store_of
 
 MONTHS = ("--baseline", "until=2026-11-01", "--candidate", "since=2026-11-01")
 
@@ -56,6 +59,29 @@ def test_the_gate_closes_on_worse_alone(slower):
     assert gated(*MONTHS, "--where", "agent=researcher") == (0, "inconclusive")
 
 
+@pytest.mark.parametrize(
+    ("days", "where", "status"),
+    [("aaaaaaa", "", 0), ("aaaaabb", "", 1), ("aaaaabbbbbaaaaa", "", 1), ("aaaaabbbbbaaaaa", "since=2026-11-08", 0)],
+    ids=["no swap", "provisional", "rolled back", "the rollback alone"],
+)
+def test_every_swap_that_is_listed_can_close_the_gate(tmp_path, days, where, status):
+    calls = {"a": llm(), "b": llm(0, 2, model="gpt-4.1")}
+    store_of(
+        tmp_path,
+        [
+            run(f"{d}-{n}", calls[model], at=START + timedelta(days=d))
+            for d, model in enumerate(days)
+            for n in range(12)
+        ],
+    )
+    assert loupe("swaps", "--store", tmp_path / "store", "--where", where, "--fail-on-regression").status == status
+
+
+def test_a_filter_that_matches_no_run_is_not_reported_as_free_of_swaps(slower):
+    result = loupe("swaps", *slower, "--where", "agent=suport-bot")
+    assert (result.out, result.err.startswith("No run matches")) == ("", True)
+
+
 def test_json_has_null_for_a_missing_bound(slower):
     days = ("--baseline", "until=2026-10-02", "--candidate", "since=2026-11-30")
     document = json.loads(loupe("compare", *slower, *days, "--json").out, parse_constant=pytest.fail)
@@ -78,6 +104,7 @@ def test_text_and_markdown_carry_the_verdict_and_its_limit(slower):
         (("--baseline", "agent=researcher", "--candidate", "tag=none"), "No run matches the candidate (tag=none)"),
         ((*MONTHS, "--metric", "speed"), "no metric 'speed'"),
         ((*MONTHS, "--margin", "10"), "write 10%"),
+        ((*MONTHS, "--margin", "1"), "write 1% or, if you mean it, 100%"),
         ((*MONTHS, "--margin", "nan"), "above zero"),
         ((*MONTHS, "--margin", "wide"), "not a share"),
         ((*MONTHS, "--json", "--markdown"), "choose one"),

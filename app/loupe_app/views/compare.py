@@ -104,13 +104,13 @@ def _verdict(comparison: Comparison) -> None:
     verdict = [Cell(word + colon, tone=_TONES.get(comparison.verdict)), Cell(reason)]
     with st.container(border=True, gap="xsmall"):
         widgets.notes([verdict], key="verdict", style="lead")
-        widgets.notes([f"{wording.sizes(comparison)}. {wording.CAVEAT}"], key="sizes", style="small")
+        widgets.notes([f"{wording.sizes(comparison)}."], key="sizes", style="small")
 
 
 def _metrics(comparison: Comparison) -> None:
     st.subheader("Metrics")
     rows: list[list[Text]] = []
-    for result in (*comparison.metrics, *comparison.tools):
+    for result in comparison.results:
         label, *figures, verdict = wording.row(result, comparison)
         name = Cell(label, tone=None if result.tool else "strong")
         rows.append([name, *figures, Cell(verdict, tone=_TONES.get(result.verdict), hint=result.note)])

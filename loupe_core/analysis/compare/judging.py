@@ -63,6 +63,10 @@ class Comparison:
     notes: tuple[str, ...]
 
     @property
+    def results(self) -> tuple[Result, ...]:
+        return self.metrics + self.tools
+
+    @property
     def deciding(self) -> list[Result]:
         """A tool counts once it has moved. Otherwise one that is seldom called would keep every verdict open."""
         metrics = [one for one in self.metrics if one.applies and self.criteria.covers(one)]
@@ -127,13 +131,13 @@ def judge(baseline: Side, candidate: Side, criteria: Criteria) -> Comparison:
     baseline, candidate = aligned(baseline, candidate)
     runs, tools = (baseline.runs, candidate.runs), tools_of_both(baseline.tools, candidate.tools)
     alpha, margin = ALPHA / (len(METRICS) + 2 * len(tools)), criteria.margin
+    sizes = (baseline.runs.height, candidate.runs.height)
     return Comparison(
         criteria,
-        baseline_runs=runs[0].height,
-        candidate_runs=runs[1].height,
+        *sizes,
         metrics=tuple(judge_metric(metric, *runs, alpha=alpha, margin=margin) for metric in METRICS),
         tools=tuple(
-            judge_metric(metric, *rows, alpha=alpha, margin=margin, tool=tool)
+            judge_metric(metric, *rows, alpha=alpha, margin=margin, tool=tool, of_runs=sizes)
             for tool, rows in tools.items()
             for metric in (TOOL_ERROR_RATE, TOOL_LATENCY)
         ),
@@ -149,7 +153,7 @@ def tools_of_both(baseline: pl.DataFrame, candidate: pl.DataFrame) -> dict[str, 
 def _mix_notes(before: dict[str, int], after: dict[str, int]) -> list[str]:
     shared = sorted(before.keys() & after.keys())
     if not shared:
-        return ["The two sides have no agent in common, so all their runs are compared as they are."]
+        return ["The two sides have no agent in common, so a change may only show that the agents do different work."]
     notes = []
     for name, counts in zip(SIDES, (before, after), strict=True):
         if alone := sorted(counts.keys() - shared):

@@ -92,7 +92,9 @@ def judge_metric(
     alpha: float,
     margin: float,
     tool: str | None = None,
+    of_runs: tuple[int, int] | None = None,
 ) -> Result:
+    """`margin` is that of ratios. A tool's rows are only the runs that call it: `of_runs` counts all of each side."""
     pair = samples(baseline, candidate, metric.column, calls=metric.calls)
     if pair is None:
         if metric.calls and not (baseline[metric.calls].sum() or candidate[metric.calls].sum()):
@@ -114,7 +116,7 @@ def judge_metric(
 
     if result.verdict == "inconclusive" and result.applies:
         factor = _shortfall(metric, pair, change, alpha=alpha, margin=metric.margin(margin))
-        result = replace(result, runs_needed=more_runs(factor, baseline.height, candidate.height))
+        result = replace(result, runs_needed=more_runs(factor, *(of_runs or (baseline.height, candidate.height))))
     return _minding_gaps(result, baseline, candidate)
 
 
@@ -140,7 +142,7 @@ def _shortfall(metric: Metric, pair: tuple[Sample, Sample], change: Change, *, a
 
 
 def _minding_gaps(result: Result, baseline: pl.DataFrame, candidate: pl.DataFrame) -> Result:
-    """A side with gaps has too low a figure, so only a verdict that it is the higher side can stand."""
+    """A side with gaps has too low a figure, so no verdict stands, except that such a candidate is worse even so."""
     notes, too_low = [], []
     for name, runs in zip(SIDES, (baseline, candidate), strict=True):
         counts = {what: int(runs[flag].sum()) for flag, what in result.metric.gaps}

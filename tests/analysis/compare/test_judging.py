@@ -142,9 +142,9 @@ def test_a_side_whose_runs_are_all_left_out_says_why(tmp_path):
 
 
 def test_names_from_traces_stay_text_in_markdown(tmp_path):
-    named = tool("a|b ![x](http://h.example) @team <i>")
+    named = tool("a|b ![x](http://h.example) @team <i> :x:")
     text = wording.markdown(judged(tmp_path, runs("a", named, count=2), runs("b", named, count=2)), title="t")
-    assert "| a\\|b \\!\\[x\\](http:\u2060//h.example) @\u2060team \\<i\\> error rate |" in text
+    assert "| a\\|b \\!\\[x\\](http:\u2060//h.example) @\u2060team \\<i\\> :\u2060x: error rate |" in text
 
 
 def test_behaviour_shows_the_tool_mix_and_only_the_causes_that_are_new(tmp_path):
@@ -178,3 +178,34 @@ def test_pairs_have_the_same_request_whatever_the_system_prompt(tmp_path):
 def test_without_inputs_the_pairs_are_a_typical_and_a_slow_run(tmp_path):
     both = sides(tmp_path, [run(f"{tag}{n}", llm(0, 1 + n), tags=[tag]) for tag in "ab" for n in range(21)])
     assert [(one.baseline["id"], one.candidate["id"]) for one in pairs(*both)] == [("a10", "b10"), ("a19", "b19")]
+
+
+def test_a_long_headline_names_the_failures_before_what_echoes_the_latency(tmp_path):
+    found = judged(tmp_path, runs("a", llm(), count=120), runs("b", llm(0, 2), llm(), count=120, status="error"))
+    assert wording.headline(found) == (
+        "Worse: median latency rose 100%, cost per run rose 100% and failure rate rose from 0.0% to 100.0%, "
+        "as did 3 other metrics."
+    )
+
+
+def test_better_does_not_hide_what_is_worse_outside_the_gate(tmp_path):
+    found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(tokens=(500, 600))), metrics=["latency_p50"])
+    assert wording.headline(found) == (
+        "Better: median latency fell 50%; no gated metric is shown to be worse. "
+        "Outside the gate, cost per run rose 107%."
+    )
+
+
+def test_better_says_that_the_cost_is_unknown(tmp_path):
+    found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(model="in-house")))
+    assert wording.headline(found).endswith("nothing is shown to be worse, but cost per run cannot be judged.")
+
+
+def test_a_seldom_called_tool_asks_for_runs_and_not_for_calls(tmp_path):
+    calling = [runs(tag, tool("find"), count=10) for tag in "ab"]
+    others = [runs(tag, llm(), count=90, prefix="x") for tag in "ab"]
+    always, seldom = (
+        judged(tmp_path / name, *batches).as_json()["tools"]["find"]["tool_error_rate"]["runs_needed"]
+        for name, batches in (("always", calling), ("seldom", calling + others))
+    )
+    assert seldom == pytest.approx(10 * always, rel=0.05)
