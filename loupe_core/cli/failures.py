@@ -18,6 +18,7 @@ def failures(
     loupe failures --where agent=support-bot,since=2026-11-01
     """
     from loupe_core.analysis.failures import groups
+    from loupe_core.analysis.failures.signatures import LONGEST
 
     report = query(groups.failures, store=store, where=where, tz=tz)
     if as_json:
@@ -40,7 +41,7 @@ def failures(
             )
             for group in report.groups.head(_MOST_ROWS).iter_rows(named=True)
         )
-        print_table(_HEADERS, rows)
+        print_table(_HEADERS, rows, longest=LONGEST)  # Causes often differ only in their last words.
         say()
     if report.groups.height > _MOST_ROWS:
         say(f"Not shown: {plural(report.groups.height - _MOST_ROWS, 'rarer group')}. --json lists all.")

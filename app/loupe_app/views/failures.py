@@ -67,7 +67,7 @@ def _row(group: dict[str, Any], *, tz: str, is_chosen: bool) -> list[Text]:
         Cell("new" if group["new"] else "", tone="bad"),
         number(group["count"]),
         number(group["runs"]),
-        Cell(group["trend"], tone="code"),
+        Cell(group["trend"], tone="muted"),
         *(timestamp(group[end], tz)[:-3] for end in ("first_seen", "last_seen")),
     ]
 

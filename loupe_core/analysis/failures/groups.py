@@ -18,7 +18,7 @@ NEW_DAYS = 14  # What counts as the period, for being new, when the selection ha
 
 # A model call is named after its model, which a swap changes without making its errors new.
 _CAUSE = ("kind", pl.when(pl.col("kind") != "llm").then("name").fill_null("").alias("source"), "signature")
-_BARS = "▁▂▃▄▅▆▇█"
+_NONE, _BARS = "▁", "▂▃▄▅▆▇"
 _TREND_BARS = 15
 
 
@@ -37,7 +37,7 @@ class Failures:
     def footnotes(self) -> list[str]:
         notes = []
         if self.new_since and self.groups.height:
-            notes.append(f"A new cause is one that was never seen before {day(self.new_since)}.")
+            notes.append(f"A cause is new if, under this filter, no run before {day(self.new_since)} has it.")
         elif self.groups.height:
             notes.append("No cause is marked as new: there are no earlier runs to be new against.")
         if self.unexplained_runs:
@@ -162,12 +162,13 @@ def _fresh(errors: pl.DataFrame, start: datetime) -> pl.DataFrame:
 
 
 def _trends(errors: pl.DataFrame, period: Period | None) -> pl.DataFrame:
-    """A row of bars for each group. Each stands for the same number of days, counted back from the last."""
+    """A row of bars for each group: errors a day, since the first bar may stand for fewer days than the others."""
     days = (period.until - period.first).days if period else 1
     width = -(-days // _TREND_BARS)
     back = (pl.lit(period and period.last, pl.Date) - pl.col("day")).dt.total_days() // width
     counts = errors.group_by(*KEY, back=back).len()
-    height = (pl.col("len") * len(_BARS) / pl.col("len").max()).ceil().cast(pl.Int32)
+    daily = pl.col("len") / (days - pl.col("back") * width).clip(1, width)
+    height = (daily / daily.max() * len(_BARS)).ceil().cast(pl.Int32)
     bar = height.replace_strict(dict(enumerate(_BARS, 1)), return_dtype=pl.String)
-    bars = [bar.filter(pl.col("back") == n).first().fill_null("·") for n in reversed(range(-(-days // width)))]
+    bars = [bar.filter(pl.col("back") == n).first().fill_null(_NONE) for n in reversed(range(-(-days // width)))]
     return counts.group_by(KEY).agg(trend=pl.concat_str(bars))

@@ -7,7 +7,8 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.names import bare
 
 _STEP = ("run_id", "idx")
-_SAYS_NOTHING = r"(?i)^(error|exception|failed|unknown|)$"
+_SAYS_NOTHING = r"(?i)^ (error|exception|failed|unknown|unknown error)? *$"
+_UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Each character is taken for a word.
 
 
 def own_errors(selection: Selection) -> pl.DataFrame:
@@ -42,9 +43,17 @@ def _described(failed: pl.DataFrame) -> pl.DataFrame:
 
 def _bubbled(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     """The failed steps that repeat the error of a failed step below them, or say nothing of their own."""
+    wordless = _words("message").str.contains(_SAYS_NOTHING)
+    found = [_echoes(failed, selection)]
+    if failed.select(wordless.any()).item():  # Such a step would hide the error below it from the steps above.
+        found.append(_echoes(failed.filter(~wordless), selection))
+    return pl.concat(found)
+
+
+def _echoes(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     above = failed.select("run_id", "idx", outer="message", outer_signature="signature")
     below = _under_failed_steps(failed, selection).select("run_id", "message", "signature", idx="parent_idx")
-    inner, outer = (pl.col(name).str.replace(r"^[\w.]+(Error|Exception): ", "") for name in ("message", "outer"))
+    inner, outer = _words("message"), _words("outer")
     repeats = (
         (pl.col("signature") == pl.col("outer_signature"))
         | outer.str.contains(_SAYS_NOTHING)
@@ -52,6 +61,12 @@ def _bubbled(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
         | (outer.str.contains(inner, literal=True) & ~inner.str.contains(_SAYS_NOTHING))
     )
     return below.join(above, on=_STEP).filter(repeats).select(_STEP)
+
+
+def _words(column: str) -> pl.Expr:
+    """A message without its exception's type, a space on each side of every word: "no" is then not in "cannot"."""
+    text = pl.col(column).str.replace(r"^[\w.]+(Error|Exception): ", "")
+    return (" " + text.str.replace_all(_UNSPACED_SCRIPTS, " $0 ") + " ").str.replace_all(r"\W+", " ")
 
 
 def _under_failed_steps(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:

@@ -33,10 +33,13 @@ def helper(error=None, **fields):
         ([helper(DOWN), helper(), tool("find", parent=2, error=DOWN)], {"helper": 1, "find": 1}),
         ([llm(error=DOWN), llm(parent=1, error="refused")], {"chat gpt-4o-mini": 1}),
         ([tool("find", error=DOWN, replayed=True)], {}),
+        ([helper(DOWN), helper("error", parent=1), tool("find", parent=2, error=DOWN)], {"find": 1}),
+        ([helper("gave up after 10 turns"), tool("find", parent=1, error="KeyError: 0")], {"helper": 1, "find": 1}),
+        ([helper("工具调用失败订单不存在"), tool("find", parent=1, error="订单不存在")], {"find": 1}),
     ],
     ids=[
         *("same", "wrapped", "wordless", "through quiet steps", "chain", "own error", "wordless child"),
-        *("parallel", "cousin", "twin", "replayed"),
+        *("parallel", "cousin", "twin", "replayed", "through a wordless step", "part of a word", "no spaces"),
     ],
 )
 def test_an_error_is_counted_once_where_it_arose(tmp_path, steps, expected):
@@ -60,7 +63,7 @@ def test_the_command_gives_counts_times_and_an_example_most_frequent_first(tmp_p
         "example": {"run_id": "b", "idx": 3, "message": "no order 33"},
     }
     assert (second["name"], second["count"]) == ("ask", 1)
-    assert "▄·█" in loupe("failures", "--store", tmp_path / "store").out
+    assert "▄▁▇" in loupe("failures", "--store", tmp_path / "store").out
     assert loupe("failures", "--store", tmp_path / "store", "--where", "agent=nobody", "--json").json == []
 
 
@@ -87,6 +90,18 @@ def test_a_trend_covers_only_the_days_with_data(tmp_path):
     everything = store_of(tmp_path, [on(0, "a", tool("find", error="no")), on(2, "b")])
     report = failures(everything.between(date(2000, 1, 1), date(9000, 1, 1)))
     assert report.daily(report.groups.row(0, named=True))["count"].to_list() == [1, 0, 0]
+
+
+def test_a_steady_cause_has_a_flat_trend_though_its_first_bar_has_fewer_days(tmp_path):
+    everything = store_of(tmp_path, [on(day, f"r{day}", tool("find", error="no")) for day in range(31)])
+    assert failures(everything).groups["trend"].to_list() == ["▇" * 11]
+
+
+def test_causes_that_differ_only_in_their_last_words_stay_apart_in_the_terminal(tmp_path):
+    errors = [tool("find", error="Max retries exceeded. " * 10 + end) for end in ("Refused", "No such host")]
+    store_of(tmp_path, [run("a", *errors)])
+    out = loupe("failures", "--store", tmp_path / "store").out
+    assert (out.count("Refused\n"), out.count("No such host\n")) == (1, 1)
 
 
 def test_a_run_that_fails_with_no_failed_step_is_mentioned(tmp_path):
