@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +15,7 @@ _RUNS_AT_ONCE = 500
 _SHORT_ESCAPES = {"\n": "n", "\t": "t", "\r": "r", '"': '"', "/": "/", "\\": r"\\"}
 # The names of a payload's fields and attributes, which a common word such as "token" would match in every span.
 _FIELD_NAMES = r'"key"\s*:\s*"[^"]*"|"[\w.]+"\s*:'
+_JSON_GAPS = r'(?<=":) *|(?<=,) *(?=")'  # Where one writer of JSON sets a space and another does not.
 
 
 def matching(selection: Selection, text: str, run_ids: Sequence[str]) -> Iterator[str]:
@@ -22,7 +24,9 @@ def matching(selection: Selection, text: str, run_ids: Sequence[str]) -> Iterato
     Payloads are searched as they were written, and a hit is then confirmed on the converted input and output, since it
     may lie in an id or a time. That is slow, so it is done only as far as the caller reads.
     """
-    pattern = "(?i)" + "".join(map(_spellings, text))
+    is_json = '":' in text
+    pieces = re.split(_JSON_GAPS, text) if is_json else [text]
+    pattern = "(?i)" + " *".join("".join(map(_spellings, piece)) for piece in pieces)
     named = selection.runs().filter(_holds(pattern, "name", "agent") | pl.col("id").str.starts_with(text))
     in_steps = selection.steps().filter(_holds(pattern, "name", "tool", "model", "error"))
     ends = selection.snapshot.spans().filter(_holds(pattern, "error"), record="run_end")
@@ -33,7 +37,8 @@ def matching(selection: Selection, text: str, run_ids: Sequence[str]) -> Iterato
     candidates = [run_id for run_id in run_ids if run_id in certain or run_id in likely]
     for start in range(0, len(candidates), _RUNS_AT_ONCE):
         batch = candidates[start : start + _RUNS_AT_ONCE]
-        confirmed = _confirmed(selection.snapshot, [run_id for run_id in batch if run_id not in certain], pattern)
+        unsure = [run_id for run_id in batch if run_id not in certain]
+        confirmed = _confirmed(selection.snapshot, unsure, pattern, is_json=is_json)
         yield from (run_id for run_id in batch if run_id in certain or run_id in confirmed)
 
 
@@ -63,7 +68,7 @@ def _hits(spans: pl.LazyFrame, pattern: str) -> pl.LazyFrame:
     return anywhere.with_row_index().filter("hit")  # The index keeps the dear test from moving before the cheap one.
 
 
-def _confirmed(snapshot: Snapshot, run_ids: Sequence[str], pattern: str) -> set[str]:
+def _confirmed(snapshot: Snapshot, run_ids: Sequence[str], pattern: str, *, is_json: bool) -> set[str]:
     search = re.compile(pattern).search
     spans = snapshot.of_runs(run_ids).spans.filter(pl.col("payload").str.contains(pattern))
     confirmed = set()
@@ -74,8 +79,24 @@ def _confirmed(snapshot: Snapshot, run_ids: Sequence[str], pattern: str) -> set[
             continue
         if record == "span":
             content = read_content(format, kind, payload)
-            if search(json.dumps([value for value in (content.input, content.output) if value], ensure_ascii=False)):
+            values = [content.input, content.output]
+            if any(map(search, _texts(values))) or (is_json and search(json.dumps(values, ensure_ascii=False))):
                 confirmed.add(run_id)
         elif record == "log":  # It holds nothing but a message.
             confirmed.add(run_id)
     return confirmed
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The keys and values in `value`, but for the frame of a conversation, which every model call has."""
+    waiting = [value]  # A stack, since a trace may be nested more deeply than Python recurses.
+    while waiting:
+        one = waiting.pop()
+        if isinstance(one, dict):
+            is_message = "role" in one and ("content" in one or "tool_calls" in one)
+            waiting += (item for key, item in one.items() if not (is_message and key == "role"))
+            yield from (key for key in one if not is_message and key != "messages")
+        elif isinstance(one, list):
+            waiting += one
+        elif one is not None:
+            yield str(one)
