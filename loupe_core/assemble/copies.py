@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from loupe_core.tables import HAS_USAGE, USAGE
+from loupe_core.tables import TOKENS
 
 _KEY = ("run_id", "record", "span_id")
 
@@ -26,12 +26,14 @@ def best_copies(records: pl.DataFrame) -> pl.DataFrame:
         return records
 
     copies = finished_first(records.filter(repeated))
+    has_tokens = pl.any_horizontal(pl.col(TOKENS[:2]) > 0).fill_null(False)
     agrees = pl.all_horizontal(
-        pl.col(name).eq_missing(pl.col(name).filter(HAS_USAGE).first().over(_KEY)) for name in USAGE[:2]
+        pl.col(name).eq_missing(pl.col(name).filter(has_tokens).first().over(_KEY)) for name in TOKENS[:2]
     )
     merged = (
         copies.with_columns(
-            pl.when(agrees | ~HAS_USAGE.any().over(_KEY)).then(pl.col(USAGE)),
+            pl.when(agrees | ~has_tokens.any().over(_KEY)).then(pl.col(TOKENS)),
+            pl.when(agrees | ~has_tokens).then("reported_cost_usd"),
             pl.col("kind").replace("other", None),
         )
         .group_by(_KEY)

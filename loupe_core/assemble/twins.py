@@ -59,7 +59,9 @@ def _alike(a: Sibling, b: Sibling) -> bool:
         return False
     if a.call.call_id and b.call.call_id:
         return a.call.call_id == b.call.call_id
-    return a.span.scope != b.span.scope
+    if a.span.scope and b.span.scope:
+        return True
+    return a.span.scope != b.span.scope and a.span.name != b.span.name  # One export may have dropped the scope.
 
 
 def _distance(pair: tuple[Sibling, Sibling]) -> tuple[bool, int]:

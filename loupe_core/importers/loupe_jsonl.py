@@ -1,6 +1,5 @@
 """Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line and a `run_end`."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal, get_args
 
@@ -9,6 +8,7 @@ import msgspec
 from loupe_core.importers import messages
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Content, Kind, Span
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
@@ -57,7 +57,7 @@ class _Line(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Line).decode
 
 
-def from_json(record: bytes, refuse: Callable[[str], None]) -> list[Span] | None:
+def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     """The fast way to read one line. None when it is something else, or msgspec rejects it."""
     try:
         line = _decode(record)
@@ -66,13 +66,13 @@ def from_json(record: bytes, refuse: Callable[[str], None]) -> list[Span] | None
     return _spans(line, record, refuse)
 
 
-def from_value(value: dict[str, Any], refuse: Callable[[str], None]) -> list[Span] | None:
+def from_value(value: dict[str, Any], refuse: Refuse) -> list[Span] | None:
     if value.get("type") not in _TYPES:
         return None
     return _spans(msgspec.convert(value, _Line), dumps(value), refuse)
 
 
-def _spans(line: _Line, payload: bytes, refuse: Callable[[str], None]) -> list[Span] | None:
+def _spans(line: _Line, payload: bytes, refuse: Refuse) -> list[Span] | None:
     try:
         if line.type != "step":
             return [_run_record(line, payload)]

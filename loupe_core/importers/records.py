@@ -8,10 +8,10 @@ from loupe_core.importers.checks import check
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, shown
-from loupe_core.importers.report import Reading
+from loupe_core.importers.report import Reading, Refuse
 from loupe_core.spans import Format, Span
 
-_Reader = Callable[[Any, Callable[[str], None]], list[Span] | None]
+_Reader = Callable[[Any, Refuse], list[Span] | None]
 _WRAPPER_DEPTH = 6
 _MEMBERS_TRIED = 1000  # A large document of some other kind is not searched to its end.
 

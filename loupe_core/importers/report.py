@@ -1,8 +1,11 @@
 """What a reader learns about a file besides its spans."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from loupe_core.spans import Format
+
+Refuse = Callable[[str], None]  # Is told of one bad record, while the others are kept.
 
 _PROBLEMS_KEPT = 20
 

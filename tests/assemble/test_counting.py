@@ -208,3 +208,13 @@ def test_without_call_ids_the_same_tool_from_another_instrumentation_is_one_call
 def test_without_call_ids_a_tools_execution_is_known_by_its_name(name, errors):
     tool = span("tool", "root", kind="tool", name="claude_code.tool")
     assert run_of(root(), tool, span("below", "tool", name=name, error="exit 1"))["tool_errors"] == errors
+
+
+def test_a_later_export_with_only_the_cost_does_not_lose_the_tokens():
+    priced = call("a", tokens=None, reported_cost_usd=0.5, updated_at=2 * 10**15)
+    step = steps_of(root(), call("a"), priced)["a"]
+    assert (step["input_tokens"], step["reported_cost_usd"]) == (100, 0.5)
+
+
+def test_parallel_calls_stay_two_when_one_comes_from_an_export_without_scopes():
+    assert totals(root(), call("a", name="chat", scope="openai"), call("b", name="chat", format="langfuse"))[0] == 2

@@ -144,6 +144,8 @@ def test_cost(fields, cost):
         ({"model": "text-embedding-3-small"}, "retrieval"),
         ({"type": "AGENT"}, "agent"),
         ({"type": "GUARDRAIL"}, "other"),
+        *[({"type": "SPAN", "name": name}, "tool") for name in ("execute_tool f", "running tool: f", "ai.toolCall")],
+        *[({"type": "SPAN", "name": name}, "other") for name in ("execute_tool (merged)", "running 3 tools")],
         (
             {"type": "SPAN", "metadata": {"attributes.openinference.span.kind": "TOOL", "attributes.tool.name": "t"}},
             "tool",

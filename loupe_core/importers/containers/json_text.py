@@ -25,7 +25,7 @@ OPENING = re.compile(rb"\{|\[\s*(?:[\[\]{]|\Z)")
 _BLANK = re.compile(rb"[\s\0\x1a\x1e,]*")
 _NEXT_OPENING = re.compile(rb"\n(?=(?:\xef\xbb\xbf)?[ \t\0]{0,200}(?:\{|\[[ \t]{0,8}[\r\n\[{]))")
 # An indented object up to the array that is its first value, such as a page's `data`.
-_PAGE = re.compile(rb'\{\s*"\w+": ?(?=\[\r?\n)')
+_PAGE = re.compile(rb'\{\s*"\w+": ?(?=\[\r?\n\s*\{)')
 _LONG_LINE = 16 * limits.MIB
 _ENDLESS = f"{limits.TOO_LARGE}. The rest of the file was not read"
 _INLINE = -1  # The column of a value that has something else before it on its line.

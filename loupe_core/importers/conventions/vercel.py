@@ -30,7 +30,7 @@ _PROVIDER_COUNTS = {
     "cacheWriteInputTokens": "cache_write_tokens",
     "reasoningTokens": "reasoning_tokens",
 }
-_SINCE_6 = re.compile(r"\bai/([6-9]|\d\d)\.")
+_VERSION_5 = re.compile(r"(?:^|\s)ai/5\.")
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
@@ -53,9 +53,12 @@ def _refine(span: Span, attributes: Attributes) -> None:
 
 
 def _leaves_out_cache(span: Span, attributes: Attributes) -> bool:
-    """Before version 6, the input count was the provider's own, and Anthropic's and Bedrock's exclude the cache."""
-    agent = str(attributes.get("ai.request.headers.user-agent"))
-    if _SINCE_6.search(agent) or any(key.startswith("ai.usage.inputTokenDetails.") for key in attributes):
+    """Before version 6, the input count was the provider's own, and Anthropic's and Bedrock's exclude the cache.
+
+    Version 5 names itself in its requests, and only version 4 lists cache reads in the provider's metadata.
+    """
+    agent, metadata = attributes.get("ai.request.headers.user-agent"), attributes.get(_METADATA)
+    if not (_VERSION_5.search(str(agent)) or (not agent and "cacheReadInputTokens" in str(metadata))):
         return False
     return any(name in (span.provider or "") for name in ("anthropic", "bedrock"))
 

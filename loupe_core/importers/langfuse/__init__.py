@@ -12,11 +12,11 @@ from loupe_core.importers.langfuse.content import content
 from loupe_core.importers.langfuse.log_view import LogView
 from loupe_core.importers.langfuse.observations import KINDS, observation, trace
 from loupe_core.importers.langfuse.rows import Row, by_column, column
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Span
 
 __all__ = ["Langfuse", "content", "is_header"]
 
-Refuse = Callable[[str], None]
 
 _KEYS = {"id", "traceId", "startTime", "type", "parentObservationId"}
 _NULL = msgspec.Raw(b"null")

@@ -1,6 +1,8 @@
 """From a Langfuse observation to a span, and from a trace row to the record that describes its run."""
 
-from loupe_core.importers.conventions import scope_by_name
+import re
+
+from loupe_core.importers.conventions import describe, scope_by_name
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
 from loupe_core.importers.langfuse.rows import Row
@@ -14,6 +16,7 @@ KINDS: dict[str, Kind] = {
     "EMBEDDING": "retrieval",
     **dict.fromkeys(("SPAN", "CHAIN", "EVALUATOR", "GUARDRAIL", "EVENT"), "other"),
 }
+_TOOL_ROW = re.compile(r"(?:execute_tool|running tool:) (\w.*)|ai\.toolCall")
 
 
 def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
@@ -50,6 +53,8 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         _label(span, row, name=row.trace_name)
     if row.metadata:
         metadata.describe(span, metadata.metadata_of(row.metadata))
+    if span.kind == "other" and not span.tool and (named := _TOOL_ROW.fullmatch(span.name or "")):
+        describe(span, {"gen_ai.tool.name": named[1] or span.name})  # Large downloads come without metadata.
     if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or typed in ("llm", "retrieval"):
         usage.apply_tokens(span, row)
     if typed == "llm":

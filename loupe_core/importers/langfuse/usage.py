@@ -8,6 +8,12 @@ from loupe_core.spans import Span
 
 def apply_tokens(span: Span, row: Row) -> None:
     """Read the first column that holds more than zeros, which Langfuse writes where it was told nothing."""
+    details = row.usage_details
+    if type(details) is dict and len(details) == 2 and not (row.unit or row.usage or span.input_tokens):
+        given, answered = details.get("input"), details.get("output")
+        if type(given) is int and type(answered) is int and given > 0 and answered > 0:  # Most rows: the short way.
+            span.input_tokens, span.output_tokens = given, answered
+            return
     old = mapping(row.usage, "usage") if row.usage else {}
     if (row.unit or old.get("unit") or "TOKENS") != "TOKENS":  # Characters, seconds or images.
         return

@@ -87,7 +87,8 @@ def _unpacked(item: Any) -> Any:
     if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and item[0] in _ROLES:
         return {"role": item[0], "content": item[1]}
     if isinstance(item, dict):
-        if item.get("role") == "tool" and "tool_call_id" not in item and (calls := _koog_calls(item.get("content"))):
+        asks = item.get("finish_reason") == "tool_calls" or (item.get("role") == "tool" and "tool_call_id" not in item)
+        if asks and (calls := _koog_calls(item.get("content"))):
             return {"role": "assistant", "content": None, "tool_calls": calls}
         if "lc" in item and isinstance(item.get("kwargs"), dict) and isinstance(path := item.get("id"), list) and path:
             return {"type": path[-1]} | item["kwargs"]
@@ -97,7 +98,7 @@ def _unpacked(item: Any) -> Any:
 
 
 def _koog_calls(content: Any) -> list[Any]:
-    """Koog writes the model's tool calls as the content of a `tool` message."""
+    """Koog writes the model's tool calls as the content of its reply, and later of a `tool` message."""
     calls = unwrapped(content)
     found = isinstance(calls, list) and all(isinstance(c, dict) and c.keys() >= {"id", "function"} for c in calls)
     return calls if found else []

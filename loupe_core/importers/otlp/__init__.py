@@ -6,9 +6,9 @@ from loupe_core.importers import conventions
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.otlp.envelopes import from_value
 from loupe_core.importers.otlp.logs import as_events
-from loupe_core.importers.otlp.records import Refuse
 from loupe_core.importers.otlp.spans import parse
 from loupe_core.importers.otlp.typed import from_json
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Content, Kind, Span
 
 __all__ = ["content", "from_json", "from_protobuf", "from_value"]

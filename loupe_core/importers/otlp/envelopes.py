@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from loupe_core.importers.otlp.logs import read_log
-from loupe_core.importers.otlp.records import Origin, Refuse
+from loupe_core.importers.otlp.records import Origin
 from loupe_core.importers.otlp.spans import is_span, own_origin, read_span
 from loupe_core.importers.otlp.values import Json, attribute_map, folded, objects
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Span
 
 _SIGNALS = {"resourcespans", "resourcelogs", "resourcemetrics", "resourceprofiles"}

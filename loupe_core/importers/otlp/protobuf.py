@@ -13,8 +13,9 @@ from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps
 from loupe_core.importers.fields import BadField
 from loupe_core.importers.otlp.logs import read_log
-from loupe_core.importers.otlp.records import Origin, Record, Refuse, refusal, to_span
+from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
 from loupe_core.importers.otlp.values import Json, finite
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Span
 
 

@@ -1,6 +1,6 @@
 """One span in any envelope's spelling, and the `Span` that it becomes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,8 +12,6 @@ from loupe_core.importers.decoding import dumps
 from loupe_core.importers.otlp.failures import error_text
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.spans import Span
-
-Refuse = Callable[[str], None]
 
 _ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error", "error", "StatusCode.ERROR")
 _OK = (1, "1", "STATUS_CODE_OK", "OK", "Ok", "ok", "StatusCode.OK")

@@ -5,8 +5,9 @@ from typing import Any
 from loupe_core.importers import fields
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps, unwrapped
-from loupe_core.importers.otlp.records import Origin, Record, Refuse, refusal, to_span
+from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
 from loupe_core.importers.otlp.values import Json, attribute_map, folded, microseconds, objects
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Span
 
 _STARTS = {"starttimeunixnano", "starttime", "starttimens"}

@@ -6,9 +6,10 @@ import msgspec
 
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField
-from loupe_core.importers.otlp.records import Origin, Record, Refuse, to_span
+from loupe_core.importers.otlp.records import Origin, Record, to_span
 from loupe_core.importers.otlp.spans import parse_events, read_span
 from loupe_core.importers.otlp.values import attribute_map, folded, integer, plain
+from loupe_core.importers.report import Refuse
 from loupe_core.spans import Span
 
 

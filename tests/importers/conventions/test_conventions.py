@@ -287,13 +287,13 @@ def test_langfuse_buckets_add_up():
         (
             "amazon-bedrock",
             100,
-            {"ai.usage.cachedInputTokens": 30},
+            {"ai.usage.cachedInputTokens": 30, "ai.request.headers.user-agent": "ai/5.0.90"},
             {"bedrock": {"usage": {"cacheWriteInputTokens": 20}}},
         ),
         (
             "amazon-bedrock",
             150,
-            {"ai.usage.inputTokenDetails.cacheReadTokens": 30},
+            {"ai.usage.cachedInputTokens": 30},
             {"bedrock": {"usage": {"cacheWriteInputTokens": 20}}},
         ),
     ],

@@ -297,3 +297,8 @@ def test_any_json_converts_without_being_changed(value):
     assert request is None or all(isinstance(message["role"], str) for message in request["messages"])
     assert reply is None or reply["role"] == "assistant"
     assert value == before
+
+
+def test_koogs_reply_holds_its_calls_as_text():
+    reply = as_reply([says("assistant", json.dumps(CALLS), finish_reason="tool_calls")])
+    assert reply == says("assistant", None, tool_calls=CALLS)
