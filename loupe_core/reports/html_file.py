@@ -11,6 +11,7 @@ from loupe_core.reports.tables import Table
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _MOST_ROWS = 25
+_KEPT_ON_A_PAGE = 12  # Rows. A longer table may break across printed pages.
 
 
 def render(review: Review, what_if: WhatIf | None = None) -> str:
@@ -28,7 +29,7 @@ def render(review: Review, what_if: WhatIf | None = None) -> str:
         *_spend(review),
         _section("Where to save", *tables.savings(review).values(), *([tables.what_if(what_if)] if what_if else [])),
         _section("Prices", tables.prices(review)),
-        *([_tag("p", paste[0], "note"), _tag("pre", paste[1])] if (paste := tables.lines_to_paste(review)) else []),
+        *_to_paste(review),
         _tag("footer", made, "note"),
         "</body></html>\n",
     ]
@@ -55,8 +56,13 @@ def _spend(review: Review) -> Iterator[str]:
     if series := charts.daily(review):
         legend = "".join(_tag("span", name, f"s{number}") for number, name in enumerate(series))
         chart = svg.stacked_days(series, review.month.last.day)
-        yield f'<section><h3>By day</h3><p class="legend">{legend}</p>{chart}</section>'
+        yield f'<section class="whole"><h3>By day</h3><p class="legend">{legend}</p>{chart}</section>'
     yield from map(_table, (tables.by_class(review), *tables.by_labels(review).values(), tables.dearest_runs(review)))
+
+
+def _to_paste(review: Review) -> Iterator[str]:
+    if paste := tables.lines_to_paste(review):
+        yield f'<section class="whole">{_tag("p", paste[0], "note")}{_tag("pre", paste[1])}</section>'
 
 
 def _section(title: str, *contents: Table) -> str:
@@ -72,7 +78,8 @@ def _table(table: Table) -> str:
     head = row("th", [heading.removeprefix(">") for heading in table.columns])
     body = "\n".join(row("td", texts) for texts in table.texts(_MOST_ROWS))
     grid = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>" if body else ""
-    return f"<section>{_tag('h3', table.title)}{grid}{_tag('p', table.footnote(_MOST_ROWS), 'note')}</section>"
+    parts = (_tag("h3", table.title), grid, _tag("p", table.footnote(_MOST_ROWS), "note"))
+    return f'<section class="{"whole" * (table.frame.height <= _KEPT_ON_A_PAGE)}">{"".join(parts)}</section>'
 
 
 def _tag(name: str, text: str, style: str = "") -> str:

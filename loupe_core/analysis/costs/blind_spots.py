@@ -5,6 +5,9 @@ import polars as pl
 from loupe_core.analysis.costs.lines import GROUP, IS_MEASURED, Spend
 
 _MODEL = (*GROUP, "model")
+# How many of a line's calls lack a cost or tokens. A failed call with no usage is not one: it cost nothing.
+_WITHOUT_COST = pl.col("unpriced_calls") + pl.col("calls_without_usage")
+BLIND = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(_WITHOUT_COST)
 
 
 def like_for_like(side: Spend, other: Spend) -> pl.DataFrame:
@@ -24,10 +27,7 @@ def like_for_like(side: Spend, other: Spend) -> pl.DataFrame:
 
 
 def _calls_per_run(side: Spend) -> pl.DataFrame:
-    """A failed call with no usage is neither measured nor blind: it cost nothing."""
-    without_cost = pl.col("unpriced_calls") + pl.col("calls_without_usage")
-    blind = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(without_cost)
-    calls = side.lines.group_by(_MODEL).agg(measured=pl.col("calls").filter(IS_MEASURED).sum(), blind=blind.sum())
+    calls = side.lines.group_by(_MODEL).agg(measured=pl.col("calls").filter(IS_MEASURED).sum(), blind=BLIND.sum())
     return calls.join(side.runs, on="agent").select(*_MODEL, pl.col("measured", "blind") / pl.col("runs"))
 
 

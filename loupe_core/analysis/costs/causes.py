@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from loupe_core.analysis.costs.blind_spots import BLIND
 from loupe_core.analysis.costs.bridge import CAUSES, per_agent
 from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
 
@@ -21,7 +22,7 @@ class Habits:
     output_per_call: float
     cache_hit_rate: float
     model_shares: dict[str, float]
-    is_partial: bool  # It made other calls too.
+    is_partial: bool  # It also made calls that lack one of them.
 
 
 @dataclass(frozen=True)
@@ -73,5 +74,5 @@ def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
         output_per_call=replies / (calls or 1),
         cache_hit_rate=read / (prompts or 1),
         model_shares=dict(lines.group_by("model").agg(pl.col("calls").sum() / calls).iter_rows()),
-        is_partial=lines.height < made.height,
+        is_partial=made.select(BLIND.sum() > 0).item(),
     )

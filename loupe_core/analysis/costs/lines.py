@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.overview import MODEL
-from loupe_core.analysis.pricing import CLASS_TOKENS, CLASS_USD, charges
+from loupe_core.analysis.pricing import CLASS_TOKENS, CLASS_USD
 from loupe_core.analysis.selection import Selection
-from loupe_core.tables import IS_RETRIEVAL
 
 CLASSES = tuple(CLASS_TOKENS)
 IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
@@ -23,13 +23,12 @@ class Spend(NamedTuple):
 
 
 def cost_lines(selection: Selection) -> pl.DataFrame:
-    """`charges` by day, agent and `embedding`, with `CLASS_count` tokens and `CLASS_usd` for each of `CLASSES`.
+    """`daily_charges`, with `CLASS_count` tokens and `CLASS_usd` for each of `CLASSES`.
 
     The dollars are null unless a line `IS_MEASURED`. A stated cost is shared out as its list price would be, or
     failing that by tokens.
     """
-    by = [selection.day("run_started_at"), pl.col("agent"), IS_RETRIEVAL.alias("embedding")]
-    lines = charges(selection.steps(), selection.prices, by=by).collect(engine="streaming")
+    lines = daily_charges(selection)
     rated = pl.sum_horizontal(CLASS_USD.values())
     tokens = pl.col("input_tokens") + pl.col("output_tokens")
 

@@ -110,7 +110,6 @@ def review_month(selection: Selection, first_day: date) -> Review:
     effects = bridge(before, after)
     runs = breakdown.costed_runs(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
-    unused = {number: entry.model for number, entry in enumerate(selection.prices.entries, 1) if number not in used}
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
@@ -129,7 +128,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         bridge_by_agent=per_agent(effects),
         causes=main_causes(effects, before, after),
         prices=price_table(after.lines),
-        unused_entries=unused,
+        unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
         failed_spend=savings.failed_spend(runs),
         cache_savings=savings.cache_savings(after.lines),

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
-from loupe_core.analysis.pricing.rates import NAMES, rate_table
-from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, USAGE
+from loupe_core.analysis.pricing.rates import NAMES, Bands, rate_table
+from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME, USAGE
 
 BILLABLE = IS_MODEL_CALL | HAS_USAGE
 HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
 # Any other billable step holds the total of several calls, which says nothing of one prompt's size.
 _PROMPT_SIZE = pl.when(IS_MODEL_CALL).then("input_tokens").fill_null(0)
+_SIZE_STEP = 8000  # Long-context rates mostly start above a multiple of this.
 
 # What decides which price applies. Steps that agree on these, their names and their band can be summed first.
 _FACTS = {
@@ -98,13 +99,16 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
     A line has the `by` columns, those of `RATE_TABLE` and `TOTALS`, its tokens, `calls`, `has_tokens`, `stated`
     (its cost is the traces' own), and `stated_usd` and `rated_usd`: the two candidates for its cost.
     """
-    billable = steps.filter(BILLABLE)
-    bands, rates = rate_table(billable, prices)
     keys = {_name(key): key for key in (*by, *NAMES)}
     counts = {name: test.cast(pl.Int64) for name, test in _COUNTS.items()}
-    lines = billable.select(*keys.values(), *USAGE, bands.of_call(_PROMPT_SIZE), **_FACTS, **counts)
-    if "run_id" not in keys:  # A run has so few calls that summing them first takes longer than it saves.
-        lines = lines.group_by(*keys, "band", *_FACTS).sum()
+    calls = steps.filter(BILLABLE).select(*keys.values(), *USAGE, "started_at", size=_PROMPT_SIZE, **_FACTS, **counts)
+    if "run_id" in keys:  # A run has so few calls that summing them first takes longer than it saves.
+        bands, rates = rate_table(calls, prices)
+        lines = _banded(calls, bands)
+    else:
+        sums = _summed_roughly(calls, keys=[*keys, *_FACTS])
+        bands, rates = rate_table(sums, prices)
+        lines = _banded(sums if bands.lie_on_grid(_SIZE_STEP) else calls, bands).group_by(*keys, "band", *_FACTS).sum()
     return (
         lines.join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True)
         .with_columns(
@@ -118,6 +122,17 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
         )
         .drop("band", "is_stated", "succeeded")
     )
+
+
+def _summed_roughly(calls: pl.LazyFrame, *, keys: Sequence[str]) -> pl.LazyFrame:
+    """Sums by UTC day and by size rounded up. Few prices change within those, so this is usually the only scan."""
+    rounded = calls.with_columns(pl.col("started_at").dt.date(), (pl.col("size") + _SIZE_STEP - 1) // _SIZE_STEP)
+    sums = rounded.group_by(*keys, "started_at", "size").sum().collect()
+    return sums.lazy().with_columns(pl.col("started_at").cast(TIME), pl.col("size") * _SIZE_STEP)
+
+
+def _banded(calls: pl.LazyFrame, bands: Bands) -> pl.LazyFrame:
+    return calls.with_columns(bands.of_call(pl.col("size"))).drop("started_at", "size")
 
 
 def _name(key: str | pl.Expr) -> str:

@@ -58,6 +58,10 @@ class Bands:
         number = (day * len(self.times) + _passed(started.dt.time(), self.times)) * len(self.sizes)
         return (number + _passed(input_tokens, self.sizes)).cast(pl.Int32).alias("band")
 
+    def lie_on_grid(self, size_step: int) -> bool:
+        """Whether a call's band follows from its UTC day, and from its size rounded up to a multiple of `size_step`."""
+        return len(self.times) == 1 and all(size % size_step == 1 for size in self.sizes[1:])
+
     def between(self, first: date, last: date) -> Iterator[tuple[int, datetime, int]]:
         """The number of each band that those days touch, and a moment and a prompt size that have its price."""
         within = list(product(self.times, self.sizes))

@@ -73,6 +73,12 @@ def test_a_model_that_lost_its_usage_is_not_swapped_for_one_that_was_added(tmp_p
     assert review.bridge == only(calls_per_run=2, other=-20)
 
 
+def test_a_failed_call_with_no_usage_is_no_blind_spot(tmp_path):
+    after = runs(NOV, chat(), chat(tokens=None, error="timeout"))
+    review = november(tmp_path, [*runs(OCT, chat(), chat()), *after])
+    assert wording.explanation(review) == [("Calls per run took off $2.00.", "bot went from 2.00 to 1.00 calls a run.")]
+
+
 def test_agents_that_cancel_out_are_still_named(tmp_path):
     review = november(tmp_path, [*runs(OCT, chat(), agent="old"), *runs(NOV, chat(), agent="new")])
     assert wording.explanation(review) == [("Volume came out even.", "new (+$2.00) went from 0 to 1 run.")]
