@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.failures.signatures import exception, signature
-from loupe_core.analysis.pricing import cost_totals
-from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.analysis.pricing import TOTALS
+from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
 from loupe_core.formatting import plural
 from loupe_core.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
 
@@ -17,10 +18,12 @@ MODEL = pl.col("model").fill_null(NO_MODEL)
 
 Keys = Sequence[str | pl.Expr]
 
-_PERCENTILES = {
-    "p50_ms": pl.col("duration_ms").quantile(0.5, interpolation="linear"),
-    "p95_ms": pl.col("duration_ms").quantile(0.95, interpolation="linear"),
-}
+
+def _percentiles(durations: pl.Expr) -> dict[str, pl.Expr]:
+    return {f"p{rank}_ms": durations.quantile(rank / 100, interpolation="linear") for rank in (50, 95)}
+
+
+_PERCENTILES = _percentiles(pl.col("duration_ms"))
 
 
 @dataclass(frozen=True)
@@ -49,18 +52,19 @@ class Headline:
 
 
 def headline(selection: Selection) -> Headline:
-    counts = selection.runs().select(
-        runs=pl.len(), trivial_runs=pl.col("trivial").sum(), in_flight_runs=selection.in_flight.sum()
-    )
-    parts = pl.collect_all(
-        [
-            counts,
-            selection.rated_runs().select(failure_rate=FAILED.mean()),
-            selection.timed_runs().select(**_PERCENTILES),
-            cost_totals(selection.steps(), selection.prices).drop("llm_calls"),
-        ]
-    )
-    return Headline(**{name: value for part in parts for name, value in part.row(0, named=True).items()})
+    runs = selection.runs().select(**_run_figures(selection)).collect()
+    spent = daily_charges(selection).select(TOTALS).drop("llm_calls")
+    return Headline(**runs.row(0, named=True), **spent.row(0, named=True))
+
+
+def _run_figures(selection: Selection) -> dict[str, pl.Expr]:
+    return {
+        "runs": pl.len(),
+        "trivial_runs": pl.col("trivial").sum(),
+        "in_flight_runs": selection.in_flight.sum(),
+        "failure_rate": pl.when(selection.is_rated).then(FAILED).mean(),
+        **_percentiles(pl.when(IS_TIMED).then("duration_ms")),
+    }
 
 
 def tools(selection: Selection, by: Keys = ()) -> pl.DataFrame:
@@ -101,10 +105,10 @@ def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
     return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
 
 
-def spend(selection: Selection, by: Keys) -> pl.DataFrame:
-    """`cost_totals`, dearest first. Calls that name no model are those of `NO_MODEL`."""
-    totals = cost_totals(selection.steps(), selection.prices, by=by).with_columns(pl.col("^model$").fill_null(NO_MODEL))
-    return totals.sort(pl.col("cost_usd").fill_null(-1).neg(), pl.exclude("cost_usd")).collect()
+def spend(selection: Selection, by: Sequence[str]) -> pl.DataFrame:
+    """`TOTALS` by `day`, `agent` or `model`, dearest first. Calls that name no model are those of `NO_MODEL`."""
+    totals = daily_charges(selection).with_columns(MODEL).group_by(by).agg(TOTALS)
+    return totals.sort(pl.col("cost_usd").fill_null(-1).neg(), pl.exclude("cost_usd"))
 
 
 def models(selection: Selection) -> pl.DataFrame:
@@ -114,15 +118,9 @@ def models(selection: Selection) -> pl.DataFrame:
 
 def agents(selection: Selection) -> pl.DataFrame:
     """The runs, failure rate, latency and spend of each agent, dearest first."""
-    counts, rates = pl.collect_all(
-        [
-            selection.runs().group_by("agent").agg(runs=pl.len()),
-            selection.rated_runs().group_by("agent").agg(failure_rate=FAILED.mean()),
-        ]
-    )
-    for part in (rates, run_latency(selection, ["agent"]).drop("runs"), spend(selection, ["agent"])):
-        counts = counts.join(part, on="agent", how="left")
-    return counts.sort("cost_usd", "agent", descending=[True, False], nulls_last=True)
+    runs = selection.runs().group_by("agent").agg(**_run_figures(selection)).drop("trivial_runs", "in_flight_runs")
+    rows = runs.collect().join(spend(selection, ["agent"]), on="agent", how="left")
+    return rows.sort("cost_usd", "agent", descending=[True, False], nulls_last=True)
 
 
 def daily_run_latency(selection: Selection) -> pl.DataFrame:
@@ -130,7 +128,7 @@ def daily_run_latency(selection: Selection) -> pl.DataFrame:
 
 
 def daily_spend(selection: Selection, by: str) -> pl.DataFrame:
-    return spend(selection, [selection.day("run_started_at"), by]).sort("day", by)
+    return spend(selection, ["day", by]).sort("day", by)
 
 
 def daily_tools(selection: Selection) -> pl.DataFrame:

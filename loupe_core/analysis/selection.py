@@ -15,6 +15,7 @@ from loupe_core.tables import RUNS
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
+IS_TIMED = ~pl.col("trivial") & (pl.col("outcome") != "unfinished")
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,15 @@ class Selection:
 
     def timed_runs(self) -> pl.LazyFrame:
         """The runs whose duration is a latency."""
-        return self.runs().filter(~pl.col("trivial"), pl.col("outcome") != "unfinished")
+        return self.runs().filter(IS_TIMED)
 
     def rated_runs(self) -> pl.LazyFrame:
         """The runs that a failure rate is a share of; `FAILED` marks its numerator."""
-        return self.runs().filter(~pl.col("trivial"), ~self.in_flight)
+        return self.runs().filter(self.is_rated)
+
+    @property
+    def is_rated(self) -> pl.Expr:
+        return ~pl.col("trivial") & ~self.in_flight
 
     @property
     def in_flight(self) -> pl.Expr:

@@ -1,0 +1,67 @@
+"""Sums by day, kept for as long as the day's files are live.
+
+A part holds whole runs and never changes, so a day's sums hold for every later snapshot that has the same parts, and
+for every range of dates that covers the day. New traces then cost a look at their own days, not at the whole store.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+
+import polars as pl
+
+from loupe_core.analysis.pricing import charges
+from loupe_core.analysis.selection import Selection
+from loupe_core.store.files import File
+from loupe_core.tables import IS_RETRIEVAL
+
+PART_DAY = pl.col("run_started_at").dt.date().alias("part_day")
+
+
+def daily_charges(selection: Selection) -> pl.DataFrame:
+    """`charges` by `day`, `agent` and `embedding`. Spend by any of these, or by model, is a sum of its rows."""
+    return kept_by_day(_charges, selection)
+
+
+def _charges(selection: Selection) -> pl.DataFrame:
+    by = [PART_DAY, selection.day("run_started_at"), pl.col("agent"), IS_RETRIEVAL.alias("embedding")]
+    return charges(selection.steps(), selection.prices, by=by).collect()
+
+
+def kept_by_day(query: Callable[[Selection], pl.DataFrame], selection: Selection) -> pl.DataFrame:
+    """The rows of `query(selection)`, which must group by `PART_DAY` among other keys, and must not read the clock."""
+    parts_of: dict[date, list[File]] = defaultdict(list)
+    for part in selection.snapshot.parts:
+        parts_of[date.fromisoformat(str(part.day))].append(part)
+    since, until = selection.bounds
+    common = (query, selection.snapshot.store, selection.all_time().filters, selection.prices, selection.tz)
+    slots = {}
+    for day, parts in sorted(parts_of.items()):
+        start = datetime.combine(day, time(), UTC)
+        end = start + timedelta(days=1)
+        covered = (max(start, since or start), min(end, until or end))
+        if covered[0] < covered[1]:
+            slots[day] = _slot(common, tuple(parts), covered)
+
+    missing = [day for day, slot in slots.items() if not slot]
+    if missing or not slots:
+        snapshot = replace(selection.snapshot, parts=tuple(part for day in missing for part in parts_of[day]))
+        rows = query(replace(selection, snapshot=snapshot))
+        found, nothing = rows.partition_by("part_day", as_dict=True, include_key=False), rows.drop("part_day").clear()
+        if not slots:
+            return nothing
+        for day in missing:
+            slots[day][:] = [found.get((day,), nothing)]
+    return pl.concat([slot[0] for slot in slots.values()], rechunk=True)
+
+
+def forget() -> None:
+    _slot.cache_clear()
+
+
+@lru_cache(maxsize=4096)
+def _slot(*key: Hashable) -> list[pl.DataFrame]:
+    """Where a day's rows are kept. It starts empty, so that one query can fill those of many days."""
+    return []
