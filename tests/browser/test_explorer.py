@@ -10,10 +10,10 @@ import pytest
 from playwright.sync_api import expect
 
 from loupe_app import explorer
-from loupe_core import formatting
+from loupe_core import formatting, ingest
 from tests.support.browser import new_page, serve
 from tests.support.conversations import Agent, said
-from tests.support.records import llm, run, step, tool
+from tests.support.records import llm, run, step, tool, write
 from tests.support.stores import store_of
 
 MARKUP = '<img src="x" onerror="document.title=1"> **bold** ![](x.png)'
@@ -56,8 +56,12 @@ def runs():
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("explorer")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("explorer")
+
+
+@pytest.fixture(scope="module")
+def site(folder):
     store_of(folder, runs())
     with serve("--store", folder / "store") as url:
         yield url
@@ -153,6 +157,20 @@ def test_the_url_names_the_step_by_its_span_id(visit):
     expect_step(page, 6)
     page.goto(shared)
     expect_step(page, 2)
+
+
+def test_a_late_top_step_renumbers_the_run_but_keeps_the_chosen_step_and_the_keys(visit, folder):
+    start, top, *steps, end = run("growing", llm(0, 1), tool("chosen", 1, 2), llm(2, 3), agent="grower")
+    ingest(write(folder / "early.jsonl", [start, *steps]), folder / "store")
+    page = visit("/run?id=growing")
+    row(page, 1).click()
+    expect_step(page, 1)
+
+    ingest(write(folder / "late.jsonl", [top, end]), folder / "store")
+    expect_step(page, 2)
+    expect(page.locator(".step_panel h2")).to_have_text("chosen")
+    page.keyboard.press("ArrowDown")
+    expect_step(page, 3)
 
 
 def test_what_is_missing_is_said(visit):

@@ -84,7 +84,7 @@ def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
         return []
     steps, saved = [idx for batch in batches for idx in batch], sum(map(saving, batches))
     replies = "one reply" if len(batches) == 1 else f"{len(batches):,} replies"
-    text = f"{len(steps):,} tool calls from {replies} ran one after another. Run together, they save {duration(saved)}."
+    text = f"{len(steps):,} tool calls from {replies} ran in turn. In parallel they save {duration(saved)}."
     return [Finding("serial", text, steps, saved)]
 
 

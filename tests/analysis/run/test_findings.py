@@ -35,7 +35,7 @@ def test_serial_calls_save_all_but_the_longest_of_each_reply(tmp_path):
     [found] = opened(tmp_path, run("r", *Agent().use(*THREE).use(*THREE[:2]).answer()))
     [finding] = serial_tools(found, calls_of(found.steps))
     assert (finding.steps, finding.amount) == ([2, 3, 4, 6, 7], (3000 - 1000) + (2000 - 1000))
-    assert finding.text == "5 tool calls from 2 replies ran one after another. Run together, they save 3.00 s."
+    assert finding.text == "5 tool calls from 2 replies ran in turn. In parallel they save 3.00 s."
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,13 @@ export default function (component) {
   const json = new TextDecoder().decode(component.data);
   const before = drawn.get(parentElement);
   if (before?.json !== json || !before.root.isConnected) {
+    const focused = before?.root.contains(parentElement.activeElement) && parentElement.activeElement;
     before?.stop?.();
     before?.root.remove();
     const root = parentElement.appendChild(element("div", `part ${name}`));
     drawn.set(parentElement, { json, root, stop: PARTS[name](root, JSON.parse(json), component) });
+    // A run that is still growing is drawn again while it is being read.
+    if (focused) root.querySelector(focused.matches("input") ? "input" : "[tabindex]")?.focus({ preventScroll: true });
   }
   return () => {
     const last = drawn.get(parentElement);
