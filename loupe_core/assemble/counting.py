@@ -110,6 +110,8 @@ def _merge_tool(child: Node, parent: Node) -> None:
     parent.error = parent.error or child.error
     if child.kind == "tool" and parent.counted:
         parent.counted, parent.left_out, parent.twin_of = False, "twin", child.idx
+        if child.has_usage:
+            parent.drop_usage()
 
 
 def _combine(siblings: Sequence[_Subtree]) -> _Subtree:

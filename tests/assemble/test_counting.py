@@ -218,3 +218,9 @@ def test_a_later_export_with_only_the_cost_does_not_lose_the_tokens():
 
 def test_parallel_calls_stay_two_when_one_comes_from_an_export_without_scopes():
     assert totals(root(), call("a", name="chat", scope="openai"), call("b", name="chat", format="langfuse"))[0] == 2
+
+
+def test_a_tool_call_that_is_recorded_twice_costs_once():
+    tool = {"kind": "tool", "call_id": "c", "reported_cost_usd": 0.5}
+    steps = steps_of(span("outer", **tool), span("inner", "outer", **tool))
+    assert [step["reported_cost_usd"] for step in steps.values()] == [None, 0.5]
