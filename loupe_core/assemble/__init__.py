@@ -42,7 +42,5 @@ def assemble(spans: pl.LazyFrame) -> Assembled:
 
 def _lightened(spans: pl.DataFrame) -> pl.DataFrame:
     """The same values, quicker to sort and join: run ids as an enum in their order, and empty columns as literals."""
-    return spans.with_columns(
-        pl.col("run_id").cast(pl.Enum(spans["run_id"].unique().sort())),
-        *(pl.lit(None, column.dtype).alias(column.name) for column in spans if not column.count()),
-    )
+    empty = (pl.lit(None, column.dtype).alias(column.name) for column in spans if not column.count())
+    return spans.with_columns(empty).with_columns(pl.col("run_id").cast(pl.Enum(spans["run_id"].unique().sort())))

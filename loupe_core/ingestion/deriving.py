@@ -54,6 +54,8 @@ def _derive_groups(writer: Writer, executor: Executor, groups: Sequence[Sequence
     futures = []
     for group in groups:
         run_ids = sorted({run_id for file in group for run_id in run_ids_in(root, file)} - taken)
+        if not run_ids:
+            continue
         taken.update(run_ids)
         holders = catalog.files_of(writer.db, run_ids)
         futures.append(executor.submit(assemble_runs, root, run_ids, [file for file in holders if not file.day]))

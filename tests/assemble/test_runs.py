@@ -70,3 +70,8 @@ def test_the_main_model_is_that_of_most_calls():
 def test_a_run_of_only_other_steps_is_trivial():
     assert run_of(span("GET /health"))["trivial"]
     assert not run_of(span("root"), call("a"))["trivial"]
+
+
+@pytest.mark.parametrize("records", [[], [span("a", record="log")], [span("", format="langfuse", record="trace")]])
+def test_records_that_make_no_run_give_empty_tables(records):
+    assert [table.height for table in assembled(*records)] == [0, 0]

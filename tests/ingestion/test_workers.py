@@ -14,7 +14,7 @@ from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files, prepare
 from tests.support.browser import eventually
 from tests.support.cli import loupe
-from tests.support.records import write
+from tests.support.records import llm, run, write
 from tests.support.storage import clean_content, files_on_disk, live_files, runs
 from tests.support.stores import content
 
@@ -37,6 +37,14 @@ def test_a_worker_that_dies_is_named_and_the_next_ingest_completes(traces, store
     assert content(store) == clean_content(*RUNS)
     assert files_on_disk(store) == live_files(store)
     assert set(multiprocessing.active_children()) == others
+
+
+def test_a_run_that_fills_every_worker_s_share_is_assembled_once(traces, store, small_pieces, monkeypatch):
+    monkeypatch.setattr(pipeline, "_POOL_BYTES", 0)
+    long = run("long", *(llm(second, 1) for second in range(200)))
+    write(traces / "log.jsonl", long)
+    ingest(traces, store, workers=2)
+    assert content(store) == clean_content(long)
 
 
 def test_no_worker_outlives_its_parent():
