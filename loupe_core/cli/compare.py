@@ -104,7 +104,7 @@ def print_comparison(comparison: "Comparison", *, title: str, markdown: bool) ->
     say()
     print_table(wording.HEADERS, wording.rows(comparison))
     say()
-    for footnote in wording.footnotes(comparison):
+    for footnote in (*wording.footnotes(comparison), wording.CAVEAT):
         say(footnote)
 
 

@@ -104,7 +104,7 @@ def _verdict(comparison: Comparison) -> None:
     verdict = [Cell(word + colon, tone=_TONES.get(comparison.verdict)), Cell(reason)]
     with st.container(border=True, gap="xsmall"):
         widgets.notes([verdict], key="verdict", style="lead")
-        widgets.notes([f"{wording.sizes(comparison)}."], key="sizes", style="small")
+        widgets.notes([f"{wording.sizes(comparison)}. {wording.CAVEAT}"], key="sizes", style="small")
 
 
 def _metrics(comparison: Comparison) -> None:

@@ -11,8 +11,8 @@ from loupe_core.analysis.compare.verdicts import Verdict
 from loupe_core.formatting import UNKNOWN, plural
 
 HEADERS = ("Metric", ">Baseline", ">Candidate", ">Change", ">Interval", "Verdict")
+CAVEAT = "A before-and-after comparison cannot rule out other things that changed on the same day."
 
-_CAVEAT = "A before-and-after comparison cannot rule out other things that changed on the same day."
 _MOST_NAMED = 3
 _ECHOES = ("latency_p95", "tokens_per_run", "steps_per_run")  # They tend to move with the median and the cost.
 
@@ -79,7 +79,7 @@ def movements(results: Iterable[Result], verdict: Verdict) -> str:
     if len(moved) <= _MOST_NAMED + 1:
         return _listed([movement(one) for one in moved])
     named = sorted(moved, key=lambda one: one.metric.name in _ECHOES)[:_MOST_NAMED]
-    return f"{movements(named, verdict)}, as did {len(moved) - _MOST_NAMED} other metrics"
+    return f"{movements(named, verdict)}; {len(moved) - _MOST_NAMED} more metrics are {verdict}"
 
 
 def movement(result: Result) -> str:
@@ -99,7 +99,6 @@ def footnotes(comparison: Comparison) -> list[str]:
         *comparison.notes,
         f"All {len(comparison.results)} intervals hold together with {1 - ALPHA:.0%} confidence. "
         f"A change is material from {_margins(comparison)}.",
-        _CAVEAT,
     ]
 
 
@@ -116,7 +115,7 @@ def markdown(comparison: Comparison, *, title: str) -> str:
     for result in comparison.results:
         *cells, verdict = map(_escaped, row(result, comparison))
         table.append(_line([*cells, f"**{verdict}**" if result.verdict == "worse" else verdict]))
-    notes = [f"- {_escaped(note)}" for note in (f"{sizes(comparison)}.", *footnotes(comparison))]
+    notes = [f"- {_escaped(note)}" for note in (f"{sizes(comparison)}.", *footnotes(comparison), CAVEAT)]
     return "\n".join([f"### {_escaped(title)}", "", f"**{_escaped(headline(comparison))}**", "", *table, "", *notes])
 
 

@@ -1,6 +1,7 @@
 """Errors with one kind, name and signature are one group, with a count, a trend and examples."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
@@ -162,13 +163,14 @@ def _fresh(errors: pl.DataFrame, start: datetime) -> pl.DataFrame:
 
 
 def _trends(errors: pl.DataFrame, period: Period | None) -> pl.DataFrame:
-    """A row of bars for each group: errors a day, since the first bar may stand for fewer days than the others."""
+    """A row of bars for each group: errors a day, since some bars stand for one day more than others."""
     days = (period.until - period.first).days if period else 1
-    width = -(-days // _TREND_BARS)
-    back = (pl.lit(period and period.last, pl.Date) - pl.col("day")).dt.total_days() // width
+    count = min(days, _TREND_BARS)
+    widths = Counter(back * count // days for back in range(days))
+    back = (pl.lit(period and period.last, pl.Date) - pl.col("day")).dt.total_days() * count // days
     counts = errors.group_by(*KEY, back=back).len()
-    daily = pl.col("len") / (days - pl.col("back") * width).clip(1, width)
+    daily = pl.col("len") / pl.col("back").replace_strict(widths, default=1, return_dtype=pl.Int64)
     height = (daily / daily.max() * len(_BARS)).ceil().cast(pl.Int32)
     bar = height.replace_strict(dict(enumerate(_BARS, 1)), return_dtype=pl.String)
-    bars = [bar.filter(pl.col("back") == n).first().fill_null(_NONE) for n in reversed(range(-(-days // width)))]
+    bars = [bar.filter(pl.col("back") == n).first().fill_null(_NONE) for n in reversed(range(count))]
     return counts.group_by(KEY).agg(trend=pl.concat_str(bars))

@@ -183,8 +183,8 @@ def test_without_inputs_the_pairs_are_a_typical_and_a_slow_run(tmp_path):
 def test_a_long_headline_names_the_failures_before_what_echoes_the_latency(tmp_path):
     found = judged(tmp_path, runs("a", llm(), count=120), runs("b", llm(0, 2), llm(), count=120, status="error"))
     assert wording.headline(found) == (
-        "Worse: median latency rose 100%, cost per run rose 100% and failure rate rose from 0.0% to 100.0%, "
-        "as did 3 other metrics."
+        "Worse: median latency rose 100%, cost per run rose 100% and failure rate rose from 0.0% to 100.0%; "
+        "3 more metrics are worse."
     )
 
 

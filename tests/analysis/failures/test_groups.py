@@ -92,9 +92,9 @@ def test_a_trend_covers_only_the_days_with_data(tmp_path):
     assert report.daily(report.groups.row(0, named=True))["count"].to_list() == [1, 0, 0]
 
 
-def test_a_steady_cause_has_a_flat_trend_though_its_first_bar_has_fewer_days(tmp_path):
+def test_a_steady_cause_has_a_flat_trend_though_its_bars_differ_in_days(tmp_path):
     everything = store_of(tmp_path, [on(day, f"r{day}", tool("find", error="no")) for day in range(31)])
-    assert failures(everything).groups["trend"].to_list() == ["▇" * 11]
+    assert failures(everything).groups["trend"].to_list() == ["▇" * 15]
 
 
 def test_causes_that_differ_only_in_their_last_words_stay_apart_in_the_terminal(tmp_path):
