@@ -1,6 +1,7 @@
 """One process and one port for the dashboard and the OTLP receiver."""
 
 import asyncio
+import threading
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -13,11 +14,13 @@ from starlette.middleware import Middleware
 from loupe_app.context import serve_site
 from loupe_app.guard import Access, Guard
 from loupe_app.settings import Site
+from loupe_app.warming import warm_up
 from loupe_core.receiver.inbox import Inbox
 from loupe_core.receiver.route import traces_route
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
+_LONGEST_WARM_UP_SECONDS = 5  # For a larger store it goes on while the port is open.
 
 
 def run_server(site: Site, access: Access, *, on_ready: Callable[[], None]) -> None:
@@ -30,6 +33,9 @@ def run_server(site: Site, access: Access, *, on_ready: Callable[[], None]) -> N
         yield
 
     serve_site(site)
+    warming = threading.Thread(target=warm_up, args=[site], name="loupe-warm-up")
+    warming.start()
+    warming.join(_LONGEST_WARM_UP_SECONDS)
     with Inbox(site.store) as inbox:
         guard = Middleware(Guard, access=access)
         app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=[traces_route(inbox)], middleware=[guard])

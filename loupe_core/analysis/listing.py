@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
@@ -77,4 +78,8 @@ def choices(selection: Selection, key: str) -> list[str]:
 
 def model_names(selection: Selection) -> list[str]:
     """Every model that was called, also those that are no run's main model."""
-    return sorted(selection.steps().select("model").drop_nulls().unique().collect()["model"])
+    return sorted(kept_by_day(_daily_models, selection)["model"].unique())
+
+
+def _daily_models(selection: Selection) -> pl.DataFrame:
+    return selection.steps().select(PART_DAY, "model").drop_nulls().unique().collect()

@@ -13,6 +13,7 @@ import polars as pl
 from loupe_core import formatting
 from loupe_core.analysis.compare.judging import Comparison, Criteria, NothingToCompare, compare, unjudged
 from loupe_core.analysis.compare.sides import IS_FORK
+from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.selection import Selection
 from loupe_core.filter import Filter
 from loupe_core.tables import IS_LLM_CALL
@@ -78,14 +79,22 @@ class Swap:
 
 def find_swaps(selection: Selection) -> list[Swap]:
     """Oldest first. The selection's dates choose among the swaps, but it takes the days around one to see it."""
-    everything = selection.all_time()
-    runs, steps = everything.runs(), everything.steps().filter(IS_LLM_CALL, pl.col("model").is_not_null())
-    forks = runs.filter(IS_FORK).select("id").collect().to_series()
+    calls, runs = (kept_by_day(query, selection.all_time()) for query in (_daily_calls, _daily_runs))
+    daily = calls.group_by("agent", "model", "day").sum().join(runs.group_by("agent", "day").sum(), on=["agent", "day"])
+    return dated_within(detect(daily), selection)
+
+
+def _daily_calls(selection: Selection) -> pl.DataFrame:
+    steps = selection.steps().filter(IS_LLM_CALL, pl.col("model").is_not_null())
+    forks = selection.runs().filter(IS_FORK).select("id").collect().to_series()
     if len(forks):
         steps = steps.filter(~pl.col("run_id").is_in(forks.implode()))
-    calls = steps.group_by("agent", "model", selection.day("run_started_at")).agg(calls=pl.len())
-    counts = runs.filter(~IS_FORK, ~pl.col("trivial")).group_by("agent", selection.day()).agg(runs=pl.len())
-    return dated_within(detect(calls.join(counts, on=["agent", "day"]).collect(engine="streaming")), selection)
+    return steps.group_by(PART_DAY, "agent", "model", selection.day("run_started_at")).agg(calls=pl.len()).collect()
+
+
+def _daily_runs(selection: Selection) -> pl.DataFrame:
+    runs = selection.runs().filter(~IS_FORK, ~pl.col("trivial")).with_columns(run_started_at="started_at")
+    return runs.group_by(PART_DAY, "agent", selection.day()).agg(runs=pl.len()).collect()
 
 
 def dated_within(swaps: Sequence[Swap], selection: Selection) -> list[Swap]:
