@@ -8,6 +8,7 @@ import polars as pl
 
 from loupe_core.analysis.pricing import PriceBook
 from loupe_core.analysis.selection import Selection, select
+from loupe_core.analysis.traces import find_run, opened
 from loupe_core.assemble import assemble
 from loupe_core.errors import LoupeError
 from loupe_core.filter import Filter
@@ -16,7 +17,6 @@ from loupe_core.model import Trace
 from loupe_core.store import Snapshot, Store
 from loupe_core.store.ledger import NO_STEPS
 from loupe_core.tables import span_frame
-from loupe_core.traces import find_run, opened
 
 
 def import_any(text_or_bytes: str | bytes) -> list[Trace]:

@@ -38,7 +38,7 @@ def everything() -> Selection:
 
 def cached(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a pure function, or reuse its answer for equal arguments. Answers are shared: do not change them."""
-    return cast(T, _call(function, *args, **kwargs))
+    return cast(T, _call(function, *args, **cast(dict[str, Any], kwargs)))
 
 
 @lru_cache(maxsize=160)

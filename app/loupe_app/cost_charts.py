@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, model_colours, show
+from loupe_app.charts import BAD, DOLLAR_AXIS, GOOD, NEUTRAL, PALETTE, model_colours, show
 from loupe_app.links import Link, link
 from loupe_app.text import plain
 from loupe_core.analysis.costs import Review
@@ -36,7 +36,7 @@ def waterfall(review: Review) -> None:
         layout={"margin": {"t": 24}},
     )
     figure.update_xaxes(type="category", tickfont={"size": 13})
-    figure.update_yaxes(tickprefix="$", exponentformat="none", rangemode="tozero")
+    figure.update_yaxes(DOLLAR_AXIS)
     show(figure, key="cost-bridge", height=330)
 
 
@@ -58,5 +58,5 @@ def daily(review: Review) -> None:
         )
     eve = review.month.previous_last
     figure.update_xaxes(type="date", tickformat="%-d %b", range=[f"{eve} 12:00", f"{review.month.last} 12:00"])
-    figure.update_yaxes(tickprefix="$", exponentformat="none")
+    figure.update_yaxes(DOLLAR_AXIS)
     show(figure, key="cost-days", height=290, on_click=runs_behind)

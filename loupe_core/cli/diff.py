@@ -1,5 +1,6 @@
 """`loupe diff`."""
 
+import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,6 +33,7 @@ def diff(
     \b
     loupe diff 4f2a91 c07be3
     """
+    gc.set_threshold(200_000)  # Long runs decode to millions of objects, and no cycles.
     found = query(lambda selection: diff_of(selection, a, b), store=store, prices=prices)
     if as_json:
         print_json(diff_document(found))
@@ -41,7 +43,7 @@ def diff(
 
 def diff_of(selection: "Selection", a: str, b: str) -> "Diff":
     from loupe_core.analysis.diff import diff_runs
-    from loupe_core.traces import find_run
+    from loupe_core.analysis.traces import find_run
 
     return diff_runs(find_run(selection, a), find_run(selection, b))
 

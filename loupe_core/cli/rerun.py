@@ -30,10 +30,10 @@ def rerun(
     \b
     loupe rerun 4bf92f --step 3 --model gpt-4.1
     """
+    from loupe_core.analysis.traces import find_run
     from loupe_core.outbound import shown
     from loupe_core.rerun import Provider, fork, request_of
     from loupe_core.store import Store
-    from loupe_core.traces import find_run
 
     trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
     request = request_of(trace, step, model=model)

@@ -10,7 +10,7 @@ from loupe_core.cli.output import print_json, print_table, say
 from loupe_core.cli.query import query
 
 if TYPE_CHECKING:
-    from loupe_core.traces import OpenRun
+    from loupe_core.analysis.traces import OpenRun
 
 _BAR_CELLS = 24
 _DEEPEST_INDENT = 12
@@ -31,7 +31,7 @@ def show(
     from loupe_core.analysis.run.findings import quick_findings
     from loupe_core.analysis.run.totals import duration_ms
     from loupe_core.analysis.run.tree import tree
-    from loupe_core.traces import find_run
+    from loupe_core.analysis.traces import find_run
 
     if as_json:
         print_json(query(lambda selection: find_run(selection, run).trace(), store=store, tz=tz, prices=prices))

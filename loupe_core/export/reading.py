@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.traces import OpenRun
 from loupe_core.assemble.copies import best_copies
 from loupe_core.model import Run, Step, Trace
 from loupe_core.spans import Content
 from loupe_core.store import Snapshot
 from loupe_core.tables import PAYLOADS
-from loupe_core.traces import OpenRun
 
 Row = dict[str, Any]
 

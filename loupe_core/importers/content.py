@@ -1,5 +1,6 @@
 """Turn a stored payload into what a reader sees."""
 
+import gc
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,10 +20,20 @@ def read_content(
             found = otlp.content(kind, payload, resource, logs)
         else:
             found = (langfuse if format == "langfuse" else loupe_jsonl).content(kind, payload)
-        given, result, attributes = _shallow(loads(dumps([found.input, found.output, found.attributes])), _SHOWN_DEPTH)
+        copy = loads(dumps([found.input, found.output, found.attributes]))
+        given, result, attributes = _shallow(copy, _SHOWN_DEPTH) if _is_deep(copy) else copy
     except Exception as error:  # One odd step must not keep its run from opening.
         return Content(attributes={"payload": payload, "loupe.not_converted": type(error).__name__})
     return Content(given, result, attributes)
+
+
+def _is_deep(value: Any) -> bool:
+    """Whether anything lies below the shown depth. The collector lists a whole level in one call."""
+    level = [value]
+    for _ in range(_SHOWN_DEPTH):
+        if not (level := gc.get_referents(*level)):
+            return False
+    return True
 
 
 def _shallow(value: Any, depth: int) -> Any:

@@ -8,8 +8,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from loupe_core import ingest
+from loupe_core.analysis.traces import open_runs
 from loupe_core.export.otlp import BATCH_BYTES, BATCH_SPANS
-from loupe_core.traces import open_runs
 from tests.support.cli import loupe
 from tests.support.model_replies import CHAT_MESSAGE
 from tests.support.records import START, llm, run, step, tool, write

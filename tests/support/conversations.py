@@ -3,7 +3,7 @@
 import json
 from itertools import count
 
-from loupe_core.traces import find_run
+from loupe_core.analysis.traces import find_run
 from tests.support.records import llm, tool
 from tests.support.stores import store_of
 

@@ -9,8 +9,8 @@ from loupe_core.analysis.diff.side import Side, fork_step, sides_of
 from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
 from loupe_core.analysis.run.messages import indented
+from loupe_core.analysis.traces import OpenRun
 from loupe_core.formatting import plural
-from loupe_core.traces import OpenRun
 
 Change = Literal["same", "changed", "added", "removed"]
 

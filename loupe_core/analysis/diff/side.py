@@ -1,5 +1,6 @@
 """One run made ready for a diff: what its steps are compared by, and an order in which chance plays no part."""
 
+import gc
 from collections.abc import Hashable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from multiprocessing import get_context
 
 from loupe_core.analysis.run.facets import Facets, Reading, read_run
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS, children_of, depths, descendants, preorder
-from loupe_core.traces import OpenRun
+from loupe_core.analysis.traces import OpenRun
 
 _WORTH_A_PROCESS = 4000  # Steps.
 
@@ -44,9 +45,10 @@ def sides_of(a: OpenRun, b: OpenRun) -> tuple[Side, Side]:
     if min(a.steps.height, b.steps.height) < _WORTH_A_PROCESS:
         return _side(a, read_run(a)), _side(b, read_run(b))
     # A fork would inherit Polars' threads in a broken state.
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as processes:
-        reading_b = processes.submit(read_run, b)
-        return _side(a, read_run(a)), _side(b, reading_b.result())
+    processes = ProcessPoolExecutor(1, mp_context=get_context("spawn"), initializer=gc.disable)
+    reading_b = processes.submit(read_run, b)
+    processes.shutdown(wait=False)
+    return _side(a, read_run(a)), _side(b, reading_b.result())
 
 
 def _side(run: OpenRun, reading: Reading) -> Side:

@@ -8,8 +8,8 @@ from loupe_core.analysis.run.calls import calls_of
 from loupe_core.analysis.run.conversation import Conversation, Conversations
 from loupe_core.analysis.run.messages import Message, canonical, message_of, provider_results
 from loupe_core.analysis.run.tree import children_of, preorder
+from loupe_core.analysis.traces import OpenRun
 from loupe_core.spans import Content
-from loupe_core.traces import OpenRun
 
 _BATCH = 2500  # Steps whose payloads are in memory together.
 

@@ -13,9 +13,9 @@ from loupe_core.analysis.run.facets import contents_in_batches
 from loupe_core.analysis.run.messages import canonical, message_of
 from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
+from loupe_core.analysis.traces import OpenRun
 from loupe_core.formatting import duration, percent, plural, usd
 from loupe_core.tables import IS_LLM_CALL, IS_TOOL_CALL
-from loupe_core.traces import OpenRun
 
 REPEATS = 3  # A second call is usually a retry.
 _SHOWN_LOOPS = 2

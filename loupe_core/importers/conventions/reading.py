@@ -1,7 +1,7 @@
 """A span's input and output, from its attributes and events. This runs only when a run is opened."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from loupe_core.importers.conventions import genai, logfire, loupe
 from loupe_core.importers.conventions.base import Attributes, Event, Slot, Unread
@@ -11,6 +11,10 @@ from loupe_core.importers.messages import as_reply, as_request, as_tools, plain_
 from loupe_core.spans import Content, Kind
 
 _CONVERTED_SLOTS = ("request", "reply")
+_SOURCES = {
+    slot: [source for convention in CONVENTIONS for source in convention.content.get(slot, ())]
+    for slot in get_args(Slot)
+}
 
 
 def content(kind: Kind, attributes: Attributes, events: Sequence[Event] = ()) -> Content:
@@ -42,10 +46,11 @@ def _input(unread: Unread) -> Any:
     request = as_request(_take(unread, "input") if value is None else value, system=_take(unread, "system"))
     if request is None:
         return None
-    for message in request["messages"]:
-        if not isinstance(message.get("content"), str):
-            message["content"] = plain_content(message.get("content"))
-    return request | {"tools": request["tools"] or as_tools(_take(unread, "tools")) or None}
+    messages = [
+        one if isinstance(one.get("content", []), str | None) else one | {"content": plain_content(one.get("content"))}
+        for one in request["messages"]
+    ]
+    return {"messages": messages, "tools": request["tools"] or as_tools(_take(unread, "tools")) or None}
 
 
 def _output(unread: Unread) -> Any:
@@ -67,7 +72,7 @@ def _arguments(call: Any) -> Any:
 def _take(unread: Unread, *slots: Slot) -> Any:
     """The first value that any convention has for these slots."""
     for slot in slots:
-        for source in (source for convention in CONVENTIONS for source in convention.content.get(slot, ())):
+        for source in _SOURCES[slot]:
             if (value := unread.attributes.get(source) if isinstance(source, str) else source(unread)) is None:
                 continue
             # A whole request or response holds more than its messages, so it stays among the attributes.

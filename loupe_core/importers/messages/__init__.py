@@ -1,12 +1,14 @@
 """Any provider's or framework's conversation, or JSON text of it, in OpenAI chat form.
 
 Shapes are told apart by their keys, never by who is said to have written them. A value that is no conversation, such
-as a bare prompt or JSON that was cut short, becomes the text of one message.
+as a bare prompt or JSON that was cut short, becomes the text of one message. Results share their
+messages: do not change one in place.
 """
 
+from functools import lru_cache
 from typing import Any
 
-from loupe_core.importers.decoding import unwrapped
+from loupe_core.importers.decoding import dumps, loads, unwrapped
 from loupe_core.importers.messages.parts import Json, Parts, as_text, first, is_part
 from loupe_core.importers.messages.tools import as_tools, is_offered_tool
 from loupe_core.importers.messages.turns import convert, is_fragment, is_turn
@@ -19,6 +21,7 @@ _REQUEST_KEYS = {"model", "tools", "config", *_SYSTEMS}
 # Where a response keeps its message: OpenAI, Gemini, LangChain; then Responses and Bedrock, and most others.
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _WRAPPERS = ("message", "delta", "output", "content")
+_LONGEST_KEPT = 1 << 16  # Bytes of one message.
 
 
 def as_request(value: Any, *, system: Any = None) -> Json | None:
@@ -107,14 +110,23 @@ def _converted(items: list[Any], *, default_role: str) -> list[Json]:
     messages: list[Json] = []
     after_fragment = False
     for item in items:
-        fragment = is_fragment(item)
-        for message in convert(item, default_role=default_role):
+        written = dumps(item)
+        fragment, converted = (_recent if len(written) <= _LONGEST_KEPT else _item)(written, default_role)
+        for message in converted:
             if (fragment or after_fragment) and messages and message["role"] == messages[-1]["role"] == "assistant":
                 messages[-1] = _merged([messages[-1], message])
             else:
                 messages.append(message)
         after_fragment = fragment
     return messages
+
+
+def _item(written: bytes, default_role: str) -> tuple[bool, list[Json]]:
+    item = loads(written)
+    return is_fragment(item), convert(item, default_role=default_role)
+
+
+_recent = lru_cache(maxsize=512)(_item)  # Every request repeats the conversation so far.
 
 
 def _merged(messages: list[Json]) -> Json:

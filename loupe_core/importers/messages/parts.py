@@ -95,7 +95,10 @@ class Parts:
 
 def first(mapping: Mapping[str, Any], *keys: str) -> Any:
     """The first of these values that is not None."""
-    return next((mapping[key] for key in keys if mapping.get(key) is not None), None)
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
 
 
 def as_text(value: Any) -> str:

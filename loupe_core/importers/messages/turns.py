@@ -46,7 +46,8 @@ def convert(item: Any, *, default_role: str) -> list[Json]:
     role = _role(item) or default_role
     extra = item["additional_kwargs"] if isinstance(item.get("additional_kwargs"), dict) else {}
     content = first(item, "parts", "contents", "blocks", "content", "text")
-    parts.add({"type": "reasoning", "text": first(extra | item, "reasoning_content", "reasoning", "thinking")})
+    if thought := first(extra | item, "reasoning_content", "reasoning", "thinking"):
+        parts.add({"type": "reasoning", "text": thought})
     parts.add(content)
     if role == "tool" and not parts.results and not parts.calls:
         shown = parts.joined() if "content" not in item else content

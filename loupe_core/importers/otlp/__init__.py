@@ -7,7 +7,7 @@ from loupe_core.importers.decoding import loads
 from loupe_core.importers.otlp.envelopes import from_value
 from loupe_core.importers.otlp.logs import as_events
 from loupe_core.importers.otlp.spans import parse
-from loupe_core.importers.otlp.typed import from_json
+from loupe_core.importers.otlp.typed import from_json, from_payload
 from loupe_core.importers.report import Refuse
 from loupe_core.spans import Content, Kind, Span
 
@@ -23,12 +23,14 @@ def from_protobuf(data: bytes, refuse: Refuse) -> list[Span] | None:
 
 def content(kind: Kind, payload: str, resource: str | None = None, logs: Sequence[str] = ()) -> Content:
     """A stored span's input and output. What is no attribute of its own is kept under names that start `otel.`."""
-    value = loads(payload)
-    record = parse(value)
+    record, links = from_payload(payload), None
+    if record is None:
+        value = loads(payload)
+        record, links = parse(value), value.get("links")
     found = conventions.content(kind, record.attributes, [*record.events, *as_events(logs)])
     rest = {
         "otel.status_description": record.message,
-        "otel.links": value.get("links"),
+        "otel.links": links,
         "otel.resource": resource and loads(resource),
     }
     found.attributes |= {key: item for key, item in rest.items() if item}

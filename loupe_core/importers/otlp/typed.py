@@ -46,6 +46,7 @@ class _Span(_Json):
     attributes: tuple[_Attribute, ...] = ()
     status: _Status | None = None
     events: Any = None
+    links: Any = None
 
 
 class _ScopeSpans(_Json):
@@ -86,6 +87,15 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     for text in refusals:
         refuse(text)
     return spans
+
+
+def from_payload(payload: str) -> Record | None:
+    """A stored span, if it is a standard one without links."""
+    try:
+        span = _decode_span(payload)
+        return None if span.links or not span.attributes else _record(span)
+    except (BadField, ValueError):
+        return None
 
 
 def _record(span: _Span) -> Record:

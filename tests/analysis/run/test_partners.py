@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from loupe_core.analysis.run.partners import family, partners
-from loupe_core.traces import find_run
+from loupe_core.analysis.traces import find_run
 from tests.support.conversations import Agent
 from tests.support.records import START, run
 from tests.support.stores import store_of

@@ -64,8 +64,8 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
     found = []
     for row in runs.sort("started_at", "id").collect().iter_rows(named=True):
         own = steps_of.get((row["id"],), priced.clear())
-        costs = own["cost_usd"].drop_nulls()
-        run = Run(**row, total_cost_usd=costs.sum() if len(costs) else None, unpriced_calls=own["unpriced"].sum())
+        total = float(own["cost_usd"].sum()) if own["cost_usd"].count() else None
+        run = Run(**row, total_cost_usd=total, unpriced_calls=int(own["unpriced"].sum()))
         found.append(OpenRun(run, own, spans.filter(pl.col("run_id") == run.id)))
     return found
 
