@@ -13,6 +13,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 generated: .venv/.dev
 	$(BIN)/python -m tests.release.generate
