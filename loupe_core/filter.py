@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, get_args
 
 from loupe_core.errors import LoupeError
+from loupe_core.spans import LABELS, Outcome
 
 # Each key, and the column of `runs` that it tests.
 COLUMNS = {
@@ -15,15 +16,11 @@ COLUMNS = {
     "tool": "tools",
     "tag": "tags",
     "outcome": "outcome",
-    "service": "service",
-    "environment": "environment",
-    "release": "release",
-    "session": "session",
-    "user": "user",
+    **{label: label for label in LABELS},
 }
 DATE_KEYS = ("since", "until")
 KEYS = (*COLUMNS, *DATE_KEYS)
-OUTCOMES = ("ok", "recovered", "failed", "unfinished")
+OUTCOMES = get_args(Outcome)
 
 _TERM = re.compile(r"""\s*(\w+)\s*(!?)=\s*(?:"((?:[^"]|"")*)"|'([^']*)'|([^,"'\s][^,]*))\s*(?:,|\Z)""")
 

@@ -5,9 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from loupe_core.spans import Kind
-
-Outcome = Literal["ok", "recovered", "failed", "unfinished"]
+from loupe_core.spans import Kind, Outcome
 
 
 class Run(BaseModel):

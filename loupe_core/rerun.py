@@ -14,10 +14,9 @@ from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.model import Step, Trace
 from loupe_core.outbound import check_url, post, shown
 from loupe_core.receiver.inbox import Inbox
-from loupe_core.spans import Span
+from loupe_core.spans import TOKENS, Span
 from loupe_core.store import Store
 from loupe_core.store.writer import tidy
-from loupe_core.tables import TOKENS
 
 Json = dict[str, Any]
 

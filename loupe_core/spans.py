@@ -1,4 +1,4 @@
-"""The flat record that every importer produces, and that `spans/` stores."""
+"""The flat record that every importer produces, and that `spans/` stores, with the names that all layers share."""
 
 from typing import Any, Literal
 
@@ -7,6 +7,17 @@ import msgspec
 Format = Literal["otlp", "langfuse", "sdk"]
 Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 Record = Literal["span", "run_start", "run_end", "trace", "log"]
+Outcome = Literal["ok", "recovered", "failed", "unfinished"]
+
+TOKENS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "reasoning_tokens",
+)
+LABELS = ("service", "environment", "release", "session", "user")
 
 
 class Span(msgspec.Struct, gc=False):

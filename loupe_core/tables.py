@@ -5,19 +5,11 @@ from collections.abc import Sequence
 import msgspec
 import polars as pl
 
-from loupe_core.spans import Span
+from loupe_core.spans import LABELS as LABELS
+from loupe_core.spans import TOKENS, Span
 
 TIME = pl.Datetime("us", "UTC")
-TOKENS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "cache_write_1h_tokens",
-    "reasoning_tokens",
-)
 USAGE = (*TOKENS, "reported_cost_usd")
-LABELS = ("service", "environment", "release", "session", "user")
 PAYLOADS = ("payload", "resource")
 
 _SPAN_TYPES: dict[str, pl.DataType] = {

@@ -4,16 +4,7 @@ from datetime import timedelta
 
 from loupe_core.importers import limits
 from loupe_core.importers.fields import EARLIEST, EPOCH, LATEST, BadField
-from loupe_core.spans import Span
-
-COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_tokens",
-    "cache_write_tokens",
-    "cache_write_1h_tokens",
-    "reasoning_tokens",
-)
+from loupe_core.spans import TOKENS, Span
 
 
 def check(span: Span) -> None:
@@ -53,7 +44,7 @@ def _day(microseconds: int) -> str:
 
 
 def _check_counts(span: Span) -> None:
-    for field in COUNTS:
+    for field in TOKENS:
         if not 0 <= (number := getattr(span, field) or 0) <= limits.TOKENS:
             raise BadField(f"{field} is {number:,}, not between 0 and the limit of {limits.TOKENS:,}")
 

@@ -9,12 +9,11 @@ from loupe_core.importers import messages
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Content, Kind, Span
+from loupe_core.spans import LABELS, TOKENS, Content, Kind, Span
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _TYPES = ("run_start", "step", "run_end")
-_RUN_LABELS = ("service", "environment", "release", "session", "user")
-_RARE_COUNTS = ("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens", "reasoning_tokens")
+_RARE_COUNTS = tuple(name for name in TOKENS if name not in ("input_tokens", "output_tokens"))
 # A step's own fields; the rest of its line is shown as attributes.
 _SHOWN_ELSEWHERE = {"type", "run_id", "idx", "parent_idx", "kind", "name", "started_at", "ended_at", "error", "model"}
 
@@ -130,7 +129,7 @@ def _run_record(line: _Line, payload: bytes) -> Span:
     if not (run_id := identifier(line.run_id if line.id is None else line.id, "id")):
         raise BadField("id is missing")
     span = Span("sdk", run_id, "", payload=payload)
-    for field in _RUN_LABELS:
+    for field in LABELS:
         if (value := getattr(line, field)) is not None:
             setattr(span, field, text(value))
     if line.type == "run_start":

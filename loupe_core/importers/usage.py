@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loupe_core.importers.checks import COUNTS
 from loupe_core.importers.fields import count
-from loupe_core.spans import Span
+from loupe_core.spans import TOKENS, Span
 
 # Names in snake case, without "tokens" or "token_count". Of several names for one count, the first met is taken.
 _MAIN = {
@@ -59,7 +58,7 @@ def apply_usage_details(span: Span, details: Mapping[str, Any]) -> bool:
 
     earlier = msgspec.structs.replace(span) if span.input_tokens or span.output_tokens else None
     if earlier:
-        for field in COUNTS:
+        for field in TOKENS:
             setattr(span, field, None)
     span.input_tokens, span.output_tokens, total = main.get("input"), main.get("output"), main.get("total")
     if extras:
@@ -79,7 +78,7 @@ def complete(span: Span, original: Span) -> None:
     span.output_tokens = _whole(
         span.output_tokens, span.reasoning_tokens, original.output_tokens, original.reasoning_tokens
     )
-    for field in COUNTS:
+    for field in TOKENS:
         if not getattr(span, field) and (number := getattr(original, field)) is not None:
             setattr(span, field, number)
 

@@ -5,8 +5,9 @@ import polars as pl
 from loupe_core.analysis.costs.lines import CLASSES, IS_MEASURED, Spend
 from loupe_core.analysis.pricing import cost_totals, known_sum
 from loupe_core.analysis.selection import Selection
+from loupe_core.filter import COLUMNS
 
-LABELS = {"tag": "tags", "user": "user", "environment": "environment", "service": "service"}
+LABELS = {key: COLUMNS[key] for key in ("tag", "user", "environment", "service")}
 DEAREST_RUNS = 10
 _GAPS = ("unpriced_calls", "calls_without_usage")
 COST = (known_sum("cost_usd"), pl.col(_GAPS).sum())

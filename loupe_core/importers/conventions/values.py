@@ -8,6 +8,7 @@ from typing import Any
 
 from loupe_core.importers import fields
 from loupe_core.importers.decoding import dumps, loads, unwrapped
+from loupe_core.spans import TOKENS
 
 # How instrumentations spell a value that they did not have.
 _ABSENT = ("", "None", "null", "undefined", "NaN", "nan")
@@ -99,8 +100,7 @@ def tags(value: Any, field: str = "") -> list[str] | None:
 
 
 READERS: dict[str, Callable[[Any, str], Any]] = {
-    **dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens", "sequence", "forked_from_step"), count),
-    **dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), count),
+    **dict.fromkeys((*TOKENS, "sequence", "forked_from_step"), count),
     "reported_cost_usd": cost,
     "provider": provider,
     "service_tier": tier,
