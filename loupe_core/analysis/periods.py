@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from loupe_core.analysis.overview import Headline, headline
+from loupe_core.analysis.ratios import relative_change
 from loupe_core.analysis.selection import Selection
 
 DEFAULT_DAYS = 30
@@ -86,14 +87,10 @@ def trend(selection: Selection, data: Period) -> Trend:
     rates = (now.failure_rate, before.failure_rate)
     return Trend(
         now,
-        runs=_change(now.runs, before.runs) if is_whole else None,
+        runs=relative_change(before.runs, now.runs) if is_whole else None,
         failure_rate=None if rates[0] is None or rates[1] is None else rates[0] - rates[1],
-        p95_ms=_change(now.p95_ms, before.p95_ms),
-        cost_usd=_change(now.cost_usd, before.cost_usd) if is_whole else None,
+        p95_ms=relative_change(before.p95_ms, now.p95_ms),
+        cost_usd=relative_change(before.cost_usd, now.cost_usd) if is_whole else None,
         days_before=max(1, round(length / DAY)),
         data_begins=None if is_whole else data.first,
     )
-
-
-def _change(now: float | None, before: float | None) -> float | None:
-    return now / before - 1 if now is not None and before else None

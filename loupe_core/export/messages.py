@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loupe_core.importers.decoding import dumps
-
-Json = dict[str, Any]
+from loupe_core.importers.otlp.values import Json, objects
 
 
 def text(value: Any) -> str | None:
@@ -15,8 +14,8 @@ def text(value: Any) -> str | None:
 def gen_ai_messages(request: Json | None, reply: Json | None) -> Json:
     attributes = {}
     if request:
-        attributes["gen_ai.input.messages"] = text([_with_parts(message) for message in _objects(request["messages"])])
-        attributes["gen_ai.tool.definitions"] = text([_definition(t) for t in _objects(request.get("tools"))] or None)
+        attributes["gen_ai.input.messages"] = text([_with_parts(message) for message in objects(request["messages"])])
+        attributes["gen_ai.tool.definitions"] = text([_definition(t) for t in objects(request.get("tools"))] or None)
     if reply:
         finish_reason = "tool_call" if reply.get("tool_calls") else "stop"
         attributes["gen_ai.output.messages"] = text([_with_parts(reply) | {"finish_reason": finish_reason}])
@@ -26,17 +25,13 @@ def gen_ai_messages(request: Json | None, reply: Json | None) -> Json:
 def openinference_messages(request: Json | None, reply: Json | None) -> Json:
     attributes: Json = {}
     if request:
-        for n, message in enumerate(_objects(request["messages"])):
+        for n, message in enumerate(objects(request["messages"])):
             attributes.update(_flattened(f"llm.input_messages.{n}.message", message))
-        for n, tool in enumerate(_objects(request.get("tools"))):
+        for n, tool in enumerate(objects(request.get("tools"))):
             attributes[f"llm.tools.{n}.tool.json_schema"] = text(tool)
     if reply:
         attributes.update(_flattened("llm.output_messages.0.message", reply))
     return attributes
-
-
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _function(call_or_tool: Json) -> Json:
@@ -54,8 +49,8 @@ def _with_parts(message: Json) -> Json:
         result = {"type": "tool_call_response", "id": message.get("tool_call_id"), "response": content}
         return {"role": "tool", "parts": [result]}
     parts = [{"type": "reasoning", "content": thought}] if (thought := message.get("reasoning_content")) else []
-    parts += map(_part, _objects(content) or ([{"type": "text", "text": text(content)}] if content else []))
-    for call in _objects(message.get("tool_calls")):
+    parts += map(_part, objects(content) or ([{"type": "text", "text": text(content)}] if content else []))
+    for call in objects(message.get("tool_calls")):
         parts.append({"type": "tool_call", "id": call.get("id")} | _function(call))
     return {"role": message.get("role"), "parts": parts}
 
@@ -72,7 +67,7 @@ def _part(part: Json) -> Json:
 
 
 def _flattened(prefix: str, message: Json) -> Iterator[tuple[str, str | None]]:
-    parts = _objects(message.get("content"))
+    parts = objects(message.get("content"))
     for key in ("role", "name", "tool_call_id", *([] if parts else ["content"])):
         yield f"{prefix}.{key}", text(message.get(key))
     for n, part in enumerate(parts):
@@ -80,7 +75,7 @@ def _flattened(prefix: str, message: Json) -> Iterator[tuple[str, str | None]]:
         yield f"{prefix}.contents.{n}.message_content.type", "image" if url else "text"
         key, value = ("image.image.url", url) if url else ("text", part.get("text", part))
         yield f"{prefix}.contents.{n}.message_content.{key}", text(value)
-    for n, call in enumerate(_objects(message.get("tool_calls"))):
+    for n, call in enumerate(objects(message.get("tool_calls"))):
         yield f"{prefix}.tool_calls.{n}.tool_call.id", text(call.get("id"))
         for key in ("name", "arguments"):
             yield f"{prefix}.tool_calls.{n}.tool_call.function.{key}", text(_function(call).get(key))

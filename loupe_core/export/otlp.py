@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from google.protobuf.json_format import MessageToDict
@@ -12,12 +12,12 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from loupe_core.export.attributes import Attributes
 from loupe_core.export.spans import ExportedRun, ExportedSpan
 from loupe_core.importers.decoding import dumps
+from loupe_core.importers.fields import EPOCH
 
 Encoding = Literal["protobuf", "json"]
 
 BATCH_SPANS = 512
 BATCH_BYTES = 3 << 20  # Many backends take no more than 4 MiB. A larger span goes alone.
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
 
@@ -67,7 +67,7 @@ def _span(trace_id: bytes, exported: ExportedSpan) -> Span:
 
 
 def _nanoseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+    return (moment - EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def _add_attributes(target: Any, attributes: Attributes) -> None:

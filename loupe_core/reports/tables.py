@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from loupe_core.analysis.costs import Review, WhatIf
-from loupe_core.analysis.costs.review import ratio, relative_change
 from loupe_core.analysis.costs.savings import LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
+from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.columns import Columns
 from loupe_core.formatting import UNKNOWN, change, cost, number, percent, timestamp, usd
 from loupe_core.reports.wording import CAUSES, period_names

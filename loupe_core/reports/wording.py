@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
-from loupe_core.analysis.costs.review import relative_change
 from loupe_core.analysis.pricing import price_list
+from loupe_core.analysis.ratios import relative_change
 from loupe_core.formatting import change, cost, day, number, percent, plural, usd
 
 # Each cause's name, and what it means.

@@ -13,6 +13,7 @@ from loupe_core.analysis.compare.metrics import SIDES
 from loupe_core.analysis.compare.sides import IS_FORK, Side, agent_codes, aligned, mix_weights, samples
 from loupe_core.analysis.failures.groups import grouped, unseen
 from loupe_core.analysis.failures.origins import own_errors
+from loupe_core.analysis.ratios import relative_change
 from loupe_core.analysis.selection import Selection
 
 _BINS = 32
@@ -28,7 +29,7 @@ class Habit(NamedTuple):
 
     @property
     def change(self) -> float | None:
-        return self.candidate / self.baseline - 1 if self.baseline and self.candidate is not None else None
+        return relative_change(self.baseline, self.candidate)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from loupe_core.analysis.costs.causes import Cause, main_causes
 from loupe_core.analysis.costs.lines import Spend, cost_lines, run_counts
 from loupe_core.analysis.costs.month import Month, month_of, whole_month
 from loupe_core.analysis.costs.price_table import near_misses, price_table
+from loupe_core.analysis.ratios import ratio
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import silent_agents
 from loupe_core.errors import LoupeError
@@ -134,11 +135,3 @@ def review_month(selection: Selection, first_day: date) -> Review:
         cache_savings=savings.cache_savings(after.lines),
         uncached_prompts=savings.uncached_prompts(current, after.lines),
     )
-
-
-def ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
-
-
-def relative_change(old: float | None, new: float | None) -> float | None:
-    return new / old - 1 if old and new is not None else None
