@@ -91,7 +91,7 @@ def _print_tables(review: "Review", alternative: "WhatIf | None") -> None:
     from loupe_core.reports import charts, tables
 
     if review.comparable:
-        print_table(["", ">"], [(f"  {bar.label}", bar.text) for bar in charts.waterfall(review)])
+        print_table(["", ">"], [(bar.label, bar.text) for bar in charts.waterfall(review)])
     for table in (
         *(make(review) for make in (tables.by_agent, tables.by_model, tables.by_class)),
         *tables.by_labels(review).values(),

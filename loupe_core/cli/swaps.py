@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from loupe_core.cli.compare import (
+from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
+from loupe_core.cli.output import note, print_json, say
+from loupe_core.cli.query import query
+from loupe_core.cli.verdicts import (
     GateOption,
     MarginOption,
     MarkdownOption,
@@ -12,9 +15,6 @@ from loupe_core.cli.compare import (
     gate,
     print_comparison,
 )
-from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
-from loupe_core.cli.output import note, print_json, say
-from loupe_core.cli.query import query
 
 if TYPE_CHECKING:
     from loupe_core.analysis.compare import Comparison
