@@ -30,10 +30,7 @@ def read_content(
 def _is_deep(value: Any) -> bool:
     """Whether anything lies below the shown depth. The collector lists a whole level in one call."""
     level = [value]
-    for _ in range(_SHOWN_DEPTH):
-        if not (level := gc.get_referents(*level)):
-            return False
-    return True
+    return all(level := gc.get_referents(*level) for _ in range(_SHOWN_DEPTH))
 
 
 def _shallow(value: Any, depth: int) -> Any:
