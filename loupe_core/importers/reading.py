@@ -66,10 +66,10 @@ def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:
     return False
 
 
-def detect_format(data: str | bytes) -> Format:
+def detect_format(text_or_bytes: str | bytes) -> Format:
     """The format of the first record that is recognised."""
     reading = Reading()
-    file = io.BytesIO(data.encode(errors="replace") if isinstance(data, str) else data)
+    file = io.BytesIO(text_or_bytes.encode(errors="replace") if isinstance(text_or_bytes, str) else text_or_bytes)
     next(read_spans(file, reading, name="text.json"), None)
     if reading.format is None:
         raise LoupeError(reading.problems[0].text if reading.problems else _UNKNOWN)
