@@ -1,7 +1,7 @@
 """Which runs a report covers: one type for `--where`, page URLs and the library."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import NamedTuple, Self, get_args
@@ -46,11 +46,8 @@ class Filter:
 
     _terms: tuple[Term, ...]
 
-    def __init__(self, text: str = "", /, **values: str | date | Iterable[str]) -> None:
-        terms = [*_parse(text)]
-        for key, value in values.items():
-            given = [value.isoformat()] if isinstance(value, date) else [value] if isinstance(value, str) else value
-            terms += [Term(key.removesuffix("!"), one, key.endswith("!")) for one in given]
+    def __init__(self, text: str = "", /, **values: str | date | Iterable[str | date]) -> None:
+        terms = [*_parse(text), *(term for key, value in values.items() for term in _terms_of(key, value))]
         for term in terms:
             _check(term)
         object.__setattr__(self, "_terms", tuple(dict.fromkeys(terms)))
@@ -77,9 +74,9 @@ class Filter:
         return f"Filter({str(self)!r})"
 
 
-def from_params(params: Mapping[str, Iterable[str]]) -> Filter:
+def from_params(params: Mapping[str, Sequence[str]]) -> Filter:
     """The filter in a URL's query, whose other parameters are ignored."""
-    return Filter(**{key: values for key, values in params.items() if key.removesuffix("!") in KEYS})
+    return Filter(**{key: values for key, values in params.items() if values and key.removesuffix("!") in KEYS})
 
 
 def without(where: Filter, *keys: str) -> Filter:
@@ -105,6 +102,17 @@ def _parse(text: str) -> Iterator[Term]:
         value = plain.strip() if plain else single if double is None else double.replace('""', '"')
         yield Term(key, value, bool(negation))
         position = match.end()
+
+
+def _terms_of(key: str, value: object) -> Iterator[Term]:
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    excludes = key.endswith("!")
+    if not given and not excludes:  # With no term it would select every run, where "any of none" is no run.
+        raise LoupeError(f"The filter's list for {key!r} is empty: give it a value, or leave the key out.")
+    for one in given:
+        if not isinstance(one, str | date):
+            raise LoupeError(f"The filter's {key}={one!r} is neither text nor a date: pass a string.")
+        yield Term(key.removesuffix("!"), one.isoformat() if isinstance(one, date) else one, excludes)
 
 
 def _check(term: Term) -> None:

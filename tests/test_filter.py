@@ -40,3 +40,16 @@ def test_any_value_survives_as_text_and_in_a_url(values, key):
 def test_a_mistake_is_named(text, says):
     with pytest.raises(ValueError, match=says):
         Filter(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "says"),
+    [([], "is empty"), (iter(()), "is empty"), (17, "user=17"), ([17], "user=17"), (None, "user=None")],
+)
+def test_a_keyword_with_no_text_is_a_mistake_and_never_all_runs(value, says):
+    with pytest.raises(ValueError, match=says):
+        Filter(user=value)
+
+
+def test_excluding_none_keeps_every_run():
+    assert Filter(**{"user!": []}) == Filter()
