@@ -40,6 +40,7 @@ class Access:
     @classmethod
     def checked(cls, host: str, port: int, *, token: str | None, no_auth: bool) -> "Access":
         is_local = _is_loopback(host)
+        token = (token or "").strip() or None  # One read from a file ends in a line break, which no header can hold.
         if not (is_local or token or no_auth):
             raise LoupeError(
                 f"--host {host} would show your traces to anyone who can reach it. "
@@ -52,7 +53,7 @@ class Access:
             raise LoupeError(
                 f"Cannot listen on {host} port {port}: {error}. Choose another --port or --host."
             ) from None
-        return cls(host, port, token or None, any_host_name=no_auth or not is_local)
+        return cls(host, port, token, any_host_name=no_auth or not is_local)
 
     @property
     def url(self) -> str:
@@ -81,7 +82,8 @@ class Guard:
                 headers = MutableHeaders(scope=message)
                 headers.update(_SECURITY_HEADERS)
                 if signs_in and not has_cookie:
-                    headers.append("Set-Cookie", f"{self._cookie_name}={self._cookie}; Path=/; HttpOnly; SameSite=Lax")
+                    flags = "Path=/; HttpOnly; SameSite=Lax" + "; Secure" * (scope["scheme"] == "https")
+                    headers.append("Set-Cookie", f"{self._cookie_name}={self._cookie}; {flags}")
             await send(message)
 
         answer = self._app
@@ -103,7 +105,8 @@ class Guard:
         try:
             if not self._access.any_host_name and not _is_loopback(urlsplit(f"//{host}").hostname or ""):
                 return "This server answers only to localhost. Behind a proxy, start it with --no-auth."
-            if origin is not None and urlsplit(origin).netloc.lower() != host.lower():
+            # To the letter, as Streamlit compares them: on any difference it asks a web service for its own address.
+            if origin is not None and urlsplit(origin).netloc != host:
                 return "Requests from other sites are refused. A proxy must pass the Host header on unchanged."
         except ValueError:
             return "The Host or Origin header cannot be read."

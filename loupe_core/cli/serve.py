@@ -23,7 +23,7 @@ HostOption = Annotated[
 PortOption = Annotated[int, typer.Option(min=1, max=65535, metavar="N", help="The port.")]
 NoBrowserOption = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
 NoAuthOption = Annotated[
-    bool, typer.Option("--no-auth", help="Ask for no token and accept any host name: for use behind a proxy.")
+    bool, typer.Option("--no-auth", help="Need no LOUPE_TOKEN and accept any host name: for use behind a proxy.")
 ]
 
 
@@ -69,7 +69,6 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="loupe-demo-", ignore_cleanup_errors=True) as scratch:
         target = store or Path(scratch, "store")
         folder = Path(scratch, "synthetic-traces")
-        folder.mkdir()
         note("Writing synthetic traces…")
         write_demo(folder, now=datetime.now(UTC))
         _serve([folder], target, host, port, no_browser, no_auth, tz=tz, prices=prices, is_demo=True)

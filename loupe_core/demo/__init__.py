@@ -21,7 +21,7 @@ def write_demo(folder: Path, *, now: datetime) -> None:
     end = now.astimezone(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     middle = (end - timedelta(days=1)).replace(day=1)
     begin = (middle - timedelta(days=1)).replace(day=1)
-    random = Random(f"{begin:%Y-%m}")  # Other months get other run ids, so they can share a store.
+    random = Random(f"{begin:%Y-%m}")
     support = partial(support_run, swap=middle + timedelta(days=2), refunds_break=end - timedelta(days=10))
 
     def runs(make: Callable[[Random, datetime], Run], first_month: int, second_month: int) -> list[Run]:

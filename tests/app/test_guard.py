@@ -42,9 +42,8 @@ def open_server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def locked_server(tmp_path_factory):
-    with serve(
-        "--store", tmp_path_factory.mktemp("locked"), "--no-auth", env=os.environ | {"LOUPE_TOKEN": TOKEN}
-    ) as url:
+    as_read_from_a_file = os.environ | {"LOUPE_TOKEN": f"{TOKEN}\n"}
+    with serve("--store", tmp_path_factory.mktemp("locked"), "--no-auth", env=as_read_from_a_file) as url:
         yield url
 
 
@@ -57,8 +56,13 @@ def test_on_loopback_other_sites_are_refused(open_server, method, path, headers,
 
 @pytest.mark.parametrize(("method", "path", "headers", "status"), DOORS)
 def test_the_token_guards_every_door(locked_server, method, path, headers, status):
-    for wrong in ({}, {"Authorization": "Bearer s3cret"}, {"Authorization": "Basic !"}, {"Cookie": "loupe=é"}):
-        assert request(locked_server, method, path, headers | wrong).status in (401, 403)
+    cookie = f"loupe_{locked_server.rpartition(':')[2]}"
+    for wrong in (
+        {},
+        *({"Authorization": value} for value in ("Bearer s3cret", "Bearer", "Basic !")),
+        *({"Cookie": f"{cookie}={value}"} for value in ("", "é", "0" * 64, TOKEN)),
+    ):
+        assert request(locked_server, method, path, headers | wrong).status == (403 if "Upgrade" in headers else 401)
     assert request(locked_server, method, path, headers | {"Authorization": f"Bearer {TOKEN}"}).status == status
 
 
@@ -71,11 +75,22 @@ def test_signing_in_earns_a_cookie_that_is_not_the_token(locked_server):
     assert request(locked_server, path="/_stcore/stream", headers=WEBSOCKET | behind_proxy).status == 101
 
 
+def test_a_cookie_earned_over_tls_is_not_sent_without_it(locked_server):
+    for scheme in ("http", "https"):
+        answer = request(locked_server, headers={"Authorization": f"Bearer {TOKEN}", "X-Forwarded-Proto": scheme})
+        assert ("Secure" in answer.headers["Set-Cookie"]) == (scheme == "https")
+
+
+def test_the_origin_must_spell_the_host_to_the_letter(open_server):
+    assert request(open_server, headers={"Host": "localhost", "Origin": "http://LOCALHOST"}).status == 403
+
+
 def test_pages_carry_a_content_security_policy(open_server):
     assert "default-src 'self'" in request(open_server).headers["Content-Security-Policy"]
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "loupe.example"])
-def test_beyond_loopback_there_must_be_a_token(host):
+@pytest.mark.parametrize("token", [None, "", " \n"])
+def test_beyond_loopback_there_must_be_a_token(host, token):
     with pytest.raises(ValueError, match="LOUPE_TOKEN"):
-        Access.checked(host, free_port(), token="", no_auth=False)
+        Access.checked(host, free_port(), token=token, no_auth=False)
