@@ -15,6 +15,7 @@ from loupe_core.cli.verdicts import (
     gate,
     print_comparison,
 )
+from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
     from loupe_core.analysis.compare import Comparison
@@ -48,6 +49,10 @@ def swaps(
 
     def judge(selection: "Selection") -> tuple[dict["Swap", "Comparison"], bool]:
         judged = {swap: swap.judge(selection, criteria) for swap in find_swaps(selection)}
+        if fail_on_regression and not extent(selection.all_time()):
+            raise LoupeError(
+                "No run of any date matches, so nothing can be gated. `loupe runs` lists the store's runs."
+            )
         return judged, bool(judged or extent(selection))
 
     judged, has_runs = query(judge, store=store, where=where, tz=tz, prices=prices)

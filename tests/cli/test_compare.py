@@ -82,6 +82,11 @@ def test_a_filter_that_matches_no_run_is_not_reported_as_free_of_swaps(slower):
     assert (result.out, result.err.startswith("No run matches")) == ("", True)
 
 
+@pytest.mark.parametrize(("where", "status"), [("agent=suport-bot", 2), ("agent=support-bot,since=2026-12-15", 0)])
+def test_a_misspelt_agent_does_not_pass_the_gate_but_a_quiet_period_does(slower, where, status):
+    assert loupe("swaps", *slower, "--where", where, "--fail-on-regression").status == status
+
+
 def test_json_has_null_for_a_missing_bound(slower):
     days = ("--baseline", "until=2026-10-02", "--candidate", "since=2026-11-30")
     document = json.loads(loupe("compare", *slower, *days, "--json").out, parse_constant=pytest.fail)
