@@ -1,10 +1,12 @@
 """Numbers as people read them, the same in commands, pages and reports. An unknown value is a dash, never 0."""
 
 import math
+from collections.abc import Sequence
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 UNKNOWN = "–"
+_MOST_NAMES = 5
 
 
 def usd(amount: float | None, *, signed: bool = False) -> str:
@@ -59,6 +61,12 @@ def points(difference: float | None) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - _MOST_NAMES
+    return separator.join(names[:_MOST_NAMES]) + (f", and {more:,} more" if more > 0 else "")
 
 
 def day(value: date) -> str:

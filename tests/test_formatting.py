@@ -24,6 +24,8 @@ from loupe_core import formatting as f
         (f.change(-0.00001), "0.0%"),
         (f.points(-0.012), "−1.2 pt"),
         (f.points(-0.0001), "0.0 pt"),
+        (f.some([*"abcde"]), "a, b, c, d, e"),
+        (f.some([*"abcdefg"]), "a, b, c, d, e, and 2 more"),
     ],
 )
 def test_spelling(text, expected):

@@ -8,7 +8,7 @@ from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.pricing import price_list
 from loupe_core.analysis.ratios import relative_change
-from loupe_core.formatting import change, cost, day, number, percent, plural, usd
+from loupe_core.formatting import change, cost, day, number, percent, plural, some, usd
 
 # Each cause's name, and what it means.
 CAUSES = {
@@ -20,7 +20,6 @@ CAUSES = {
     "price": ("Price", "a different rate for the same model"),
     "other": ("Other", "fees, and calls that lack token counts or a price"),
 }
-_MOST_NAMES = 5
 
 
 class Card(NamedTuple):
@@ -179,23 +178,18 @@ def _of_silence(review: Review) -> Iterator[str]:
         yield f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
     silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in review.silent_agents.rows()]
     if silent:
-        yield f"{when}{_some(silent, '; ')}. Missing traces are not a saving: check before reading them as one."
+        yield f"{when}{some(silent, '; ')}. Missing traces are not a saving: check before reading them as one."
 
 
 def _of_calls(review: Review) -> Iterator[str]:
     total, previous = review.total, review.previous
     if total.unpriced_calls:
-        yield f"Spend leaves out {plural(total.unpriced_calls, 'call')} with no price ({_some([*review.unpriced])})."
+        yield f"Spend leaves out {plural(total.unpriced_calls, 'call')} with no price ({some([*review.unpriced])})."
     if total.calls_without_usage:
         yield f"Spend leaves out {plural(total.calls_without_usage, 'call')} that recorded no usage."
     if gaps := previous.calls_without_cost:
         yield f"Spend in {period_names(review)[0]} leaves out {plural(gaps, 'call')} with no price or no usage."
     if far := review.prices.drop_nulls("gap")["model"].unique(maintain_order=True).to_list():
-        yield f"The costs that the traces state are far from the list price for {_some(far)}."
+        yield f"The costs that the traces state are far from the list price for {some(far)}."
     for entry, model in review.near_misses.items():
         yield f"Entry {entry} of the price file does not apply to {model}: its pattern must match that whole name."
-
-
-def _some(names: list[str], separator: str = ", ") -> str:
-    more = len(names) - _MOST_NAMES
-    return separator.join(names[:_MOST_NAMES]) + (f", and {more:,} more" if more > 0 else "")

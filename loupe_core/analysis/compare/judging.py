@@ -22,7 +22,7 @@ from loupe_core.analysis.compare.sides import Side, agent_counts, aligned, load_
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, overall
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.formatting import percent, plural
+from loupe_core.formatting import percent, plural, some
 
 METRIC_NAMES = tuple(metric.name for metric in (*METRICS, TOOL_LATENCY))
 
@@ -158,8 +158,7 @@ def _mix_notes(before: dict[str, int], after: dict[str, int]) -> list[str]:
     for name, counts in zip(SIDES, (before, after), strict=True):
         if alone := sorted(counts.keys() - shared):
             runs = plural(sum(counts[agent] for agent in alone), "run")
-            names = ", ".join(alone[:5]) + (f" and {len(alone) - 5} more" if len(alone) > 5 else "")
-            notes.append(f"Left out: {runs} of agents that only the {name} has ({names}).")
+            notes.append(f"Left out: {runs} of agents that only the {name} has ({some(alone)}).")
     if len(shared) > 1:
         notes.append(f"Each of the {len(shared)} agents is compared with itself: both sides are weighted to one mix.")
         agent = max(shared, key=lambda one: abs(before[one] / sum(before.values()) - after[one] / sum(after.values())))
