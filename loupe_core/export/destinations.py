@@ -41,6 +41,8 @@ def to_file(path: Path, encoding: Encoding) -> Iterator[Destination]:
     """The file appears whole or not at all."""
     if path.exists() and not path.is_file():
         raise LoupeError(f"{path} is not a regular file. Give --out a file's name, such as runs.pb.")
+    if not path.parent.is_dir():
+        raise LoupeError(f"There is no folder {path.parent}. Create it, or give --out another path.")
     draft = path.with_name(f"{path.name}.tmp")
     try:
         with draft.open("wb") as file:

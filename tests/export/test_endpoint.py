@@ -138,6 +138,7 @@ def test_a_redirect_is_not_followed(store, status):
         ([], "--endpoint URL or --out FILE"),
         (["--endpoint", "{url}", "--out", "runs.pb"], "--endpoint URL or --out FILE"),
         (["--out", "."], "not a regular file"),
+        (["--out", "nowhere/runs.pb"], "no folder nowhere"),
         (["--endpoint", "http://:secret@127.0.0.1"], "no password"),
         (["--endpoint", "no-scheme"], "must be http://"),
         (["--endpoint", "{url}", "--header", "secret"], "NAME=VALUE"),
