@@ -32,7 +32,7 @@ REPORTS = [
     ["sources"],
     ["diff", "0-0", "9-1"],
     ["failures"],
-    ["costs"],
+    ["costs", "--what-if", "gpt-4.1-mini"],
     ["swaps"],
     ["compare", "--baseline", "model=gpt-4o-mini", "--candidate", "model=gpt-4.1"],
     ["prune", "--where", "until=2026-10-29", "--yes"],
@@ -41,7 +41,7 @@ REPORTS = [
 KEYED_BY_DATA = {
     *("models", "cost_by_model", "cost_by_agent", "tool_calls", "tool_errors", "outcomes", "problems", "tools"),
     *("by_model", "by_agent", "by_day", "by_tag", "by_user", "by_environment", "by_service", "bridge_by_agent"),
-    *("unpriced", "dearest_runs", "silent_agents", "uncached_prompts", "what_if"),
+    *("unpriced", "dearest_runs", "silent_agents"),
 }
 CONTENT = {"attributes", "input", "output"}
 
@@ -62,7 +62,7 @@ def surface() -> set[str]:
         traces, store = write(Path(scratch, "a.jsonl"), *_runs()), Path(scratch, "store")
         lines = {*_keys("json ingest ", loupe("ingest", traces, "--store", store, "--json").json)}
         lines |= {*_python(store), *_flags()}
-        for report in REPORTS:
+        for report in (["export", "--out", Path(scratch, "runs.pb")], *REPORTS):
             lines |= {*_keys(f"json {report[0]} ", loupe(*report, "--store", store, "--json").json)}
     return lines | {f"page /{path}" for path in VIEWS} | {f"filter {key}" for key in KEYS}
 
