@@ -25,6 +25,16 @@ def review(demo_store):
     return loupe("costs", "--store", demo_store, "--month", "2026-11", "--json").json
 
 
+def choose(page, label, option):
+    """A scroll closes an open list, and its event comes a frame late. So the page comes to rest before the click."""
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    box = page.get_by_role("combobox", name=label)
+    box.scroll_into_view_if_needed()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box.click()
+    page.get_by_role("option", name=option).click()
+
+
 def spend(page):
     return page.get_by_test_id("stMetric").filter(has_text="Spend").get_by_test_id("stMetricValue")
 
@@ -73,11 +83,9 @@ def test_the_url_holds_the_month_the_filter_and_the_other_model(page, site, revi
     page.get_by_role("link", name="support-bot").locator("visible=true").first.click()
     expect(spend(page)).to_have_text(usd(review["by_agent"]["support-bot"]))
 
-    page.get_by_role("combobox", name="Another model").click()
-    page.get_by_role("option", name="gpt-4o-mini").click()
+    choose(page, "Another model", "gpt-4o-mini")
     expect(page.get_by_text("On that model")).to_be_visible()
-    page.get_by_role("combobox", name="Month").click()
-    page.get_by_role("option", name="October 2026").click()
+    choose(page, "Month", "October 2026")
     expect(page.get_by_text("No spend is known for September")).to_be_visible()
     for term in ("month=2026-10", "agent=support-bot", "what_if=gpt-4o-mini"):
         expect(page).to_have_url(re.compile(term))
