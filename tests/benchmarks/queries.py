@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from loupe_core.analysis import overview
+from loupe_core.analysis import daily, overview
 from loupe_core.analysis.selection import select
 from loupe_core.store import Store
 from tests.benchmarks.harness import REPEATS, TEN_MILLION_STEPS, in_turn, report, seconds
@@ -79,7 +79,14 @@ def assert_same(ours, theirs):
 
 def against_duckdb(label, store, db):
     query, sql = QUERIES[label]
-    ours, theirs = lambda: query(select(store.snapshot())), lambda: db.sql(sql).pl()
+
+    def ours():
+        daily.forget()  # Each time from the files, as DuckDB must.
+        return query(select(store.snapshot()))
+
+    def theirs():
+        return db.sql(sql).pl()
+
     assert_same(ours(), theirs())
     loupe, duck = in_turn(partial(seconds, ours), partial(seconds, theirs), repeats=REPEATS + 2)
     return report(label, loupe / duck, "×", f"{loupe:.2f} s against {duck:.2f} s", must=1.5, aim=0.5)
