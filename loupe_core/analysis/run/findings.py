@@ -20,6 +20,8 @@ from loupe_core.tables import IS_LLM_CALL, IS_TOOL_CALL
 REPEATS = 3  # A second call is usually a retry.
 _SHOWN_LOOPS = 2
 _WORTH_SAVING_MS = 100
+_LISTENING = 0.9  # The share of a listener's time in which a call is under way.
+_IS_CALL = pl.col("kind").is_in(["llm", "tool", "retrieval"])
 
 
 class Finding(NamedTuple):
@@ -41,7 +43,7 @@ def content_findings(run: OpenRun, calls: Calls) -> list[Finding]:
 def slowest_step(run: OpenRun) -> list[Finding]:
     """By the time that a step took itself: a parent is not slow for waiting on its children."""
     steps = run.steps.with_columns(LABEL, own_ms=pl.Series(_own_times(run.steps), dtype=pl.Float64))
-    timed = steps.filter("counted", pl.col("own_ms") > 0)
+    timed = steps.filter("counted", pl.col("own_ms") > 0, ~_is_listener(steps))
     if timed.is_empty():
         return []
     step = timed.row(timed["own_ms"].arg_max() or 0, named=True)
@@ -114,9 +116,30 @@ def context_sizes(steps: pl.DataFrame, *, bars: int) -> pl.DataFrame:
     return sizes.group_by("stretch", maintain_order=True).agg(largest, calls=pl.len()).drop("stretch")
 
 
+def _is_listener(steps: pl.DataFrame) -> pl.Expr:
+    """An `other` step with nothing below it that lasts while calls are made beside it, as a server's open request or a
+    queue's reader does. It takes as long as they do, and making it faster would gain nothing."""
+    calls = steps.filter(_IS_CALL).select(START_MS, END_MS).sort("start_ms")
+    if calls.is_empty():
+        return pl.lit(False)
+    reached = calls["end_ms"].cum_max()
+    starts = pl.select(pl.max_horizontal(calls["start_ms"], reached.shift())).to_series()
+    lengths = reached - starts
+    before = lengths.cum_sum() - lengths
+
+    def busy_until(time: pl.Expr) -> pl.Series:
+        times = steps.select(time).to_series()
+        at = (starts.search_sorted(times, side="right").cast(pl.Int64) - 1).clip(0)
+        return before[at] + (times - starts[at]).clip(0, lengths[at])
+
+    busy = busy_until(END_MS) - busy_until(START_MS)
+    is_leaf = ~pl.col("idx").is_in(pl.col("parent_idx").drop_nulls().implode())
+    return (pl.col("kind") == "other") & is_leaf & (pl.lit(busy) >= _LISTENING * pl.col("duration_ms"))
+
+
 def _own_times(steps: pl.DataFrame) -> list[float]:
     """Each step's duration less that of its children. The HTTP request under a call is the call's own time."""
-    is_call = steps["kind"].is_in(["llm", "tool", "retrieval"]).to_list()
+    is_call = steps.select(_IS_CALL).to_series().to_list()
     holds_call = is_call.copy()
     rows = steps.select("parent_idx", START_MS, END_MS).rows()
     own = steps["duration_ms"].to_list()

@@ -73,3 +73,17 @@ def test_context_sizes_keep_the_largest_call_of_each_stretch(tmp_path):
     [found] = opened(tmp_path, run("r", *calls, llm(8, 9, tokens=None)))
     assert context_sizes(found.steps, bars=9)["input_tokens"].to_list() == sizes
     assert context_sizes(found.steps, bars=3).rows() == [(2, 300, 150, 2), (3, 200, 100, 2), (5, 500, 250, 1)]
+
+
+@pytest.mark.parametrize(
+    ("beside", "text"),
+    [
+        (step("other", "http receive", 0, 10), "chat gpt-4o-mini took 6.00 s, 60.0% of the run."),
+        (step("other", "resize", 0, 20), "resize took 20.0 s, 100.0% of the run."),
+        (tool("crawl", 0, 10), "crawl took 10.0 s, 100.0% of the run."),
+    ],
+    ids=["a listener", "work that outlasts the calls", "a parallel tool"],
+)
+def test_a_step_that_only_listens_while_calls_run_is_not_the_slowest(tmp_path, beside, text):
+    [finding] = slowest_step(*opened(tmp_path, run("r", beside, llm(0.2, 6.2), tool("a", 1, 2), tool("b", 6.5, 10))))
+    assert finding.text == text
