@@ -77,7 +77,7 @@ def group_id(group: dict[str, Any]) -> str:
 
 
 def failures(selection: Selection) -> Failures:
-    """Most frequent first."""
+    """Most frequent first. `first_seen` looks back before the period, so that an old cause does not seem recent."""
     since, until = selection.bounds
     history = selection.all_time().between(None, until)
     known = own_errors(history).with_columns(selection.day("run_started_at"))
@@ -87,6 +87,7 @@ def failures(selection: Selection) -> Failures:
     start = _start_of_new(history, since, data)
     groups = (
         grouped(errors)
+        .update(known.group_by(KEY).agg(first_seen=pl.col("started_at").min()), on=KEY)
         .join(_trends(errors, period), on=KEY, how="left", maintain_order="left")
         .join(_new(known, history, start), on=KEY, how="left", maintain_order="left")
         .with_columns(new=pl.col("chance").is_not_null())

@@ -107,3 +107,9 @@ def test_causes_that_differ_only_in_their_last_words_stay_apart_in_the_terminal(
 def test_a_run_that_fails_with_no_failed_step_is_mentioned(tmp_path):
     report = failures(store_of(tmp_path, [run("a", status="error"), run("b", status=None), run("c")]))
     assert (report.groups.height, report.unexplained_runs) == (0, 2)
+
+
+def test_a_cause_was_first_seen_when_it_began_not_when_the_period_did(tmp_path):
+    runs = [on(day, f"r{day}", tool("find", error="no")) for day in (0, 10, 12)]
+    groups = failures(store_of(tmp_path, runs).between(date(2026, 11, 10), None)).groups
+    assert groups.select("count", "first_seen", "last_seen").rows() == [(2, START, START + timedelta(days=12))]
