@@ -14,6 +14,7 @@ from loupe_core.analysis.compare.judging import tools_of_both
 from loupe_core.analysis.compare.metrics import ALPHA, MARGIN, TOOL_ERROR_RATE, judge_metric
 from loupe_core.analysis.compare.sides import load_runs, tool_use
 from loupe_core.analysis.failures.groups import failures, group_id, most_frequent_new
+from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import silent_agents
@@ -133,7 +134,8 @@ def unpriced_spend(models: pl.DataFrame) -> list[Concern]:
         return []
     calls = plural(int(unpriced["unpriced_calls"].sum()), "call")
     others = f" and {plural(unpriced.height - 1, 'other model')}" if unpriced.height > 1 else ""
-    return [Concern("Unpriced spend", f"No price is known for {calls} to {unpriced['model'][0]}{others}", "costs")]
+    model = "an unnamed model" if unpriced["model"][0] == NO_MODEL else unpriced["model"][0]
+    return [Concern("Unpriced spend", f"No price is known for {calls} to {model}{others}", "costs")]
 
 
 def refused_files(store: Store) -> list[Concern]:

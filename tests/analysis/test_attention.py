@@ -63,3 +63,8 @@ def test_a_rise_of_less_than_a_point_needs_no_attention_however_certain(tmp_path
     calls = [tool("find")] * 125
     failing = daily(range(7, 14), *calls[1:], tool("find", error="down"), each=4)
     assert attention.rising_tools(store_of(tmp_path, [*daily(range(7), *calls, each=4), *failing])) == []
+
+
+def test_calls_that_name_no_model_are_not_calls_to_one_named_unknown(tmp_path):
+    models = overview.models(store_of(tmp_path, daily(range(2), llm(model=None), each=1)))
+    assert texts(attention.unpriced_spend(models)) == ["No price is known for 2 calls to an unnamed model"]
