@@ -7,11 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
+from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
 from loupe_core.filter import COLUMNS
 from loupe_core.model import Run
+from loupe_core.tables import HAS_USAGE, IS_MODEL_CALL
 
 
 class Sort(NamedTuple):
@@ -19,11 +21,13 @@ class Sort(NamedTuple):
     descending: bool
 
 
+_TOKENS = (pl.col("total_input_tokens") + pl.col("total_output_tokens")).replace(0, None)  # 0 when none is reported.
+
 SORTS = {
     "started": Sort(pl.col("started_at"), descending=True),
     "duration": Sort(pl.col("duration_ms"), descending=True),
     "cost": Sort(pl.col("total_cost_usd"), descending=True),
-    "tokens": Sort(pl.col("total_input_tokens") + pl.col("total_output_tokens"), descending=True),
+    "tokens": Sort(_TOKENS, descending=True),
     "steps": Sort(pl.col("steps"), descending=True),
     "errors": Sort(pl.col("tool_errors"), descending=True),
     "agent": Sort(pl.col("agent"), descending=False),
@@ -42,12 +46,23 @@ class Listing:
 
 
 def list_runs(
-    selection: Selection, *, sort: str = "started", reverse: bool = False, search: str = "", limit: int | None = None
+    selection: Selection,
+    *,
+    sort: str = "started",
+    reverse: bool = False,
+    search: str = "",
+    called: str = "",
+    limit: int | None = None,
 ) -> Listing:
+    """`called` keeps the runs that hold a model's calls or spend, whether or not it is their main model."""
     if sort not in SORTS:
         raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
     key, descending = SORTS[sort]
     runs = selection.priced_runs() if sort == "cost" else selection.runs()
+    if called:
+        is_charged = IS_MODEL_CALL | HAS_USAGE | pl.col("reported_cost_usd").is_not_null()
+        callers = selection.steps().filter(is_charged, MODEL.eq(called)).select(id="run_id").unique()
+        runs = runs.join(callers, on="id", how="semi")
     ordered = runs.sort(key, "started_at", "id", descending=[descending != reverse, True, False], nulls_last=True)
     run_ids = ordered.select("id").collect().to_series()
     if search:
@@ -59,7 +74,7 @@ def list_runs(
 def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
     """The `RUNS` rows of some runs, in that order, with their costs and `tokens`."""
     runs, steps, _ = selection.snapshot.of_runs(run_ids)
-    rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=SORTS["tokens"].key)
+    rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=_TOKENS)
     return pl.DataFrame({"id": run_ids}, {"id": pl.String}).join(rows.collect(), on="id", maintain_order="left")
 
 

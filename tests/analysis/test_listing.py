@@ -75,3 +75,20 @@ def test_search_is_literal_and_reads_only_what_a_run_says(everything, text, foun
 def test_a_search_that_stops_early_says_so(everything):
     assert not list_runs(everything, search="bot", limit=2).is_complete
     assert list_runs(everything, search="bot", limit=3).is_complete
+
+
+def test_tokens_that_nothing_reports_are_unknown_not_zero(everything):
+    assert run_rows(everything, ("asks", "nested"))["tokens"].to_list() == [4712, None]
+    assert ids(everything, sort="tokens", reverse=True)[-2:] == ["asks", "nested"]
+
+
+def test_the_runs_behind_a_model_are_all_that_called_it(tmp_path):
+    runs = [
+        run("main", llm(model="gpt-4o")),
+        run("aside", llm(0, 1), llm(1, 2), llm(2, 3, model="gpt-4o")),
+        run("mini", llm(), tool("ask", input="gpt-4o or unknown?")),
+        run("nameless", llm(model=None)),
+    ]
+    everything = store_of(tmp_path, runs)
+    assert ids(everything, called="gpt-4o") == ["aside", "main"]
+    assert ids(everything, called="unknown", sort="cost") == ["nameless"]
