@@ -1,12 +1,21 @@
 """SQL over `runs` and `steps`, with their costs."""
 
+import re
+
 import polars as pl
 
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 
+# Polars would apply these to a copy and report success.
+_CHANGES_DATA = re.compile(
+    r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+(delete|truncate|drop|update|insert|create|alter)\b", re.IGNORECASE | re.DOTALL
+)
+
 
 def run_sql(selection: Selection, query: str) -> pl.DataFrame:
+    if change := _CHANGES_DATA.match(query):
+        raise LoupeError(f"SQL only reads the store, so {change[1].upper()} is refused. `loupe prune` deletes runs.")
     tables = {"runs": selection.priced_runs(), "steps": selection.priced_steps()}
     try:
         return pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(query).collect()
