@@ -89,6 +89,9 @@ def _python(store: Path) -> Iterator[str]:
     for name, function in callables.items():
         yield f"python {name}"
         for position, one in enumerate(inspect.signature(function).parameters.values()):
+            if one.kind is one.VAR_KEYWORD:  # Its name is no part of a call.
+                yield f"python {name}(**)"
+                continue
             place = position if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD) else "keyword"
             yield f"python {name}({one.name}) {place} {'required' if one.default is one.empty else 'optional'}"
     yield from (f"python ingest().{field.name}" for field in fields(loupe_core.ingest([], store)))
