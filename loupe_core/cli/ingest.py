@@ -12,6 +12,7 @@ import typer
 
 from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, StoreOption
 from loupe_core.cli.output import note, print_json
+from loupe_core.cli.sources import half_written
 from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
@@ -66,6 +67,9 @@ def ingest(
             tidy(target.root)
 
     _note_problems(report.problems)
+    listed = {found.path for found in listing.files}
+    for source in [source for source in target.waiting_sources() if source.path in listed][:_SHOWN_PROBLEMS]:
+        note(half_written(source))
     if shortfall := repair.shortfall(target):
         note(shortfall)
     rebuilt = "Rebuilt the store. " if rebuild else ""
@@ -101,9 +105,13 @@ def watch(
 
 def open_for_writing(store: Path | None, *, no_content: bool) -> "Store":
     from loupe_core.ingestion.pipeline import prepare
-    from loupe_core.store.location import is_on_network
+    from loupe_core.store.location import NO_CONTENT, is_on_network
 
-    target = prepare(store, content=not no_content)
+    target = prepare(store)
+    if no_content and not (target.root / NO_CONTENT).exists():
+        prepare(store, content=False)
+        if target.snapshot().span_files:
+            note("The content that is already stored stays. `loupe prune --payloads-only` deletes it.")
     if is_on_network(target.root):
         note(f"Warning: {target.root} is on a network share, which can corrupt its catalog. Use a local --store.")
     return target

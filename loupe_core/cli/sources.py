@@ -1,12 +1,15 @@
 """`loupe sources` and `loupe files`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loupe_core.cli.options import JsonOption, StoreOption
 from loupe_core.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from loupe_core.store import Source
 
 
 class Table(StrEnum):
@@ -29,9 +32,13 @@ def sources(store: StoreOption = None, as_json: JsonOption = False) -> None:
     print_table(["Format", ">Spans", "Path"], rows, longest=4096)
     for source in found:
         if source.waiting_bytes:
-            say(f"{source.path}: its last {number(source.waiting_bytes)} bytes are half written, and wait for the rest")
+            say(half_written(source))
         for problem in source.problems:
             say(f"{source.path}: {problem}")
+
+
+def half_written(source: "Source") -> str:
+    return f"{source.path}: its last {source.waiting_bytes:,} bytes are half written, and wait for the rest"
 
 
 def files(

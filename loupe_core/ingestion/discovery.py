@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from loupe_core.store.location import CATALOG, OWN_NAMES
 
@@ -18,6 +18,11 @@ class Found(NamedTuple):
     path: str
     size: int
     modified_ns: int
+
+    @classmethod
+    def of(cls, path: str, status: os.stat_result) -> Self:
+        """The time is only ever compared. It wraps, as SQLite cannot hold one such as Windows' zero, the year 1601."""
+        return cls(path, status.st_size, status.st_mtime_ns % (1 << 63))
 
 
 @dataclass
@@ -53,7 +58,7 @@ def discover(roots: Iterable[Path]) -> Listing:
             status = os.stat(path)  # noqa: PTH116 - a Path for each of 50,000 files would double a rescan's time
             if stat.S_ISREG(status.st_mode) and status.st_size:
                 path.encode()
-                listing.files.append(Found(path, status.st_size, status.st_mtime_ns))
+                listing.files.append(Found.of(path, status))
             elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in visited:
                 if status.st_ino:  # Some shares give every folder the number 0.
                     visited.add(identity)

@@ -1,5 +1,6 @@
 """Which bytes of a source are new, and what the ledger says once they are read."""
 
+import filecmp
 import os
 import re
 import sqlite3
@@ -36,20 +37,20 @@ def cost(piece: Piece) -> int:
 
 
 def changed(db: sqlite3.Connection, files: Sequence[Found]) -> list[Found]:
-    current = ledger.stamps(db, (found.path for found in files))
-    return [found for found in files if (*found, IMPORTER_VERSION) not in current]
+    current = ledger.stamps(db, (found.path for found in files), importer_version=IMPORTER_VERSION)
+    return [found for found in files if found not in current]
 
 
 def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: int) -> Plan:
     """Plan to read up to about `budget` bytes of what is new in a file."""
-    if known and (known.size, known.modified_ns, known.importer_version) == (*found[1:], IMPORTER_VERSION):
+    if known and (known.size, known.modified_ns) == found[1:] and known.importer_version >= IMPORTER_VERSION:
         return Plan(found, replace(known, failure=None))  # Another writer got there first.
     if not known and found.size <= PIECE_BYTES and not _under_other_names(db, found):
         return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
     try:
         with Path(found.path).open("rb") as file:
             status = os.fstat(file.fileno())  # Since the listing, it may have been rotated, or read by another writer.
-            found = Found(found.path, status.st_size, status.st_mtime_ns)
+            found = Found.of(found.path, status)
             candidates = [*filter(None, [known]), *_under_other_names(db, found)]
             # After a failure, one piece shows whether it has passed.
             return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
@@ -71,8 +72,9 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
     def leads_to_file(source: Source) -> bool:
         is_unchanged = (source.size, source.modified_ns) == found[1:]
         has_grown = source.resume_at > 0 and source.size < found.size
-        is_current = source.importer_version == IMPORTER_VERSION
-        return is_current and (is_unchanged or has_grown) and fingerprint(file, source.size) == source.fingerprint
+        is_current = source.importer_version >= IMPORTER_VERSION
+        fits = is_current and (is_unchanged or has_grown) and fingerprint(file, source.size) == source.fingerprint
+        return fits and not (is_unchanged and _only_looks_alike(source, found))
 
     old = next(filter(leads_to_file, candidates), Source(found.path))
     former_paths = tuple(sorted({*old.former_paths, old.path} - {found.path}))
@@ -87,6 +89,15 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
             if start - old.resume_at < budget
         ]
     return planned
+
+
+def _only_looks_alike(source: Source, found: Found) -> bool:
+    """Files from one archive share their time, and a fingerprint only samples: compare a copy with its original."""
+    try:
+        is_there = source.path != found.path and Found.of(source.path, Path(source.path).stat())[1:] == found[1:]
+        return is_there and not filecmp.cmp(source.path, found.path, shallow=False)
+    except OSError:
+        return False
 
 
 def tasks(pieces: Iterable[Piece], *, task_bytes: int) -> Iterator[list[Piece]]:

@@ -95,7 +95,7 @@ def _read_old(root: Path) -> _OldCatalog:
     try:
         with catalog.connect(root) as db:
             db.execute("BEGIN")
-            catalog.check_seal(db)
+            catalog.check(root, db)
             if db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
                 return _OldCatalog()
             sources_of = {file.paths(root)[0]: catalog.sources_of(db, file) for file in catalog.span_files(db)}

@@ -5,14 +5,15 @@ import secrets
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from loupe_core.errors import LoupeError
 from loupe_core.store.files import FORMAT, WAY_BACK, Damaged, File, NewerFormat
-from loupe_core.store.location import CATALOG
+from loupe_core.store.location import CATALOG, MARK
 
 DRAFT = f".{CATALOG}"  # A catalog in the making.
+BUSY_SECONDS = 60
 
 _SCHEMA = """
 CREATE TABLE state (revision TEXT NOT NULL, assembler_version INTEGER NOT NULL);
@@ -68,15 +69,12 @@ def connect(root: Path, *, name: str = CATALOG) -> Iterator[sqlite3.Connection]:
             raise Damaged(f"The catalog {path} is missing. {WAY_BACK}")
         raise LoupeError(f"There is no store at {root}. Run `loupe ingest FOLDER` first, or name a store with --store.")
     try:
-        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise NewerFormat(root, version)
             if version < 1:
                 raise Damaged(f"The catalog {path} is damaged (it has no format version). {WAY_BACK}")
-            if "failure" not in [row[1] for row in db.execute("PRAGMA table_info(sources)")]:  # SHIM
-                db.execute("ALTER TABLE sources ADD former_paths TEXT NOT NULL DEFAULT '[]'")  # SHIM
-                db.execute("ALTER TABLE sources ADD failure TEXT")  # SHIM
             yield db
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURROUNDINGS:
@@ -91,6 +89,7 @@ def create_draft(root: Path) -> None:
         with closing(sqlite3.connect(root / DRAFT, isolation_level=None)) as db:
             db.execute("PRAGMA journal_mode = MEMORY")
             db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+            db.execute("INSERT INTO sqlite_sequence VALUES ('files', ?)", [_mark(root)])
             seal(db)
             db.execute("PRAGMA journal_mode = WAL")  # Readers never wait for a writer.
     except sqlite3.OperationalError as error:
@@ -117,10 +116,22 @@ def seal(db: sqlite3.Connection) -> None:
     db.execute("UPDATE state SET revision = ?", [f"{secrets.token_hex(8)}-{_checksum(db)}"])
 
 
-def check_seal(db: sqlite3.Connection) -> None:
-    """Call this under the lock or in a transaction, within `connect`, which names the catalog."""
-    if "-" in revision(db) and not revision(db).endswith(_checksum(db)):
+def check(root: Path, db: sqlite3.Connection) -> None:
+    """Call this under the lock or first in a transaction, within `connect`, which names the catalog."""
+    if _mark(root) > _last_file_id(db):  # In this order, as a writer may commit in between.
+        raise sqlite3.DatabaseError("it is older than the store's files")
+    if not revision(db).endswith(_checksum(db)):
         raise sqlite3.DatabaseError("its list of files does not match its checksum")
+
+
+def advance_mark(root: Path, db: sqlite3.Connection) -> None:
+    """Note beside the catalog how far it has got. The mark may lag, so it needs no sync.
+
+    Without it, a catalog that was restored from a backup, or lost its log, would take later span files for leftovers.
+    """
+    if (last := _last_file_id(db)) > _mark(root):
+        with suppress(OSError):
+            (root / MARK).write_bytes(b"%d\n" % last)
 
 
 def revision(db: sqlite3.Connection) -> str:
@@ -142,14 +153,21 @@ def parts(db: sqlite3.Connection) -> list[File]:
 
 def files_of(db: sqlite3.Connection, run_ids: Iterable[str]) -> dict[File, list[str]]:
     """The span files and parts that hold any of these runs, each with the ones that it holds."""
+    ids = list(run_ids)
+    with_nul = {run_id for run_id in ids if "\0" in run_id}  # SQLite's JSON functions would cut these short.
     rows = db.execute(
         f"""SELECT {_FILE}, held.run_ids FROM files JOIN (
                 SELECT file_id, json_group_array(run_id) AS run_ids
                 FROM json_each(?) CROSS JOIN run_files ON run_id = value GROUP BY file_id
             ) AS held ON id = file_id WHERE retired_at IS NULL ORDER BY id""",
-        [json.dumps(list(run_ids))],
+        [json.dumps([run_id for run_id in ids if run_id not in with_nul])],
     )
-    return {File(*file): json.loads(held) for *file, held in rows}
+    holders = {File(*file): json.loads(held) for *file, held in rows}
+    query = f"SELECT {_FILE} FROM run_files CROSS JOIN files ON id = file_id WHERE run_id = ? AND retired_at IS NULL"
+    for run_id in sorted(with_nul):
+        for file in db.execute(query, [run_id]):
+            holders.setdefault(File(*file), []).append(run_id)
+    return holders
 
 
 def runs_named(db: sqlite3.Connection, prefix: str, *, limit: int) -> list[str]:
@@ -176,6 +194,17 @@ def sources_of(db: sqlite3.Connection, file: File) -> list[str]:
 def _live(db: sqlite3.Connection, condition: str) -> list[File]:
     rows = db.execute(f"SELECT {_FILE} FROM files WHERE retired_at IS NULL AND {condition} ORDER BY id")
     return [File(*row) for row in rows]
+
+
+def _last_file_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'files'").fetchone()[0])
+
+
+def _mark(root: Path) -> int:
+    try:
+        return int((root / MARK).read_bytes()[:15])
+    except (OSError, ValueError):
+        return 0
 
 
 def _checksum(db: sqlite3.Connection) -> str:

@@ -1,5 +1,6 @@
 """The store's immutable Parquet files: their names, and writing and scanning them."""
 
+import errno
 import io
 import os
 import re
@@ -19,7 +20,7 @@ from loupe_core.tables import RUNS, SPANS, STEPS
 
 FORMAT = 1
 FORMAT_KEY = "loupe.format"  # In each file's metadata, so that the format is known without the catalog.
-NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})*\.parquet(\.tmp)?")
+NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})+\.parquet(\.tmp)?")
 WAY_BACK = "Run `loupe ingest --rebuild` on this store."
 
 Table = Literal["spans", "steps", "runs"]
@@ -115,9 +116,11 @@ def write_parts(root: Path, steps: pl.DataFrame, runs: pl.DataFrame) -> list[New
 def is_intact(path: Path) -> bool:
     """Parquet readers take many a flipped bit for data, so each file carries its checksum in its name."""
     try:
-        return "-" not in path.stem or f"-{zlib.crc32(path.read_bytes()):08x}" in path.stem
-    except FileNotFoundError:
-        return False
+        return f"-{zlib.crc32(path.read_bytes()):08x}" in path.stem
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EIO):  # EIO: a bad sector.
+            return False
+        raise
 
 
 @lru_cache(maxsize=1 << 14)

@@ -2,18 +2,21 @@
 
 import io
 import re
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 from msgspec.structs import replace
 
-from loupe_core.store.files import Damaged, write_durably
+from loupe_core.store.files import FORMAT, FORMAT_KEY, Damaged, write_durably
 from loupe_core.store.ledger import Source
 from loupe_core.store.location import NO_CONTENT, PRUNED
 from loupe_core.tables import PAYLOADS
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
+_CHECKSUM_KEY = "loupe.crc32"
 _QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quotation to the last, which may be cut short.
 
 
@@ -26,7 +29,7 @@ def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) 
     new = pl.DataFrame({"run_id": run_ids, "payloads_only": [payloads_only] * len(run_ids)}, schema=_SCHEMA)
     pruned = pl.concat([_pruned(root), new]).group_by("run_id").agg(pl.col("payloads_only").all()).sort("run_id")
     buffer = io.BytesIO()
-    pruned.write_parquet(buffer)
+    pruned.write_parquet(buffer, metadata={FORMAT_KEY: str(FORMAT), _CHECKSUM_KEY: _checksum(pruned)})
     write_durably(root / PRUNED, buffer.getvalue())
 
 
@@ -67,9 +70,17 @@ def _pruned(root: Path) -> pl.DataFrame:
     path = root / PRUNED
     if not path.exists():
         return _SCHEMA.to_frame()
-    try:
-        return pl.read_parquet(path.read_bytes(), schema=_SCHEMA)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise Damaged(
-            f"The list of pruned runs, {path}, is damaged. Restore it from a backup, or delete it and prune again."
-        ) from error
+    data = path.read_bytes()
+    with suppress(OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        pruned = pl.read_parquet(data, schema=_SCHEMA)
+        if pl.read_parquet_metadata(data).get(_CHECKSUM_KEY) == _checksum(pruned):
+            return pruned
+    raise Damaged(
+        f"The list of pruned runs, {path}, is damaged. Restore it from a backup, or delete it and prune again."
+    )
+
+
+def _checksum(pruned: pl.DataFrame) -> str:
+    """Of the rows as text, a line each. A flipped bit in an id would let its run back in."""
+    text = pruned.select(pl.format("{} {}", "run_id", pl.col("payloads_only").cast(pl.Int8)).str.join("\n")).item()
+    return f"{zlib.crc32(text.encode()):08x}"

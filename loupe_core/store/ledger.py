@@ -12,6 +12,7 @@ NO_STEPS = (
     "holds Langfuse traces without their observations, so there are no steps to analyse. "
     "Export observations (or events) from Langfuse into the same folder."
 )
+_LINES = (".jsonl", ".ndjson")
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -38,12 +39,14 @@ class Source(msgspec.Struct, frozen=True):
     @property
     def waiting_bytes(self) -> int:
         """The length of a half-written last record."""
-        return self.size - self.resume_at if self.resume_at else 0
+        is_first = not (self.format or self.lines or self.problems) and self.path.lower().endswith(_LINES)
+        return self.size - self.resume_at if self.resume_at or is_first else 0
 
 
 _FIELDS = Source.__struct_fields__
 _LISTS = ("refusals", "awaited_runs", "former_paths")
 _HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]' OR failure IS NOT NULL)"
+_MAY_WAIT = "(resume_at < size AND (resume_at > 0 OR path LIKE '%.jsonl' OR path LIKE '%.ndjson'))"
 
 
 def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
@@ -51,11 +54,11 @@ def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
     return {source.path: source for source in sources}
 
 
-def stamps(db: sqlite3.Connection, paths: Iterable[str]) -> set[tuple[str, int, int, int]]:
-    """Path, size, time and importer version: all that a rescan needs to pass over a file."""
-    query = """SELECT sources.path, size, modified_ns, importer_version
-               FROM json_each(?) CROSS JOIN sources ON sources.path = value WHERE failure IS NULL"""
-    return set(db.execute(query, [json.dumps(list(paths))]))
+def stamps(db: sqlite3.Connection, paths: Iterable[str], *, importer_version: int) -> set[tuple[str, int, int]]:
+    """Path, size and time of those that this importer, or a newer one, has read: a rescan passes over them."""
+    query = """SELECT sources.path, size, modified_ns FROM json_each(?) CROSS JOIN sources ON sources.path = value
+               WHERE failure IS NULL AND importer_version >= ?"""
+    return set(db.execute(query, [json.dumps(list(paths)), importer_version]))
 
 
 def with_stamp(db: sqlite3.Connection, size: int, modified_ns: int) -> list[Source]:
@@ -74,7 +77,12 @@ def holding(db: sqlite3.Connection, stored_as: Iterable[str]) -> dict[str, list[
 
 def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
     """Every source but those that were skipped as no data."""
-    return _select(db, f"format IS NOT NULL OR {_HAS_PROBLEMS} ORDER BY path")
+    sources = _select(db, f"format IS NOT NULL OR {_HAS_PROBLEMS} OR {_MAY_WAIT} ORDER BY path")
+    return [source for source in sources if source.format or source.problems or source.waiting_bytes]
+
+
+def waiting(db: sqlite3.Connection) -> list[Source]:
+    return [source for source in _select(db, f"{_MAY_WAIT} ORDER BY path") if source.waiting_bytes]
 
 
 def with_problems(db: sqlite3.Connection) -> list[Source]:

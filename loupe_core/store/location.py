@@ -6,6 +6,7 @@ from pathlib import Path
 import platformdirs
 
 CATALOG = "catalog.sqlite"
+MARK = "catalog.mark"
 LOCK = "write.lock"
 PRICES = "prices.toml"
 PRUNED = "pruned.parquet"
@@ -14,7 +15,7 @@ INBOX = "inbox"
 DAMAGED = "damaged"
 TABLES = ("spans", "steps", "runs")
 OWN_NAMES = frozenset(
-    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, *TABLES}
+    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, *TABLES}
 )
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")

@@ -38,7 +38,7 @@ class Store:
     def snapshot(self) -> "Snapshot":
         with catalog.connect(self.root) as db:
             db.execute("BEGIN")
-            catalog.check_seal(db)
+            catalog.check(self.root, db)
             return Snapshot(self, tuple(catalog.parts(db)), tuple(catalog.span_files(db)))
 
     def read(self, query: "Callable[[Snapshot], T]") -> T:
@@ -68,6 +68,10 @@ class Store:
     def sources(self, *, with_problems: bool = False) -> list[ledger.Source]:
         with catalog.connect(self.root) as db:
             return ledger.with_problems(db) if with_problems else ledger.traces_and_refusals(db)
+
+    def waiting_sources(self) -> list[ledger.Source]:
+        with catalog.connect(self.root) as db:
+            return ledger.waiting(db)
 
     def source(self, path: Path) -> ledger.Source | None:
         with catalog.connect(self.root) as db:

@@ -1,5 +1,6 @@
 """Changing a store: one writer at a time, and one SQLite transaction for each change."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +13,10 @@ from filelock import FileLock
 from loupe_core.errors import LoupeError
 from loupe_core.store import catalog, ledger
 from loupe_core.store.files import NAME, File, NewFile, run_ids_in
-from loupe_core.store.location import CATALOG, LOCK, TABLES
+from loupe_core.store.location import CATALOG, DAMAGED, INBOX, LOCK, TABLES
 
 GRACE_SECONDS = 120  # How long a running writer leaves retired files for the readers that still use them.
+_OWN_ENTRIES = {**dict.fromkeys(TABLES, "*=*"), INBOX: "received-*", DAMAGED: "*.damaged"}
 
 
 @contextmanager
@@ -27,6 +29,7 @@ def locked(root: Path) -> Iterator[None]:
 def ensure_store(root: Path) -> None:
     """Create an empty store unless there is one, in which case check that it can be used."""
     if not (root / CATALOG).exists():
+        _refuse_foreign_folders(root)
         with locked(root):
             if not (root / CATALOG).exists() and not any((root / "spans").glob("*/*.parquet")):
                 catalog.create_draft(root)
@@ -35,15 +38,23 @@ def ensure_store(root: Path) -> None:
         pass
 
 
+def _refuse_foreign_folders(root: Path) -> None:
+    """An ingest passes over a store's own folders, so traces that lay in one would never be read."""
+    for name, pattern in _OWN_ENTRIES.items():
+        if any(not entry.match(pattern) for entry in (root / name).glob("[!.]*")):
+            raise LoupeError(f"A store needs {root / name} for itself, but it holds other files. Name another --store.")
+
+
 @contextmanager
 def writing(root: Path) -> Iterator["Writer"]:
     """Hold the store's lock. New files are only written under it, so any that the catalog lacks are left over."""
     with locked(root), catalog.connect(root) as db:
-        catalog.check_seal(db)
+        catalog.check(root, db)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA cache_size = -65536")  # KiB. Run ids are random, so a commit touches pages everywhere.
         yield Writer(root, db)
+        catalog.advance_mark(root, db)
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,8 @@ class Writer:
         """Delete retired files. Return those that would not go, as an open file on Windows: they are tried again."""
         query = "SELECT name, day, rows, weight FROM files WHERE retired_at <= ?"
         deleted, stuck = [], []
-        for file in [File(*row) for row in self.db.execute(query, [time.time() - grace])]:
+        latest = time.time() - grace if grace else math.inf  # The clock may have been set back.
+        for file in [File(*row) for row in self.db.execute(query, [latest])]:
             if remaining := [path for path in file.paths(self.root) if not _delete(path)]:
                 stuck += remaining
             else:

@@ -290,3 +290,56 @@ def test_paths_with_spaces_brackets_and_percent_signs(tmp_path):
         assert loupe(*command, "--store", store).status == 0
     assert content(store) == clean_content(*runs(1, 2))
     assert files_on_disk(store) == live_files(store)
+
+
+@pytest.mark.parametrize("run_id", ["a\0b", "😀", 'a"\\', "1e3"], ids=ascii)
+def test_a_run_of_any_id_counts_once_when_it_comes_again(traces, store, run_id):
+    for name in ("first.jsonl", "again 😀.jsonl"):
+        (traces / name).write_text(langfuse_call(run_id) + langfuse_call(name))
+        ingest(traces, store)
+    assert run_ids(store) == sorted([run_id, "first.jsonl", "again 😀.jsonl"])
+
+
+def test_a_file_with_a_time_centuries_away_is_read_once(traces, store):
+    log = write(traces / "log.jsonl", *runs(1))
+    for added in ("", jsonl(*runs(2))):
+        append(log, added)
+        os.utime(log, (1e10, 1e10))
+        assert [ingest(traces, store).spans for _ in range(2)] == [3, 0]
+
+
+def test_large_files_that_differ_only_between_the_samples_are_not_taken_for_copies(traces, store):
+    for number in (1, 2):
+        path = traces / f"{number}.jsonl"
+        path.write_text(json.dumps({"a": "x" * 9000, **json.loads(langfuse_call(f"t{number}")), "z": "x" * 900_000}))
+        os.utime(path, (1e9, 1e9))
+        ingest(traces, store)
+    assert run_ids(store) == ["t1", "t2"]
+
+
+@pytest.mark.parametrize("whole", ["", otlp_line(otlp_call(1, 1))], ids=["first line", "later line"])
+def test_a_file_that_was_cut_short_is_named(traces, store, whole):
+    (traces / "cut.jsonl").write_text(whole + otlp_line(otlp_call(2, 1))[:100], newline="")
+    (traces / "notes.txt").write_text("not data")
+    said = f"{traces / 'cut.jsonl'}: its last 100 bytes are half written"
+    assert said in loupe("ingest", traces, "--store", store).err
+    assert said in loupe("sources", "--store", store).out
+    assert list(listed(store)) == ["cut.jsonl"]
+
+
+def test_an_older_importer_does_not_read_again_what_a_newer_one_has(traces, store, monkeypatch):
+    write(traces / "log.jsonl", *runs(1))
+    with monkeypatch.context() as patch:
+        for module in (planning, reading):
+            patch.setattr(module, "IMPORTER_VERSION", module.IMPORTER_VERSION + 1)
+        ingest(traces, store)
+    assert ingest(traces, store).spans == 0
+
+
+@pytest.mark.parametrize("folder", ["runs", "inbox"])
+def test_no_store_is_made_where_it_would_hide_traces(traces, folder):
+    write(traces / folder / "a.jsonl", *runs(1))
+    result = loupe("ingest", traces, "--store", traces)
+    assert result.status == 2
+    assert str(traces / folder) in result.err
+    assert list(traces.iterdir()) == [traces / folder]

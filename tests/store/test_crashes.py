@@ -119,9 +119,10 @@ def test_killed_at_every_stage(faulty, tmp_path, make):
     assert stage > 8
 
 
-def test_killed_at_random_moments(faulty, tmp_path):
+@pytest.mark.parametrize("make", [late_spans, compaction])
+def test_killed_at_random_moments(faulty, tmp_path, make):
     random, statuses, seconds = Random(1), [], None
-    for scenario, store in itertools.islice(attempts(tmp_path, late_spans), 12):
+    for scenario, store in itertools.islice(attempts(tmp_path, make), 12):
         began = time.monotonic()
         statuses.append(
             faulty(*scenario.command, "--store", store, kill_after=seconds and random.random() * seconds)[0]
@@ -130,7 +131,7 @@ def test_killed_at_random_moments(faulty, tmp_path):
     assert -signal.SIGKILL in statuses
 
 
-@pytest.mark.parametrize("make", [late_spans, prune])
+@pytest.mark.parametrize("make", [late_spans, compaction, prune])
 def test_the_disk_fills_up_between_writes(faulty, tmp_path, make):
     for stage, (scenario, store) in zip(itertools.count(1, 2), attempts(tmp_path, make)):
         status, said = faulty(*scenario.command, "--store", store, full_from=stage)

@@ -1,7 +1,9 @@
 """Damage is named and never gives a wrong number, and `ingest --rebuild` is the way back."""
 
+import errno
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -169,3 +171,27 @@ def test_a_newer_format_is_known_without_its_catalog(store, tmp_path, monkeypatc
 def test_a_rebuild_of_no_store_makes_none(tmp_path):
     assert "There is no store" in loupe("ingest", "--rebuild", "--store", tmp_path / "typo").err
     assert not (tmp_path / "typo").exists()
+
+
+def test_a_catalog_from_a_backup_is_named_and_costs_no_later_span(store, tmp_path):
+    path = store / "catalog.sqlite"
+    for number in (4, 5):  # Also once it has been rebuilt.
+        backup = path.read_bytes()
+        ingest(source := write(tmp_path / "c.jsonl", *runs(number)), store)
+        source.unlink()
+        path.write_bytes(backup)
+        for command in (["summary"], ["ingest", tmp_path / "traces"]):
+            assert_named(loupe(*command, "--store", store), path)
+        assert_rebuilds(store, clean_content(*runs(*range(1, number + 1))))
+
+
+def test_a_file_on_a_bad_sector_is_rebuilt(store, monkeypatch):
+    whole, bad = content(store), first_file(store, "spans")
+
+    def read_bytes(path, real=Path.read_bytes):
+        if path == bad:
+            raise OSError(errno.EIO, "Input/output error")
+        return real(path)
+
+    monkeypatch.setattr(Path, "read_bytes", read_bytes)
+    assert_rebuilds(store, whole)
