@@ -19,10 +19,11 @@ from loupe_core.receiver.inbox import Inbox
 from loupe_core.store import Snapshot, Store, catalog, ledger
 from loupe_core.store.files import File, NewFile, scan, write_spans
 from loupe_core.store.forgetting import discreet, remember_pruned, without_pruned
-from loupe_core.store.location import DAMAGED
+from loupe_core.store.location import CATALOG, DAMAGED
 from loupe_core.store.writer import Writer, tidy, writing
 from loupe_core.tables import LABELS
 
+_SHOWN = ("id", "agent", "steps", "started_at")
 _INBOX_SECONDS = 20  # Longer than a receiver keeps adding to one segment.
 
 
@@ -36,6 +37,7 @@ class Doomed:
     last: datetime | None
     by_agent: dict[str, int]
     without_steps: int
+    forks: int
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,11 @@ class Pruned:
 
 @dataclass(frozen=True)
 class _Described(Snapshot):
-    """Langfuse traces whose observations never came, in place of the runs. No report shows them, but they hold text."""
+    """In place of the runs, Langfuse traces and OTLP logs whose steps never came. They hold text, in no report."""
 
     def runs(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
         with catalog.connect(self.store.root) as db:
-            rows = self.of_runs(catalog.runs_without_steps(db)).spans.filter(record="trace")
+            rows = self.of_runs(catalog.runs_without_steps(db)).spans
         started = pl.col("started_at")
         rows = rows.filter(started >= since) if since else rows
         return (rows.filter(started < until) if until else rows).rename({"run_id": "id"})
@@ -75,7 +77,8 @@ def settle(store: Store) -> list[Path]:
 def doomed(selection: Selection) -> Doomed:
     if not selection.filters:
         raise LoupeError("An empty filter would prune every run. Name them, such as --where user=u-17.")
-    runs = selection.runs().select("id", "agent", "steps", "started_at").collect()
+    chosen = selection.runs().select(_SHOWN).collect()
+    runs = _with_forks(chosen, selection.snapshot)
     agents = runs.group_by("agent").len().sort("len", "agent", descending=[True, False])
     everything = runs
     if all(key in (*LABELS, *DATE_KEYS, "tag") for one in selection.filters for key in one.params()):
@@ -84,7 +87,18 @@ def doomed(selection: Selection) -> Doomed:
     started = pl.col("started_at")
     steps, first, last = everything.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
     ids = everything["id"].to_list()
-    return Doomed(ids, steps, first, last, dict(agents.iter_rows()), without_steps=len(ids) - runs.height)
+    by_agent = dict(agents.iter_rows())
+    return Doomed(ids, steps, first, last, by_agent, len(ids) - runs.height, forks=runs.height - chosen.height)
+
+
+def _with_forks(runs: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """A fork holds copies of its parent's messages, under a later date and without its user."""
+    forks = snapshot.runs().drop_nulls("forked_from_step").select(*_SHOWN, "parent_run_id").collect()
+    while True:
+        children = forks.join(runs, left_on="parent_run_id", right_on="id", how="semi").join(runs, on="id", how="anti")
+        if children.is_empty():
+            return runs
+        runs = pl.concat([runs, children.select(_SHOWN)])
 
 
 def prune(store: Store, run_ids: Sequence[str], *, payloads_only: bool = False) -> Pruned:
@@ -104,7 +118,9 @@ def _forget_quotations(writer: Writer) -> None:
     if (cleaned := discreet(writer.root, refused)) != refused:
         writer.commit(sources=cleaned)
     writer.db.execute("VACUUM")  # SQLite leaves old copies of rows in its pages, and in its log.
-    writer.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    is_busy, *_ = writer.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_busy:
+        raise LoupeError(f"Another program keeps reading {writer.root / CATALOG}. Close it, and run the prune again.")
 
 
 def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool) -> set[str]:

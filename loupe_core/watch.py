@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from polars.exceptions import PanicException
 from watchdog import events
 from watchdog.observers import Observer
 
@@ -118,7 +119,7 @@ class Watcher(events.FileSystemEventHandler):
             self._set_error(missing and f"{missing} is not there. It is read again when it comes back.")
         except _Stopped:
             seconds = 0
-        except Exception as error:
+        except (Exception, PanicException) as error:
             self._set_error(str(error) if isinstance(error, LoupeError | OSError) else repr(error))
             self._free_space()
             seconds = time.monotonic() - began

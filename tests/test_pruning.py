@@ -1,13 +1,18 @@
 """What a store was told to forget is in none of its files, and stays away."""
 
 import io
+import json
+import sqlite3
+import time
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from loupe_core import ingest, open_store
 from loupe_core.receiver.inbox import Inbox
-from loupe_core.store import Store
+from loupe_core.store import Store, catalog
+from loupe_core.store.writer import Writer
 from loupe_core.watch import Watcher
 from tests.support.browser import eventually
 from tests.support.cli import loupe
@@ -83,7 +88,7 @@ def test_pruned_runs_are_gone_for_good(traces, store):
     result = prune(store, "--yes", "--json")
 
     assert result.status == 0
-    assert "1 Langfuse trace with no observations" in result.err
+    assert "1 trace with no steps" in result.err
     assert "still hold" in result.err
     assert result.json == {
         "runs": 3,
@@ -177,11 +182,82 @@ def test_it_names_a_damaged_file_that_it_cannot_clean(store):
     assert f"{path.name}.damaged may still hold them" in result.err
 
 
-def test_a_damaged_list_of_pruned_runs_stops_the_ingest(traces, store):
+@pytest.mark.parametrize("harm", [lambda data: b"garbage", lambda data: data.replace(b"lf-ada", b"lf-ade", 1)])
+def test_a_damaged_list_of_pruned_runs_stops_the_ingest(traces, store, harm):
     prune(store, "--yes")
-    (store / "pruned.parquet").write_bytes(b"garbage")
+    path = store / "pruned.parquet"
+    path.write_bytes(harm(path.read_bytes()))
     (traces / "again.jsonl").write_text(otlp_of("ada", 1, SECRET))
     result = loupe("ingest", traces, "--store", store)
     assert result.status == 2
     assert "pruned.parquet" in result.err
     assert run_ids(store) == OTHER_RUNS
+
+
+def test_an_id_with_a_nul_is_pruned_and_not_the_id_that_it_starts_with(tmp_path):
+    store = tmp_path / "store"
+    ingest(write(tmp_path / "a.jsonl", run("a"), run("a\0b", llm(input=SECRET), agent="diary")), store)
+    assert prune(store, "--yes", where="agent=diary").status == 0
+    assert run_ids(store) == ["a"]
+    assert not files_holding(store, SECRET)
+
+
+def test_retention_reaches_log_records_whose_spans_never_came(tmp_path):
+    store, path = tmp_path / "store", tmp_path / "logs.jsonl"
+    record = {
+        "traceId": f"{7:032x}",
+        "spanId": f"{1:016x}",
+        "timeUnixNano": str(int(START.timestamp()) * 10**9),
+        "eventName": "gen_ai.user.message",
+        "body": {"stringValue": SECRET},
+    }
+    path.write_text(json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}) + "\n")
+    ingest(path, store)
+    for where in ("until=2026-11-01", "user=bob", "tag=x"):
+        prune(store, "--yes", where=where)
+    assert files_holding(store, SECRET)
+    prune(store, "--yes", where="until=2026-11-03")
+    assert not files_holding(store, SECRET)
+
+
+def test_it_fails_while_another_program_keeps_the_catalogs_old_pages_alive(store, monkeypatch):
+    monkeypatch.setattr(catalog, "BUSY_SECONDS", 0.1)
+    with closing(sqlite3.connect(store / "catalog.sqlite", isolation_level=None)) as db:
+        db.execute("BEGIN")
+        db.execute("SELECT * FROM sources").fetchall()
+        result = prune(store, "--yes")
+    assert result.status == 2
+    assert "keeps reading" in result.err
+    assert prune(store, "--yes").status == 0
+    assert not files_holding(store, SECRET)
+
+
+def test_a_clock_that_is_set_back_leaves_no_replaced_file(store, monkeypatch):
+    later = time.time() + 3600
+
+    def commit(*arguments, real=Writer.commit, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: later)
+            real(*arguments, **options)
+
+    monkeypatch.setattr(Writer, "commit", commit)
+    assert prune(store, "--yes").status == 0
+    assert not files_holding(store, SECRET)
+
+
+def test_no_content_says_once_that_stored_content_stays(traces, store, tmp_path):
+    said = [loupe("ingest", traces, "--no-content", "--store", one).err for one in (store, store, tmp_path / "new")]
+    assert ["already stored stays" in err for err in said] == [True, False, False]
+
+
+@pytest.mark.parametrize("flags", [(), ("--payloads-only",)], ids=["whole", "payloads"])
+def test_forks_go_with_the_run_whose_messages_they_copy(traces, store, flags):
+    def fork(name, parent, text):
+        start, *rest = run(name, llm(input=text))
+        return [start | {"parent_run_id": parent, "forked_from_step": 0}, *rest]
+
+    forks = fork("f1", "lf-ada", SECRET), fork("f2", "f1", SECRET), fork("f3", "lf-bob", KEPT)
+    ingest(write(traces / "forks.jsonl", *forks), store)
+    assert "2 forks" in prune(store, "--yes", *flags).err
+    assert not files_holding(store, SECRET)
+    assert KEPT in str(open_store(store).trace("f3"))

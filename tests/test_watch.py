@@ -4,6 +4,7 @@ import subprocess
 import time
 
 import pytest
+from polars.exceptions import PanicException
 
 from loupe_core import watch
 from loupe_core.ingestion.pipeline import prepare
@@ -11,8 +12,17 @@ from loupe_core.store import Store
 from loupe_core.watch import Watcher
 from tests.support.browser import eventually
 from tests.support.cli import COMMAND, loupe
-from tests.support.records import jsonl, write
-from tests.support.storage import append, clean_content, files_on_disk, flip_bit, live_files, run_ids, runs
+from tests.support.records import jsonl, llm, run, write
+from tests.support.storage import (
+    append,
+    clean_content,
+    files_holding,
+    files_on_disk,
+    flip_bit,
+    live_files,
+    run_ids,
+    runs,
+)
 from tests.support.stores import content
 
 
@@ -82,7 +92,9 @@ def test_it_rests_and_commits_nothing_while_nothing_changes(traces, monkeypatch)
 
     assert store.revision() == revision
     assert passes[settled + 2] - passes[settled] >= 2 * watch.RESCAN_SECONDS
-    assert [source.path for source in store.sources()] == [str(traces / "bad.json"), str(traces / "first.jsonl")]
+    assert [source.path for source in store.sources()] == [
+        str(traces / name) for name in ("bad.json", "first.jsonl", "half.jsonl")
+    ]
 
 
 def test_a_folder_that_goes_away_and_comes_back(traces, store, tmp_path):
@@ -122,3 +134,25 @@ def test_the_command_works_beside_others_and_ends_cleanly(traces, store, tmp_pat
         assert b"Read 3 spans from 1 file." in process.stderr.read()
     assert process.returncode == 0
     assert files_on_disk(store) == live_files(store)
+
+
+def test_a_panic_in_polars_does_not_end_it(traces, store, monkeypatch):
+    def panic(*arguments, **options):
+        raise PanicException("out of bounds")
+
+    with Watcher([traces], Store.at(store)) as watcher:
+        with monkeypatch.context() as patch:
+            patch.setattr(watch, "ingest_files", panic)
+            eventually(lambda: "out of bounds" in (watcher.error or ""))
+        write(traces / "new.jsonl", *runs(2))
+        wait_for(store, 1, 2)
+
+
+def test_the_command_takes_no_content(traces, store):
+    write(traces / "private.jsonl", run("private", llm(input="hunter2")))
+    with subprocess.Popen([*COMMAND, "watch", traces, "--no-content", "--store", store]) as process:
+        try:
+            eventually(lambda: "private" in run_ids(store))
+        finally:
+            process.terminate()
+    assert not files_holding(store, "hunter2")

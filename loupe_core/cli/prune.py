@@ -43,8 +43,10 @@ def prune(
         note(f"  started from {timestamp(doomed.first, tz)} to {timestamp(doomed.last, tz)} {tz}")
         for agent, runs in doomed.by_agent.items():
             note(f"  {plural(runs, 'run')} of {agent}")
+        if doomed.forks:
+            note(f"  among them {plural(doomed.forks, 'fork')} of runs that pass the filter, with their messages")
         if doomed.without_steps:
-            note(f"  {plural(doomed.without_steps, 'Langfuse trace')} with no observations")
+            note(f"  {plural(doomed.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
         if not yes:
             _confirm()
         pruned = pruning.prune(Store.at(store), doomed.run_ids, payloads_only=payloads_only)
