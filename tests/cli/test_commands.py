@@ -71,7 +71,7 @@ def test_a_refused_file_is_a_finding_until_it_is_gone(traces):
         (["sql", "SELECT nothing FROM steps"], "nothing"),
         (["sql", "SELEKT"], "query failed"),
         (["sql", "DELETE FROM runs WHERE agent = 'a'"], "loupe prune"),
-        (["sql", "-- tidy up\n/* all */ drop table steps"], "DROP is refused"),
+        (["sql", "/* all */ -- tidy up\ndrop table steps"], "DROP is refused"),
         (["sql", "TRUNCATE TABLE runs"], "TRUNCATE is refused"),
         (["ingest"], "Name the files"),
         (["ingest", "nowhere"], "no file or folder"),
