@@ -10,7 +10,7 @@ from loupe_core import watch
 from loupe_core.ingestion.pipeline import prepare
 from loupe_core.store import Store
 from loupe_core.watch import Watcher
-from tests.support.browser import eventually
+from tests.support.browser import eventually, free_port
 from tests.support.cli import COMMAND, loupe
 from tests.support.records import jsonl, llm, run, write
 from tests.support.storage import (
@@ -148,9 +148,11 @@ def test_a_panic_in_polars_does_not_end_it(traces, store, monkeypatch):
         wait_for(store, 1, 2)
 
 
-def test_the_command_takes_no_content(traces, store):
+@pytest.mark.parametrize("command", ["watch", "serve"])
+def test_the_commands_take_no_content(traces, store, command):
     write(traces / "private.jsonl", run("private", llm(input="hunter2")))
-    with subprocess.Popen([*COMMAND, "watch", traces, "--no-content", "--store", store]) as process:
+    options = ["--no-browser", "--port", str(free_port())] if command == "serve" else []
+    with subprocess.Popen([*COMMAND, command, traces, "--no-content", "--store", store, *options]) as process:
         try:
             eventually(lambda: "private" in run_ids(store))
         finally:
