@@ -6,8 +6,6 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from loupe_app.context import cached, everything
-from loupe_core.analysis.listing import choices
 from loupe_core.filter import Filter, from_params
 
 Value = str | int | Sequence[str] | None
@@ -38,9 +36,8 @@ def link(page: str, /, **params: Value) -> Link:
 
 
 def runs_of_model(model: str, **params: Value) -> Link:
-    """The `model` filter goes by a run's main model, so any other, such as for embeddings, is searched for."""
-    is_main = model in cached(choices, everything(), "model")
-    return link("runs", **{"model" if is_main else "search": model}, **params)
+    """Every run that called it. The `model` filter would leave out those with another main model."""
+    return link("runs", called=model, **params)
 
 
 def here(page: str, /, **params: Value) -> Link:

@@ -96,7 +96,7 @@ def test_a_click_on_a_day_leads_to_its_runs_and_back_again(page, two_agents):
     bar = page.locator(".barlayer .point path").first
     bar.hover(force=True)
     bar.click(force=True)
-    expect(page).to_have_url(f"{two_agents}/runs?model=gpt-4o-mini&since=2026-11-12&until=2026-11-13&sort=cost")
+    expect(page).to_have_url(f"{two_agents}/runs?called=gpt-4o-mini&since=2026-11-12&until=2026-11-13&sort=cost")
     expect(page.get_by_text("2 runs.")).to_be_visible()
     page.go_back()
     expect(metric(page, "Runs")).to_have_text("60")

@@ -4,10 +4,11 @@ import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.context import cached, everything, site
-from loupe_app.links import Link, link
+from loupe_app.links import Link, current_filter, here, link
 from loupe_app.widgets import Cell, Text
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
+from loupe_core.filter import DATE_KEYS, without
 from loupe_core.formatting import day, plural
 
 
@@ -38,3 +39,13 @@ def nothing_passes(selection: Selection, page: str) -> None:
     if everything().snapshot.parts:
         line += [Cell("clear the filter" if other else "Clear the filter", Link(page)), "."]
     widgets.notes([line], key="nothing-passes")
+
+
+def nothing_matches(selection: Selection) -> None:
+    """Say that a search found no run, and offer to widen it where the filter left some out."""
+    line: list[Text] = ["No run matches."]
+    data = cached(extent, everything())
+    if data and (without(current_filter(), *DATE_KEYS) or cached(extent, selection) != data):
+        widest = dict.fromkeys(current_filter().params()) | {"since": data.first.isoformat()}
+        line = ["No run matches in this period and filter. ", Cell("Look in all runs", here("runs", **widest)), "."]
+    widgets.notes([line], key="nothing-matches")

@@ -12,7 +12,8 @@ from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.links import here, link, set_params
 from loupe_app.paging import page_of
-from loupe_app.views.empty import nothing_passes
+from loupe_app.text import literal
+from loupe_app.views.empty import nothing_matches, nothing_passes
 from loupe_app.widgets import Cell, Text, Tone
 from loupe_core.analysis.listing import SORTS, list_runs, run_rows
 from loupe_core.columns import run_columns
@@ -27,14 +28,20 @@ _TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", 
 def page() -> None:
     selection = filter_bar()
     sort, reverse = st.query_params.get("sort", "started"), "reverse" in st.query_params
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="runs-bar"):
         search = _search_box()
+        if called := st.query_params.get("called", ""):
+            drop = {"called": None, "page": None}
+            st.button(f"Called {literal(called)}", icon=":material/close:", on_click=set_params, kwargs=drop)
         status = st.container()
     with st.spinner("Searching…"):
         limit = _MOST_MATCHES if search else None
-        listing = cached(list_runs, selection, sort=sort, reverse=reverse, search=search, limit=limit)
-    if listing.run_ids.is_empty() and not search:
-        nothing_passes(selection, "runs")
+        listing = cached(list_runs, selection, sort=sort, reverse=reverse, search=search, called=called, limit=limit)
+    if listing.run_ids.is_empty():
+        if search or called:
+            nothing_matches(selection)
+        else:
+            nothing_passes(selection, "runs")
         return
 
     body = st.container()
