@@ -1,7 +1,8 @@
 """One look for every chart, and one colour for each model wherever it appears."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date
 from itertools import cycle
 from typing import Any
 
@@ -28,6 +29,19 @@ DOLLAR_AXIS = {
         {"dtickrange": [0.9, None], "value": "$,.0f"},
     ],
 }
+_DAY_MS = 86_400_000
+_FEW_TICKS = 7  # Over a shorter range than this many units, Plotly would set ticks between whole ones.
+
+
+def day_axis(days: Collection[date]) -> dict[str, Any]:
+    """Ticks on whole days, which name the year when the days are not all in one."""
+    first, last = min(days), max(days)
+    axis = {"type": "date", "tickformat": "%-d %b" if first.year == last.year else "%-d %b %Y"}
+    return axis | ({"dtick": _DAY_MS} if (last - first).days < _FEW_TICKS else {})
+
+
+def count_axis(counts: Iterable[int]) -> dict[str, Any]:
+    return {"tickformat": ",d", "dtick": 1 if max(counts) < _FEW_TICKS else None}
 
 
 def colours(names: Iterable[str]) -> Mapping[str, str]:

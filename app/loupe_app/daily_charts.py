@@ -9,7 +9,7 @@ import polars as pl
 import streamlit as st
 
 from loupe_app.attention import mark_swaps
-from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, model_colours, show
+from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, day_axis, model_colours, show
 from loupe_app.context import cached
 from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import plain
@@ -19,6 +19,11 @@ from loupe_core.analysis.periods import Period
 from loupe_core.analysis.selection import Selection
 
 _MOST_LINES = 8
+_NO_LATENCY = {
+    "Runs": "No run here has a latency: each is unfinished, or has no agent, model or tool step.",
+    "Models": "These runs recorded no model calls.",
+    "Tools": "These runs recorded no tool calls.",
+}
 
 
 def latency(selection: Selection) -> None:
@@ -38,7 +43,7 @@ def latency(selection: Selection) -> None:
                 _line(days.filter(pl.col(key) == name), "p95_ms", f"{name} p95", colour_of[name], **{key: name})
             )
     figure.update_yaxes(ticksuffix=" s", rangemode="tozero")
-    _show_by_day(figure, selection, key=f"latency-{of}", sort="duration")
+    _show_by_day(figure, selection, key=f"latency-{of}", sort="duration", empty=_NO_LATENCY[of])
 
 
 def spend(selection: Selection) -> None:
@@ -54,7 +59,7 @@ def spend(selection: Selection) -> None:
             **_points(days["cost_usd"], formatting.usd, name, **{key: name}),
         )
     figure.update_yaxes(DOLLAR_AXIS)
-    _show_by_day(figure, selection, key=f"spend-{key}", sort="cost")
+    _show_by_day(figure, selection, key=f"spend-{key}", sort="cost", empty="No call in these runs has a known cost.")
 
 
 def _title(title: str, options: list[str], *, key: str) -> str:
@@ -91,7 +96,7 @@ def _points(values: pl.Series, spelled: Callable[[float | None], str], name: str
     }
 
 
-def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str) -> None:
+def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str, empty: str) -> None:
     def runs_behind(point: Mapping[str, Any]) -> Link:
         day = date.fromisoformat(point["x"][:10])
         name, value = point["customdata"]
@@ -100,6 +105,10 @@ def _show_by_day(figure: go.Figure, selection: Selection, *, key: str, sort: str
             return runs_of_model(value, **params)
         return link("runs", **params, **({name: value} if name else {}))
 
-    figure.update_xaxes(type="date", tickformat="%-d %b")
+    days = pl.Series([day for trace in figure.data for day in trace.x]).cast(pl.Date).to_list()
+    if not days:
+        st.caption(empty)
+        return
+    figure.update_xaxes(day_axis(days))
     mark_swaps(figure, selection)
     show(figure, key=key, height=270, on_click=runs_behind)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.attention import mark_swaps
-from loupe_app.charts import BAD, show
+from loupe_app.charts import BAD, count_axis, day_axis, show
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.links import Link, current_filter, here, link
@@ -21,7 +21,8 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.formatting import number, plural, timestamp
 
 _MOST_ROWS = 200
-_MOST_EXAMPLES = 6
+_MOST_EXAMPLES = 100
+_DETAIL_HEIGHT = 230
 _HEADERS = ("Step", "Error", "", ">Count", ">Runs", "Trend", "First seen", "Last seen")
 
 
@@ -85,16 +86,15 @@ def _detail(report: Failures, group: dict[str, Any], selection: Selection) -> No
     with right:
         rows = (
             [
-                Cell(
-                    timestamp(one["started_at"], selection.tz),
-                    Link("run", {"id": one["run_id"], "step": one["span_id"]}),
-                ),
+                Cell(timestamp(one["started_at"], selection.tz), link("run", id=one["run_id"], step=one["span_id"])),
                 one["agent"],
                 one["message"],
             ]
             for one in report.examples(group, most=_MOST_EXAMPLES).iter_rows(named=True)
         )
-        widgets.table(["Latest runs", "Agent", "Message"], rows, key="examples")
+        widgets.table(
+            ["Latest runs", "Agent", "Message"], rows, key=f"examples-{group_id(group)}", max_height=_DETAIL_HEIGHT
+        )
 
 
 def _by_day(report: Failures, group: dict[str, Any], selection: Selection) -> None:
@@ -106,7 +106,7 @@ def _by_day(report: Failures, group: dict[str, Any], selection: Selection) -> No
     figure = go.Figure(
         go.Bar(x=days["day"], y=days["count"], marker_color=BAD, hovertemplate="%{x|%a %-d %b}: %{y}<extra></extra>")
     )
-    figure.update_xaxes(type="date", tickformat="%-d %b")
-    figure.update_yaxes(tickformat=",d")
+    figure.update_xaxes(day_axis(days["day"].to_list()))
+    figure.update_yaxes(count_axis(days["count"]))
     mark_swaps(figure, selection, agents=report.of(group)["agent"])
-    show(figure, key=f"by-day-{group_id(group)}", height=230, on_click=of_day)
+    show(figure, key=f"by-day-{group_id(group)}", height=_DETAIL_HEIGHT, on_click=of_day)

@@ -65,7 +65,7 @@ def _headline(figures: Trend) -> None:
         ("p95 latency", formatting.duration(now.p95_ms), figures.p95_ms, formatting.change),
         ("Spend", own(spend), figures.cost_usd, formatting.change),
     )
-    against = f"on the {formatting.plural(figures.days_before or 0, 'day')} before"
+    against = "on the day before" if figures.days_before == 1 else f"on the {figures.days_before or 0:,} days before"
     for column, (label, value, change, spelled) in zip(st.columns(len(cards)), cards, strict=True):
         delta = "" if change is None else spelled(change).replace("−", "-")  # Streamlit's arrow follows an ASCII minus.
         has_moved = delta.startswith(("+", "-"))

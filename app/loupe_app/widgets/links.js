@@ -1,8 +1,11 @@
 // Links that stay inside the app: Streamlit redraws on popstate, which is much quicker than loading the page anew.
 
+const SHOWN_AT_THE_TOP = ["page", "cause"];
+
 function follow(href) {
   const target = new URL(href, location.href);
-  const leaves = target.pathname !== location.pathname;
+  const changes = (name) => target.searchParams.get(name) !== new URLSearchParams(location.search).get(name);
+  const leaves = target.pathname !== location.pathname || SHOWN_AT_THE_TOP.some(changes);
   history.pushState({}, "", target);
   dispatchEvent(new PopStateEvent("popstate"));
   if (leaves) document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
