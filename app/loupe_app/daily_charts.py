@@ -36,6 +36,7 @@ def latency(selection: Selection) -> None:
     else:
         key = "model" if of == "Models" else "tool"
         days = cached(overview.daily_model_latency if of == "Models" else overview.daily_tools, selection)
+        days = days.drop_nulls("p95_ms")
         busiest = overview.busiest(days, key, most=_MOST_LINES)
         colour_of = model_colours() if of == "Models" else colours(busiest)
         for name in busiest:

@@ -100,8 +100,8 @@ def run_latency(selection: Selection, by: Keys) -> pl.DataFrame:
 
 
 def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
-    """Of chat and embedding calls."""
-    calls = selection.steps().filter(IS_MODEL_CALL)
+    """Of chat and embedding calls. One that took no time has no recorded end, and is counted but not timed."""
+    calls = selection.steps().filter(IS_MODEL_CALL).with_columns(pl.when(pl.col("duration_ms") > 0).then("duration_ms"))
     return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
 
 

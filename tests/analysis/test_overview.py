@@ -24,6 +24,12 @@ def test_summary(tmp_path):
     assert (summary["tool_calls"], summary["tool_errors"]) == ({"search": 5}, {"search": 1})
 
 
+def test_a_model_call_of_no_length_is_counted_but_not_timed(tmp_path):
+    selection = store_of(tmp_path, [run("r", llm(0, 4), llm(5, 5), llm(6, 6), llm(7, 7, model="acme-7b"))])
+    found = overview.model_latency(selection).select("model", "calls", "p50_ms").rows()
+    assert found == [("acme-7b", 1, None), ("gpt-4o-mini", 3, 4000)]
+
+
 def test_spend_that_is_all_unpriced_is_not_zero(tmp_path):
     assert overview.summary(store_of(tmp_path, [run("r", llm(model="acme-7b"))])).as_json()["cost_usd"] is None
 
