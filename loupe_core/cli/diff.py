@@ -60,12 +60,13 @@ def diff_document(found: "Diff") -> dict[str, Any]:
 def print_diff(found: "Diff") -> None:
     """The totals side by side, the rows that differ, and the first difference word by word."""
     from loupe_core.analysis.run.totals import compare_totals
+    from loupe_core.formatting import UNKNOWN
 
     runs = (found.a.run.run, found.b.run.run)
     facts = [
         ["Run", *(run.id for run in runs)],
         ["Agent", *(run.agent for run in runs)],
-        ["Model", *(run.model or "" for run in runs)],
+        ["Model", *(run.model or UNKNOWN for run in runs)],
         ["Outcome", *(run.outcome for run in runs)],
     ]
     figures = [

@@ -8,7 +8,7 @@ from loupe_core.analysis.diff.sequences import Pairs, match
 
 # Scripts that put no space between words are compared character by character.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
+_WORD = re.compile(rf"\\[nrt]|[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
 _CONTEXT = 240  # Characters kept on each side of a change.
 LIMIT = 50_000  # Characters compared on each side, from the first difference.
 

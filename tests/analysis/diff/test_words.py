@@ -13,6 +13,7 @@ from loupe_core.analysis.diff.words import word_diff
         ("it was very late today", "it is quite early today", ["it ", "-was very late", "+is quite early", " today"]),
         ("订单已发货", "订单未发货", ["订单", "-已", "+未", "发货"]),
         ('{"days": 2}', '{"hint": "wait"}', ['{"', '-days": 2', '+hint": "wait"', "}"]),
+        (r"then\nfetch", r"then\nstop", [r"then\n", "-fetch", "+stop"]),
         ("", "new", ["+new"]),
     ],
 )
