@@ -1,7 +1,9 @@
 """Bring `steps/` and `runs/` up to date with `spans/`."""
 
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
+from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
@@ -19,9 +21,7 @@ def derive(writer: Writer, executor: Executor, *, workers: int) -> None:
     if catalog.assembler_version(writer.db) != ASSEMBLER_VERSION:
         writer.derive_again(ASSEMBLER_VERSION)
     while pending := catalog.span_files(writer.db, pending=True):
-        share = -(-sum(file.rows for file in pending) // workers)
-        groups = list(_groups(pending, min(share, GROUP_SPANS)))[: 2 * workers]
-        _derive_groups(writer, executor, groups)
+        _derive_groups(writer, executor, _groups(pending, workers)[: 2 * workers])
 
 
 def assemble_runs(root: Path, run_ids: Sequence[str], span_files: Sequence[File]) -> list[NewFile]:
@@ -36,15 +36,14 @@ def without_runs(root: Path, part: File, run_ids: Collection[str]) -> list[NewFi
     return write_parts(root, steps.collect(), runs.collect())
 
 
-def _groups(files: Sequence[File], spans: int) -> Iterator[list[File]]:
-    group: list[File] = []
-    for file in files:
-        group.append(file)
-        if sum(member.rows for member in group) >= spans:
-            yield group
-            group = []
-    if group:
-        yield group
+def _groups(files: Sequence[File], workers: int) -> list[list[File]]:
+    """Groups of about one size, and as many for each worker, so that none waits for the last."""
+    total = sum(file.rows for file in files)
+    count = workers * math.ceil(total / (workers * GROUP_SPANS))
+    groups: dict[int, list[File]] = {}
+    for file, end in zip(files, accumulate(file.rows for file in files), strict=True):
+        groups.setdefault(int((end - file.rows / 2) * count / total), []).append(file)
+    return list(groups.values())
 
 
 def _derive_groups(writer: Writer, executor: Executor, groups: Sequence[Sequence[File]]) -> None:

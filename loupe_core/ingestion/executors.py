@@ -1,5 +1,6 @@
 """Where tasks run: in this process, in a pool of processes, or on a Dask cluster."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -79,6 +80,7 @@ def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
 def tune_for_ingest() -> None:
     """For a process that only ingests, before it imports Polars."""
     gc.set_threshold(200_000)  # Decoding makes millions of objects and no cycles.
+    atexit.register(gc.freeze)  # Or the exit would search them all.
     # Polars' allocator returns large buffers to the system at once, and each batch would fault them in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,oversize_threshold:0,narenas:1")
 

@@ -82,7 +82,10 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
     if old.path != found.path and not Path(old.path).exists():
         planned.moved_from = old.path
     if old.size < found.size:
-        ranges = split(file, start=old.resume_at, end=found.size, piece_bytes=PIECE_BYTES)
+        # Pieces of one size: a small remainder would be a small span file, which a merge then writes again.
+        unread = found.size - old.resume_at
+        piece_bytes = unread // max(1, round(unread / PIECE_BYTES)) + 1
+        ranges = split(file, start=old.resume_at, end=found.size, piece_bytes=piece_bytes)
         planned.pieces = [
             Piece(found.path, start, end, fingerprint(file, end))
             for start, end in ranges
