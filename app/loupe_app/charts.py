@@ -72,7 +72,8 @@ def show(
         "dragmode": False,
         "uirevision": key,  # New data keeps the series that the user has hidden.
     }
-    figure.update_layout(go.Layout(look).update(figure.layout))
+    own = {name: value for name, value in figure.layout.to_plotly_json().items() if name in look}
+    figure.update_layout(look).update_layout(own)
     config = {"displayModeBar": False}
     if on_click is None:
         st.plotly_chart(figure, key=key, height=height, config=config)

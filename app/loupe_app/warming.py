@@ -16,7 +16,8 @@ def warm_up(site: Site) -> None:
     from loupe_core.analysis.listing import model_names
     from loupe_core.analysis.swaps import find_swaps
 
-    import_module("loupe_app.shell")
+    for module in ("loupe_app.shell", "pandas"):  # Streamlit asks of any data whether it is a pandas frame.
+        import_module(module)
     go.Figure([go.Bar(), go.Scatter()]).to_json()
     with suppress(LoupeError, *READ_ERRORS):  # A page will meet the same error, and say what it means.
         everything = site.selection()

@@ -101,7 +101,9 @@ def run_latency(selection: Selection, by: Keys) -> pl.DataFrame:
 
 def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
     """Of chat and embedding calls. One that took no time has no recorded end, and is counted but not timed."""
-    calls = selection.steps().filter(IS_MODEL_CALL).with_columns(pl.when(pl.col("duration_ms") > 0).then("duration_ms"))
+    # Chat calls are told by two columns, so the scan that finds nearly all the rows decodes the least.
+    kinds = [selection.steps().filter(IS_LLM_CALL), selection.steps().filter(IS_RETRIEVAL, IS_MODEL_CALL)]
+    calls = pl.concat(kinds).with_columns(pl.when(pl.col("duration_ms") > 0).then("duration_ms"))
     return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
 
 
