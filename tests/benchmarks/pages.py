@@ -1,6 +1,7 @@
 """The first visit to a page over 10 million steps, until all of it is drawn, and the server's peak memory.
 
 Each visit is to a new server, as soon as it answers, from a browser with an empty cache. The browser shares the cores.
+A visit from a second such browser, which finds every answer kept, shows how much of the time is the browser's own.
 """
 
 import subprocess
@@ -52,16 +53,19 @@ def sampling_memory(samples):
 
 
 def first_visit(browser, name, memory):
-    """The seconds that the server takes to start, the first visit, and a visit to one agent's view of the page."""
+    """The seconds for the server's start, the first visit, one agent's view, a reload, and a second browser."""
     path, last = PAGES[name]
     start = time.perf_counter()
     with serve("--store", TEN_MILLION_STEPS.store, stderr=subprocess.DEVNULL) as url, sampling_memory(memory):
         started = time.perf_counter() - start
         page = new_page(browser)
-        visits = [seconds(visit, page, f"{url}/{path}{query}", last) for query in ("", "?agent=support-bot")]
+        visits = [seconds(visit, page, f"{url}/{path}{query}", last) for query in ("", "?agent=support-bot", "")]
         if name == "overview":
             visit(page, f"{url}/?since=2026-10-01", last)
             assert page.get_by_test_id("stMetricValue").first.inner_text() == formatting.number(TEN_MILLION_STEPS.runs)
+        page.context.close()
+        page = new_page(browser)
+        visits.append(seconds(visit, page, f"{url}/{path}", last))
         page.context.close()
     return started, *visits
 
@@ -71,10 +75,10 @@ def main():
     held, memory = [], []
     with chromium() as browser:
         for name in PAGES:
-            started, first, filtered = map(
+            started, first, filtered, again, second = map(
                 median, zip(*(first_visit(browser, name, memory) for _ in range(REPEATS)), strict=True)
             )
-            detail = f"the server started in {started:.1f} s; then for one agent, {filtered:.1f} s"
+            detail = f"start {started:.1f}, one agent {filtered:.1f}, reload {again:.1f}, second browser {second:.1f} s"
             held.append(report(f"{name}, first visit", first, " s", detail, must=3, aim=1))
     held.append(report("the server's peak memory", max(memory) / 1000, " GB", must=2, aim=1))
     return int(not all(held))

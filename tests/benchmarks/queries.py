@@ -77,17 +77,16 @@ def assert_same(ours, theirs):
     assert_frame_equal(ours.select(theirs.columns), theirs, check_row_order=False, check_dtypes=False, rel_tol=1e-9)
 
 
-def against_duckdb(label, store, db):
-    query, sql = QUERIES[label]
-
+def against_duckdb(label, store, db, queries):
     def ours():
         daily.forget()  # Each time from the files, as DuckDB must.
-        return query(select(store.snapshot()))
+        return [query(select(store.snapshot())) for query, _ in queries]
 
     def theirs():
-        return db.sql(sql).pl()
+        return [db.sql(sql).pl() for _, sql in queries]
 
-    assert_same(ours(), theirs())
+    for answers in zip(ours(), theirs(), strict=True):
+        assert_same(*answers)
     loupe, duck = in_turn(partial(seconds, ours), partial(seconds, theirs), repeats=REPEATS + 2)
     return report(label, loupe / duck, "×", f"{loupe:.2f} s against {duck:.2f} s", must=1.5, aim=0.5)
 
@@ -95,7 +94,8 @@ def against_duckdb(label, store, db):
 def main():
     store = Store.at(TEN_MILLION_STEPS.store)
     with connect(store) as db:
-        held = [against_duckdb(label, store, db) for label in QUERIES]
+        held = [against_duckdb(label, store, db, [query]) for label, query in QUERIES.items()]
+        held.append(against_duckdb("all, sharing one sum of costs", store, db, QUERIES.values()))
     return int(not all(held))
 
 

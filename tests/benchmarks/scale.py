@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from loupe_core import ingest, open_store
+from loupe_core.store import Store
 from tests.benchmarks.harness import CACHE, TEN_MILLION_STEPS, Workload, in_turn, report, seconds
 from tests.benchmarks.workload import write_traces
 
@@ -20,7 +21,7 @@ _TIMES = 21
 
 def opener(store):
     """Each call times a run that has not been opened yet."""
-    runs = open_store(store).runs().select("id", "steps").collect()
+    runs = Store.at(store).snapshot().runs().select("id", "steps").collect()
     chosen = iter(random.Random(1).sample(range(runs.height), _TIMES))
 
     def open_run(run_id, steps):
@@ -44,7 +45,7 @@ def appender(store):
 
 
 def steps_in(store):
-    return open_store(store).runs().select("steps").sum().collect().item()
+    return Store.at(store).snapshot().runs().select("steps").sum().collect().item()
 
 
 def compare(label, measures):
