@@ -21,14 +21,14 @@ class OpenRun:
     steps: pl.DataFrame  # `STEPS` with costs. Row i is the step with idx i.
     spans: pl.LazyFrame
 
-    def contents(self, idxs: Iterable[int] | None = None) -> dict[int, Content]:
+    def contents(self, idxs: Iterable[int] | None = None, *, shared: bool = False) -> dict[int, Content]:
         """The input, output and attributes of some steps, or of all. A call borrows from its twins what it lacks."""
         wanted = list(range(self.steps.height) if idxs is None else idxs)
         involved = self.steps.filter(pl.col("idx").is_in(wanted) | pl.col("twin_of").is_in(wanted))
         spans = (
             self.spans if idxs is None else self.spans.filter(pl.col("span_id").is_in(involved["span_id"].implode()))
         )
-        by_span = _read_contents(spans, kinds=dict(involved.select("span_id", "kind").iter_rows()))
+        by_span = _read_contents(spans, kinds=dict(involved.select("span_id", "kind").iter_rows()), shared=shared)
         contents = {idx: by_span[span_id] for idx, span_id in involved.select("idx", "span_id").iter_rows()}
         for idx, counted in involved.drop_nulls("twin_of").select("idx", "twin_of").reverse().iter_rows():
             if call := contents.get(counted):
@@ -70,7 +70,7 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
     return found
 
 
-def _read_contents(spans: pl.LazyFrame, *, kinds: dict[str, Kind]) -> dict[str, Content]:
+def _read_contents(spans: pl.LazyFrame, *, kinds: dict[str, Kind], shared: bool) -> dict[str, Content]:
     """Convert the most finished copy of each span, and fill in from the others where an export left content out."""
     records = spans.filter(pl.col("record").is_in(["span", "log"])).drop_nulls("payload").drop("source").collect()
     logs = defaultdict(list)
@@ -83,7 +83,9 @@ def _read_contents(spans: pl.LazyFrame, *, kinds: dict[str, Kind]) -> dict[str, 
     for span_id, format, payload, resource in copies.iter_rows():
         best = contents.get(span_id)
         if best and (best.input is None or best.output is None):
-            copy = read_content(format, kinds[span_id], payload, resource=resource, logs=logs.get(span_id, ()))
+            copy = read_content(
+                format, kinds[span_id], payload, resource=resource, logs=logs.get(span_id, ()), shared=shared
+            )
             best.input = copy.input if best.input is None else best.input
             best.output = copy.output if best.output is None else best.output
             best.attributes = best.attributes or copy.attributes

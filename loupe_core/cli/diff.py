@@ -1,5 +1,6 @@
 """`loupe diff`."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,6 +35,7 @@ def diff(
     loupe diff 4f2a91 c07be3
     """
     gc.set_threshold(200_000)  # Long runs decode to millions of objects, and no cycles.
+    atexit.register(gc.freeze)  # Or the exit would search them all.
     found = query(lambda selection: diff_of(selection, a, b), store=store, prices=prices)
     if as_json:
         print_json(diff_document(found))

@@ -12,16 +12,26 @@ _SHOWN_DEPTH = 64  # pydantic and browsers give up long before the importers do.
 
 
 def read_content(
-    format: Format, kind: Kind, payload: str, *, resource: str | None = None, logs: Sequence[str] = ()
+    format: Format,
+    kind: Kind,
+    payload: str,
+    *,
+    resource: str | None = None,
+    logs: Sequence[str] = (),
+    shared: bool = False,
 ) -> Content:
-    """The step's input, output and attributes, all fit for JSON. What cannot be converted is shown as text."""
+    """The step's input, output and attributes, all fit for JSON. What cannot be converted is shown as text.
+
+    `shared` saves a copy for a caller that only reads: steps that repeat a message then hold the same object.
+    """
     try:
         if format == "otlp":
             found = otlp.content(kind, payload, resource, logs)
         else:
             found = (langfuse if format == "langfuse" else loupe_jsonl).content(kind, payload)
-        copy = loads(dumps([found.input, found.output, found.attributes]))
-        given, result, attributes = _shallow(copy, _SHOWN_DEPTH) if _is_deep(copy) else copy
+        values = [found.input, found.output, found.attributes]
+        values = values if shared else loads(dumps(values))
+        given, result, attributes = _shallow(values, _SHOWN_DEPTH) if _is_deep(values) else values
     except Exception as error:  # One odd step must not keep its run from opening.
         return Content(attributes={"payload": payload, "loupe.not_converted": type(error).__name__})
     return Content(given, result, attributes)

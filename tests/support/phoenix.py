@@ -40,7 +40,7 @@ def phoenix(python, folder):
     url = f"http://127.0.0.1:{port}"
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("PHOENIX_", "OTEL_"))}
     settings = _OFFLINE | {"PHOENIX_PORT": str(port), "PHOENIX_WORKING_DIR": str(folder)}
-    process = subprocess.Popen([python, "-c", _START], env=inherited | settings, cwd=folder)
+    process = subprocess.Popen([python, "-c", _START], env=inherited | settings, cwd=folder, stdout=subprocess.DEVNULL)
 
     def answers():
         assert process.poll() is None, "Phoenix stopped"

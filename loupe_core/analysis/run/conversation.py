@@ -32,10 +32,13 @@ class Conversations:
     def __init__(self) -> None:
         self._turns: dict[int, Turn] = {}
         self._keys: dict[int, int] = {}
+        self._last: dict[int, tuple[int, Any]] = {}  # By `id`, which lasts as long as the message is held.
 
     def read(self, idx: int, content: Content, earlier: Iterable[int] = ()) -> Conversation:
         """`earlier` are calls already read that this one may continue, likeliest first."""
-        sent = [self._key(message) for message in content.input["messages"]] if content.input else []
+        messages = content.input["messages"] if content.input else []
+        keyed = [self._last.get(id(message)) or (self._key(message), message) for message in messages]
+        self._last, sent = dict(zip(map(id, messages), keyed, strict=True)), [key for key, _ in keyed]
         reply = message_of(content.output) if content.output else None
         turn = self._turns[idx] = Turn(sent, reply.key if reply else None)
         for other in earlier:

@@ -58,7 +58,7 @@ def read_run(run: OpenRun) -> Reading:
 
 def contents_in_batches(run: OpenRun, idxs: list[int]) -> Iterator[tuple[int, Content]]:
     for start in range(0, len(idxs), _BATCH):
-        yield from run.contents(idxs[start : start + _BATCH]).items()
+        yield from run.contents(idxs[start : start + _BATCH], shared=True).items()
 
 
 def steps_with(reading: Reading, text: str) -> list[int]:

@@ -11,6 +11,7 @@ from loupe_core.importers.messages import as_reply, as_request, as_tools, plain_
 from loupe_core.spans import Content, Kind
 
 _CONVERTED_SLOTS = ("request", "reply")
+_PLAIN = str | None
 _SOURCES = {
     slot: [source for convention in CONVENTIONS for source in convention.content.get(slot, ())]
     for slot in get_args(Slot)
@@ -47,7 +48,7 @@ def _input(unread: Unread) -> Any:
     if request is None:
         return None
     messages = [
-        one if isinstance(one.get("content", []), str | None) else one | {"content": plain_content(one.get("content"))}
+        one if isinstance(one.get("content", ()), _PLAIN) else one | {"content": plain_content(one.get("content"))}
         for one in request["messages"]
     ]
     return {"messages": messages, "tools": request["tools"] or as_tools(_take(unread, "tools")) or None}
@@ -69,6 +70,10 @@ def _arguments(call: Any) -> Any:
     return call["kwargs"] if only_keywords and not call.get("args") else call
 
 
+def _is_object(value: Any) -> bool:
+    return isinstance(decoded(value) if isinstance(value, str) and value.lstrip()[:1] == "{" else value, dict)
+
+
 def _take(unread: Unread, *slots: Slot) -> Any:
     """The first value that any convention has for these slots."""
     for slot in slots:
@@ -76,7 +81,7 @@ def _take(unread: Unread, *slots: Slot) -> Any:
             if (value := unread.attributes.get(source) if isinstance(source, str) else source(unread)) is None:
                 continue
             # A whole request or response holds more than its messages, so it stays among the attributes.
-            whole = (unread.kind == "llm" or slot in _CONVERTED_SLOTS) and isinstance(decoded(value), dict)
+            whole = (unread.kind == "llm" or slot in _CONVERTED_SLOTS) and _is_object(value)
             if isinstance(source, str) and not whole:
                 del unread.attributes[source]
             return value

@@ -5,8 +5,11 @@ as a bare prompt or JSON that was cut short, becomes the text of one message. Re
 messages: do not change one in place.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from loupe_core.importers.decoding import dumps, loads, unwrapped
 from loupe_core.importers.messages.parts import Json, Parts, as_text, first, is_part
@@ -22,6 +25,15 @@ _REQUEST_KEYS = {"model", "tools", "config", *_SYSTEMS}
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _WRAPPERS = ("message", "delta", "output", "content")
 _LONGEST_KEPT = 1 << 16  # Bytes of one message.
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class _Item(NamedTuple):
+    """One element of a conversation, converted."""
+
+    messages: list[Json]
+    is_fragment: bool
+    is_plain_turn: bool
 
 
 def as_request(value: Any, *, system: Any = None) -> Json | None:
@@ -29,6 +41,8 @@ def as_request(value: Any, *, system: Any = None) -> Json | None:
 
     `system` is for sources that record the instructions apart. Messages in OpenAI form pass through unchanged.
     """
+    if turns := _plain_turns(value):
+        return {"messages": _instructed(_joined(turns), system), "tools": None}
     body, tools = unwrapped(value), None
     if isinstance(body, dict) and _is_request(body):
         config = body["config"] if isinstance(body.get("config"), dict) else {}
@@ -38,11 +52,7 @@ def as_request(value: Any, *, system: Any = None) -> Json | None:
         body = unwrapped(value)
 
     items = _items(body, written=value)
-    messages = _converted([item for item in items if not is_offered_tool(item)], default_role="user")
-    if instructions := plain_content(_without_role(unwrapped(system))):
-        stated = (plain_content(message.get("content")) for message in messages if message["role"] == "system")
-        if instructions not in stated:
-            messages.insert(0, {"role": "system", "content": instructions})
+    messages = _instructed(_converted([item for item in items if not is_offered_tool(item)], "user"), system)
     offered = as_tools(tools) or as_tools([item["content"] for item in items if is_offered_tool(item)])
     return {"messages": messages, "tools": offered or None} if messages or offered else None
 
@@ -54,7 +64,7 @@ def as_reply(value: Any) -> Json | None:
     """
     body = unwrapped(value)
     inner = _message_of(body)
-    messages = _converted(_items(inner, written=value if inner is body else inner), default_role="assistant")
+    messages = _converted(_items(inner, written=value if inner is body else inner), "assistant")
     if not messages:
         return None
     reply = _merged([message for message in messages if message["role"] != "tool"])
@@ -85,6 +95,14 @@ def _is_request(body: Json) -> bool:
     return bool(keys & {"messages", "contents"} or body.keys() & _REQUEST_KEYS or len(body) == 1)
 
 
+def _instructed(messages: list[Json], system: Any) -> list[Json]:
+    if system is not None and (instructions := plain_content(_without_role(unwrapped(system)))):
+        stated = (plain_content(message.get("content")) for message in messages if message["role"] == "system")
+        if instructions not in stated:
+            return [{"role": "system", "content": instructions}, *messages]
+    return messages
+
+
 def _without_role(system: Any) -> Any:
     if isinstance(system, list):
         return [_without_role(item) for item in system]
@@ -105,13 +123,39 @@ def _items(body: Any, *, written: Any) -> list[Any]:
     return [items] if any(map(is_part, items)) else [as_text(written)]
 
 
-def _converted(items: list[Any], *, default_role: str) -> list[Json]:
+def _plain_turns(value: Any) -> list[_Item] | None:
+    """The usual request, JSON text of a list of turns. Those that were seen lately are not even decoded."""
+    if not (isinstance(value, str) and value.startswith("[")):
+        return None
+    try:
+        turns = _kept(map(bytes, _split(value)), "user")
+    except (ValueError, RecursionError):
+        return None
+    return turns if all(turn.is_plain_turn for turn in turns) else None
+
+
+def _converted(items: list[Any], default_role: str) -> list[Json]:
+    return _joined(_kept(map(dumps, items), default_role))
+
+
+def _kept(texts: Iterable[bytes], default_role: str) -> list[_Item]:
+    return [(_recent if len(text) <= _LONGEST_KEPT else _item)(text, default_role) for text in texts]
+
+
+def _item(text: bytes, default_role: str) -> _Item:
+    item = loads(text)
+    is_plain_turn = is_turn(item) and not is_offered_tool(item)
+    return _Item(convert(item, default_role=default_role), is_fragment(item), is_plain_turn)
+
+
+_recent = lru_cache(maxsize=512)(_item)  # Every request repeats the conversation so far.
+
+
+def _joined(items: list[_Item]) -> list[Json]:
     """The Responses API splits an assistant's turn into items: reasoning, text, and each call. They are joined."""
     messages: list[Json] = []
     after_fragment = False
-    for item in items:
-        written = dumps(item)
-        fragment, converted = (_recent if len(written) <= _LONGEST_KEPT else _item)(written, default_role)
+    for converted, fragment, _ in items:
         for message in converted:
             if (fragment or after_fragment) and messages and message["role"] == messages[-1]["role"] == "assistant":
                 messages[-1] = _merged([messages[-1], message])
@@ -119,14 +163,6 @@ def _converted(items: list[Any], *, default_role: str) -> list[Json]:
                 messages.append(message)
         after_fragment = fragment
     return messages
-
-
-def _item(written: bytes, default_role: str) -> tuple[bool, list[Json]]:
-    item = loads(written)
-    return is_fragment(item), convert(item, default_role=default_role)
-
-
-_recent = lru_cache(maxsize=512)(_item)  # Every request repeats the conversation so far.
 
 
 def _merged(messages: list[Json]) -> Json:
