@@ -8,7 +8,7 @@ from loupe_core.formatting import UNKNOWN, cost, duration, number, percent, time
 Columns = Mapping[str, Callable[[Mapping[str, Any]], str]]
 
 _LATENCY: Columns = {">p50": lambda row: duration(row["p50_ms"]), ">p95": lambda row: duration(row["p95_ms"])}
-_SPEND: Columns = {">Spend": lambda row: cost(row["cost_usd"], row["unpriced_calls"])}
+_SPEND: Columns = {">Spend": lambda row: cost(row["cost_usd"], row["unpriced_calls"], row["calls_without_usage"])}
 
 TOOLS: Columns = {
     "Tool": lambda row: row["tool"],
@@ -38,5 +38,5 @@ def run_columns(tz: str) -> Columns:
         ">Tool errors": lambda row: number(row["tool_errors"]),
         ">Duration": lambda row: duration(row["duration_ms"]),
         ">Tokens": lambda row: number(row["tokens"]),
-        ">Cost": lambda row: cost(row["total_cost_usd"], row["unpriced_calls"]),
+        ">Cost": lambda row: cost(row["total_cost_usd"], row["unpriced_calls"], row["calls_without_usage"]),
     }

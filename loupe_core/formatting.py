@@ -18,11 +18,13 @@ def usd(amount: float | None, *, signed: bool = False) -> str:
     return f"{_sign(amount, signed) if size else ''}${size:,.{digits}f}"
 
 
-def cost(amount: float | None, unpriced_calls: int | None) -> str:
-    """An amount that says when it leaves out calls that have no price."""
-    if not unpriced_calls:
-        return usd(amount)
-    return "no price" if amount is None else f"{usd(amount)} + unpriced"
+def cost(amount: float | None, unpriced_calls: int | None, calls_without_usage: int | None) -> str:
+    """An amount that says when it leaves out calls that have no price, or no token counts."""
+    if unpriced_calls:
+        return "no price" if amount is None else f"{usd(amount)} + unpriced"
+    if calls_without_usage:
+        return "no usage" if amount is None else f"{usd(amount)} + unknown"
+    return usd(amount)
 
 
 def duration(milliseconds: float | None) -> str:

@@ -48,7 +48,7 @@ class OpenStore:
         self._select(store.snapshot())
 
     def runs(self, where: Filter | str | None = None) -> pl.LazyFrame:
-        """One row a run, with `total_cost_usd` and `unpriced_calls`."""
+        """One row a run, with `total_cost_usd`, `unpriced_calls` and `calls_without_usage`."""
         return self._select(self._store.snapshot(), where).priced_runs()
 
     def steps(self, where: Filter | str | None = None) -> pl.LazyFrame:

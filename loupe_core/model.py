@@ -9,7 +9,7 @@ from loupe_core.spans import Kind, Outcome
 
 
 class Run(BaseModel):
-    """One trace id. `total_cost_usd` leaves out `unpriced_calls`, and is None when no call has a cost."""
+    """One trace id. `total_cost_usd` leaves out `unpriced_calls` and `calls_without_usage`, and may be None."""
 
     id: str
     name: str
@@ -26,6 +26,7 @@ class Run(BaseModel):
     agent: str = "unknown"
     outcome: Outcome = "ok"
     unpriced_calls: int = 0
+    calls_without_usage: int = 0
     service: str | None = None
     environment: str | None = None
     release: str | None = None

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from loupe_core.analysis.pricing import PriceBook, cost_totals, load_prices, with_costs
+from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_prices, with_costs
 from loupe_core.errors import LoupeError
 from loupe_core.filter import COLUMNS, DATE_KEYS, Filter, moment, without
 from loupe_core.store import Snapshot
@@ -115,10 +115,10 @@ def select(
 
 
 def with_run_costs(runs: pl.LazyFrame, steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
-    """Add `total_cost_usd` and `unpriced_calls` to `runs`, from their `steps`."""
-    costs = cost_totals(steps, prices, by=["run_id"]).select("unpriced_calls", id="run_id", total_cost_usd="cost_usd")
+    """Add `total_cost_usd` and the `GAPS` to `runs`, from their `steps`."""
+    costs = cost_totals(steps, prices, by=["run_id"]).select(*GAPS, id="run_id", total_cost_usd="cost_usd")
     joined = runs.join(costs, on="id", how="left", maintain_order="left")
-    return joined.with_columns(pl.col("unpriced_calls").fill_null(0))
+    return joined.with_columns(pl.col(GAPS).fill_null(0))
 
 
 def _test(key: str, values: list[str]) -> pl.Expr:

@@ -65,7 +65,8 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
     for row in runs.sort("started_at", "id").collect().iter_rows(named=True):
         own = steps_of.get((row["id"],), priced.clear())
         total = float(own["cost_usd"].sum()) if own["cost_usd"].count() else None
-        run = Run(**row, total_cost_usd=total, unpriced_calls=int(own["unpriced"].sum()))
+        unpriced, without_usage = (int(own[gap].sum()) for gap in ("unpriced", "without_usage"))
+        run = Run(**row, total_cost_usd=total, unpriced_calls=unpriced, calls_without_usage=without_usage)
         found.append(OpenRun(run, own, spans.filter(pl.col("run_id") == run.id)))
     return found
 

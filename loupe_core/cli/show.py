@@ -61,7 +61,7 @@ def _print_heading(run: "OpenRun", tz: str) -> None:
 def _cells(row: Mapping[str, Any], total_ms: float) -> list[str]:
     from loupe_core.formatting import cost, duration, number
 
-    has_cost = row["total_cost_usd"] is not None or row["unpriced_calls"]
+    gaps = row["unpriced_calls"], row["calls_without_usage"]
     notes = (row["left_out"] and f"not counted: {row['left_out']}", row["error"] and f"error: {row['error'][:200]}")
     return [
         str(row["idx"]),
@@ -70,7 +70,7 @@ def _cells(row: Mapping[str, Any], total_ms: float) -> list[str]:
         _bar(row["start_ms"], row["duration_ms"], total_ms),
         duration(row["duration_ms"]),
         "" if row["total_tokens"] is None else number(row["total_tokens"]),
-        cost(row["total_cost_usd"], row["unpriced_calls"]) if has_cost else "",
+        cost(row["total_cost_usd"], *gaps) if row["total_cost_usd"] is not None or any(gaps) else "",
         "; ".join(filter(None, notes)),
     ]
 

@@ -45,7 +45,7 @@ def _print_totals(report: "Summary") -> None:
         f"Tokens   {totals['input_tokens']:,} in ({totals['cache_read_tokens']:,} read from the cache), "
         f"{totals['output_tokens']:,} out, {totals['embedding_tokens']:,} embedded"
     )
-    say(f"Spend    {cost(head.cost_usd, head.unpriced_calls)}")
+    say(f"Spend    {cost(head.cost_usd, head.unpriced_calls, head.calls_without_usage)}")
     for caveat in head.caveats:
         say(f"         {caveat}")
 

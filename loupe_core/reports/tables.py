@@ -33,11 +33,7 @@ _PER_RUN: Columns = {">Per run": lambda row: usd(row["cost_per_run_usd"])}
 
 
 def _spend(row: Row, period: str = "") -> str:
-    """An amount that says when it leaves calls out."""
-    amount, unpriced = row[f"{period}cost_usd"], row.get(f"{period}unpriced_calls")
-    if unpriced or not row.get(f"{period}calls_without_usage"):
-        return cost(amount, unpriced)
-    return "no usage" if amount is None else f"{usd(amount)} + unknown"
+    return cost(row[f"{period}cost_usd"], row.get(f"{period}unpriced_calls"), row.get(f"{period}calls_without_usage"))
 
 
 _SPEND: Columns = {">Spend": _spend}

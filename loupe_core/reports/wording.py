@@ -54,11 +54,12 @@ def cards(review: Review) -> list[Card]:
         return Card(label, usd(new), relative_change(old, new), remark)
 
     spend = card(f"Spend in {title(review)}", previous.cost_usd, total.cost_usd)
+    why_unknown = cost(None, total.unpriced_calls, total.calls_without_usage)
     projected = Card("Projected for the month", usd(review.projected_usd), None, "at the pace so far")
     runs_remark = f"from {number(previous.runs)} in {before}" if previous.runs else ""
     runs = Card("Runs", number(total.runs), relative_change(previous.runs, total.runs), runs_remark)
     return [
-        spend._replace(value=cost(total.cost_usd, total.cost_usd is None and total.unpriced_calls)),
+        spend._replace(value=why_unknown) if total.cost_usd is None else spend,
         projected if review.month.in_progress else runs,
         card("Cost per run", previous.per_run_usd, total.per_run_usd),
         card("Cost per successful run", previous.per_successful_run_usd, total.per_successful_run_usd),
@@ -179,6 +180,12 @@ def _of_silence(review: Review) -> Iterator[str]:
     silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in review.silent_agents.rows()]
     if silent:
         yield f"{when}{some(silent, '; ')}. Missing traces are not a saving: check before reading them as one."
+    if pauses := [f"{agent} has no runs {_on(first, last)}" for agent, first, last in review.outages.rows()]:
+        yield f"Unusual pauses: {some(pauses, '; ')}. If those traces are missing, so is their spend."
+
+
+def _on(first: date, last: date) -> str:
+    return f"on {day(first)}" if first == last else f"from {day(first)} to {day(last)}"
 
 
 def _of_calls(review: Review) -> Iterator[str]:

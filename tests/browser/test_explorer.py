@@ -42,6 +42,7 @@ def runs():
     ]
     return [
         run("tree", *tree),
+        run("mute", llm(0, 1), llm(1, 2, tokens=None)),
         run("monday", *lookups("It ships on Monday.")),
         run("friday", *lookups("It ships on Friday.", fails_first=True)),
         run("fork", *Agent(model="gpt-4.1").answer(), parent_run_id="monday", forked_from_step=1),
@@ -183,6 +184,10 @@ def test_what_is_missing_is_said(visit):
     expect(panel).to_contain_text("No content was recorded")
     expect(panel.locator(".facts")).to_contain_text("no price")
     expect(row(page, 6)).to_contain_text("no price")
+
+    page = visit("/run?id=mute")
+    expect(row(page, 0).get_by_title("1 call with no token counts")).to_have_text("$0.00021+")
+    expect(row(page, 2)).to_contain_text("no usage")
 
 
 def test_a_model_call_reads_as_a_conversation(visit):

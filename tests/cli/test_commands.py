@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from loupe_core import open_store
 from tests.support.cli import loupe
 from tests.support.records import llm, run, tool, write
 
@@ -20,6 +21,22 @@ def test_summary_names_what_has_no_price(traces):
     assert "$0.00021 + unpriced" in out
     assert "Spend leaves out 1 call with no known price." in out
     assert "no price" in next(line for line in out.splitlines() if line.startswith("acme-7b"))
+
+
+def test_every_total_says_when_it_leaves_out_a_call_with_no_usage(tmp_path):
+    runs = [run("partly", llm(), llm(1, 2, tokens=None)), run("wholly", llm(model="gpt-4o", tokens=None), agent="mute")]
+    assert loupe("ingest", write(tmp_path / "a.jsonl", *runs)).status == 0
+
+    def line(start, *command):
+        return next(line for line in loupe(*command).out.splitlines() if line.strip().startswith(start))
+
+    for partly in (line("bot", "summary"), line("partly", "runs"), line("0 ", "show", "partly")):
+        assert "$0.00021 + unknown" in partly
+    for wholly in (line("gpt-4o ", "summary"), line("wholly", "runs"), line("0 ", "show", "wholly")):
+        assert "no usage" in wholly
+    assert [one["calls_without_usage"] for one in loupe("runs", "--json").json] == [1, 1]
+    assert loupe("show", "partly", "--json").json["run"]["calls_without_usage"] == 1
+    assert open_store().runs().collect()["calls_without_usage"].to_list() == [1, 1]
 
 
 def test_a_repeated_where_is_one_filter(traces):

@@ -18,6 +18,8 @@ from loupe_core import sdk
 from loupe_core.cli import app
 from loupe_core.filter import KEYS
 from tests.support.cli import loupe
+from tests.support.loopback import json_reply, scripted_server
+from tests.support.model_replies import CHAT
 from tests.support.records import START, llm, run, tool, write
 
 ROOT = Path(__file__).parents[2]
@@ -44,6 +46,7 @@ KEYED_BY_DATA = {
     *("unpriced", "dearest_runs", "silent_agents"),
 }
 CONTENT = {"attributes", "input", "output"}
+_REQUEST = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
 def reference() -> str:
@@ -63,15 +66,23 @@ def surface() -> set[str]:
         lines = {*_keys("json ingest ", loupe("ingest", traces, "--store", store, "--json").json)}
         lines |= {*_python(store), *_flags()}
         for report in (["export", "--out", Path(scratch, "runs.pb")], *REPORTS):
-            lines |= {*_keys(f"json {report[0]} ", loupe(*report, "--store", store, "--json").json)}
+            lines |= _report_keys(report, store)
+        with scripted_server(json_reply(CHAT)) as provider:
+            lines |= _report_keys(["rerun", "9-1", "--step", 1, "--base-url", provider.url], store)
     return lines | {f"page /{path}" for path in VIEWS} | {f"filter {key}" for key in KEYS}
+
+
+def _report_keys(arguments: list[object], store: Path) -> set[str]:
+    return {*_keys(f"json {arguments[0]} ", loupe(*arguments, "--store", store, "--json").json)}
 
 
 def _runs():
     for day in range(10):
         for i in range(10):
-            call = llm(model="gpt-4o-mini" if day < 5 else "gpt-4.1")
-            yield run(f"{day}-{i}", call, tool("search", error=None if i else "no"), at=START + timedelta(days=day - 5))
+            call = llm(model="gpt-4o-mini" if day < 5 else "gpt-4.1", tokens=(5000, 100), input=_REQUEST)
+            yield run(
+                f"{day}-{i}", call, call, tool("search", error=None if i else "no"), at=START + timedelta(days=day - 5)
+            )
 
 
 def _flags() -> Iterator[str]:

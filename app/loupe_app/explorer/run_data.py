@@ -8,7 +8,7 @@ import polars as pl
 
 from loupe_app.explorer import encoded
 from loupe_app.links import link
-from loupe_core.analysis.pricing import PriceBook
+from loupe_core.analysis.pricing import GAPS, PriceBook
 from loupe_core.analysis.run.calls import Calls, calls_of
 from loupe_core.analysis.run.critical_path import critical_path
 from loupe_core.analysis.run.facets import Reading, read_run
@@ -36,7 +36,7 @@ ROW_COLUMNS = (
     "left_out",
     pl.col("label", "error").str.slice(0, _LONGEST_NAME),
 )
-_TREE_COLUMNS = ("idx", "model", "descendants", "errors_below", "total_tokens", "total_cost_usd", "unpriced_calls")
+_TREE_COLUMNS = ("idx", "model", "descendants", "errors_below", "total_tokens", "total_cost_usd", *GAPS)
 
 
 class RunData:

@@ -62,11 +62,11 @@ def step_panel(data: RunData, idx: int, *, tz: str, store_options: Sequence[str]
 
 
 def step_facts(step: Mapping[str, Any]) -> list[tuple[str, str]]:
-    has_cost = step["cost_usd"] is not None or step["unpriced"]
+    gaps = step["unpriced"], step["without_usage"]
     facts = {
         "Model": step["model"] and step["model"][:200],
         "Duration": duration(step["duration_ms"]),
-        "Cost": has_cost and cost(step["cost_usd"], step["unpriced"]),
+        "Cost": (step["cost_usd"] is not None or any(gaps)) and cost(step["cost_usd"], *gaps),
         **{label: step[column] and number(step[column]) for column, label in _TOKENS.items()},
     }
     return [(label, text) for label, text in facts.items() if text]

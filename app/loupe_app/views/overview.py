@@ -58,7 +58,8 @@ def page() -> None:
 
 def _headline(figures: Trend) -> None:
     now = figures.now
-    spend = formatting.cost(None, now.unpriced_calls) if now.cost_usd is None else formatting.usd(now.cost_usd)
+    why_unknown = formatting.cost(None, now.unpriced_calls, now.calls_without_usage)
+    spend = why_unknown if now.cost_usd is None else formatting.usd(now.cost_usd)
     cards = (
         ("Runs", formatting.number(now.runs), figures.runs, formatting.change),
         ("Failure rate", formatting.percent(now.failure_rate), figures.failure_rate, formatting.points),
@@ -115,7 +116,8 @@ def _spend_table(
     for row, cells in widgets.cells(_with_shares(frame, "cost_usd"), columns):
         name, *figures, spend = cells.values()
         name = replace(name, link=to(row[key]), swatch=colours[row[key]])
-        rows.append([name, *figures, replace(spend, bar=row["share"], tone="warn" if row["unpriced_calls"] else None)])
+        is_partial = row["unpriced_calls"] or row["calls_without_usage"]
+        rows.append([name, *figures, replace(spend, bar=row["share"], tone="warn" if is_partial else None)])
     widgets.table(list(columns), rows, key=f"by-{key}", max_height=_TABLE_HEIGHT)
 
 

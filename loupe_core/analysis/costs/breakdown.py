@@ -3,14 +3,13 @@
 import polars as pl
 
 from loupe_core.analysis.costs.lines import CLASSES, IS_MEASURED, Spend
-from loupe_core.analysis.pricing import cost_totals, known_sum
+from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
 from loupe_core.analysis.selection import Selection
 from loupe_core.filter import COLUMNS
 
 LABELS = {key: COLUMNS[key] for key in ("tag", "user", "environment", "service")}
 DEAREST_RUNS = 10
-_GAPS = ("unpriced_calls", "calls_without_usage")
-COST = (known_sum("cost_usd"), pl.col(_GAPS).sum())
+COST = (known_sum("cost_usd"), pl.col(GAPS).sum())
 _PER_RUN = (pl.col("cost_usd") / pl.col("runs").replace(0, None)).alias("cost_per_run_usd")
 
 
@@ -23,7 +22,7 @@ def compared(before: Spend, after: Spend, key: str) -> pl.DataFrame:
     old = before.lines.group_by(key).agg(total.name.prefix("previous_") for total in COST)
     new = after.lines.group_by(key).agg(*COST, pl.col("calls").sum())
     both = new.join(old, on=key, how="full", coalesce=True).with_columns(
-        pl.col("calls", *_GAPS).fill_null(0),
+        pl.col("calls", *GAPS).fill_null(0),
         cost_usd=pl.when(pl.col("calls").is_null()).then(0.0).otherwise("cost_usd"),
         previous_cost_usd=pl.when(pl.col("previous_unpriced_calls").is_null()).then(0.0).otherwise("previous_cost_usd"),
     )
@@ -61,13 +60,13 @@ def costed_runs(selection: Selection) -> pl.DataFrame:
     costs = cost_totals(selection.steps(), selection.prices, by=["run_id"])
     facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *LABELS.values())
     runs = selection.runs().select(*facts, in_flight=selection.in_flight)
-    costs = costs.select("cost_usd", *_GAPS, id="run_id")
+    costs = costs.select("cost_usd", *GAPS, id="run_id")
     return runs.collect().join(costs.collect(engine="streaming"), on="id", how="left")  # Faster than a lazy join.
 
 
 def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:
     """`name` is null for runs that have none. A run counts under each of its tags."""
-    named = runs.select("cost_usd", *_GAPS, "trivial", name=LABELS[label])
+    named = runs.select("cost_usd", *GAPS, "trivial", name=LABELS[label])
     if label == "tag":
         named = named.explode("name", empty_as_null=True)
     groups = named.group_by("name").agg(*COST, runs=(~pl.col("trivial")).sum())
@@ -75,6 +74,6 @@ def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:
 
 
 def dearest_runs(runs: pl.DataFrame) -> pl.DataFrame:
-    costed = runs.select("id", "agent", "started_at", "outcome", "llm_calls", "cost_usd", *_GAPS)
+    costed = runs.select("id", "agent", "started_at", "outcome", "llm_calls", "cost_usd", *GAPS)
     top = costed.drop_nulls("cost_usd").top_k(DEAREST_RUNS, by=["cost_usd", "id"], reverse=[False, True])
     return dearest_first(top, "id")

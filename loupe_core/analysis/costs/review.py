@@ -14,7 +14,7 @@ from loupe_core.analysis.costs.month import Month, month_of, whole_month
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.ratios import ratio
 from loupe_core.analysis.selection import FAILED, Selection
-from loupe_core.analysis.silence import silent_agents
+from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.errors import LoupeError
 
 
@@ -65,6 +65,7 @@ class Review:
     by_label: dict[str, pl.DataFrame]
     dearest_runs: pl.DataFrame
     silent_agents: pl.DataFrame
+    outages: pl.DataFrame
     bridge_by_agent: pl.DataFrame
     causes: list[Cause]
     prices: pl.DataFrame
@@ -107,6 +108,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
     month = month_of(selection, first_day)
     undated = selection.all_time()
     current, previous = whole_month(selection, first_day), undated.between(month.previous_start, month.previous_end)
+    both_months = undated.between(month.previous_start, month.end)
     before, after = (Spend(cost_lines(one), run_counts(one)) for one in (previous, current))
     effects = bridge(before, after)
     runs = breakdown.costed_runs(current)
@@ -123,9 +125,8 @@ def review_month(selection: Selection, first_day: date) -> Review:
         by_class=breakdown.by_class(after.lines),
         by_label={label: breakdown.by_label(runs, label) for label in breakdown.LABELS},
         dearest_runs=breakdown.dearest_runs(runs),
-        silent_agents=silent_agents(
-            undated.between(month.previous_start, month.end), until=month.as_of, expected_since=month.start
-        ),
+        silent_agents=silent_agents(both_months, until=month.as_of, expected_since=month.start),
+        outages=outages(both_months),
         bridge_by_agent=per_agent(effects),
         causes=main_causes(effects, before, after),
         prices=price_table(after.lines),

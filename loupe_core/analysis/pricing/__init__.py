@@ -5,6 +5,7 @@ from loupe_core.analysis.pricing.catalogue import find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
     CLASS_TOKENS,
     CLASS_USD,
+    GAPS,
     HAS_TOKENS,
     TOTALS,
     charges,
@@ -16,6 +17,7 @@ from loupe_core.analysis.pricing.costing import (
 __all__ = [
     "CLASS_TOKENS",
     "CLASS_USD",
+    "GAPS",
     "HAS_TOKENS",
     "TOTALS",
     "PriceBook",

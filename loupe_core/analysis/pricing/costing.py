@@ -64,11 +64,12 @@ def known_sum(column: str) -> pl.Expr:
     return pl.when(pl.col(column).count() > 0).then(pl.col(column).sum()).alias(column)
 
 
+GAPS = ("unpriced_calls", "calls_without_usage")  # The calls that a cost leaves out.
 # How rows of `charges` add up.
 TOTALS = (
     known_sum("cost_usd"),
     known_sum("reported_cost_usd"),
-    pl.col("unpriced_calls", "calls_without_usage", "llm_calls").sum(),
+    pl.col(*GAPS, "llm_calls").sum(),
 )
 
 

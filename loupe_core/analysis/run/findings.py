@@ -11,10 +11,10 @@ from loupe_core.analysis.run.calls import Calls
 from loupe_core.analysis.run.conversation import executions
 from loupe_core.analysis.run.facets import contents_in_batches
 from loupe_core.analysis.run.messages import canonical, message_of
-from loupe_core.analysis.run.totals import duration_ms
+from loupe_core.analysis.run.totals import duration_ms, total_cost
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.formatting import duration, percent, plural, usd
+from loupe_core.formatting import duration, percent, usd
 from loupe_core.tables import IS_LLM_CALL, IS_TOOL_CALL
 
 REPEATS = 3  # A second call is usually a retry.
@@ -58,8 +58,8 @@ def dearest_call(run: OpenRun) -> list[Finding]:
     if priced.is_empty() or not run.run.total_cost_usd:
         return []
     step = priced.row(priced["cost_usd"].arg_max() or 0, named=True)
-    unpriced = run.run.unpriced_calls
-    whole = f"the known cost ({plural(unpriced, 'call')} with no price)" if unpriced else "the run's cost"
+    left_out = total_cost(run.run).note
+    whole = f"the known cost ({left_out})" if left_out else "the run's cost"
     share = step["cost_usd"] / run.run.total_cost_usd
     text = f"{step['label']} cost {usd(step['cost_usd'])}, {percent(share)} of {whole}."
     return [Finding("dearest", text, [step["idx"]], step["cost_usd"])]

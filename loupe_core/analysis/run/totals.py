@@ -40,7 +40,7 @@ def totals(run: OpenRun) -> list[Total]:
     milliseconds = duration_ms(run.run)
     return [
         Total("Duration", milliseconds, duration(milliseconds), "unfinished" * (run.run.outcome == "unfinished")),
-        _cost(run),
+        total_cost(run.run),
         *(Total(label, value, number(value)) for label, value in run.steps.select(**counts).row(0, named=True).items()),
     ]
 
@@ -57,10 +57,10 @@ def compare_totals(a: OpenRun, b: OpenRun) -> list[Comparison]:
     ]
 
 
-def _cost(run: OpenRun) -> Total:
-    gaps = {"with no price": run.run.unpriced_calls, "with no token counts": int(run.steps["without_usage"].sum())}
+def total_cost(run: Run) -> Total:
+    gaps = {"with no price": run.unpriced_calls, "with no token counts": run.calls_without_usage}
     note = ", ".join(f"{plural(count, 'call')} {gap}" for gap, count in gaps.items() if count)
-    return Total("Cost", run.run.total_cost_usd, cost(run.run.total_cost_usd, run.run.unpriced_calls), note)
+    return Total("Cost", run.total_cost_usd, cost(run.total_cost_usd, *gaps.values()), note)
 
 
 def _change(old: Total, new: Total) -> str:

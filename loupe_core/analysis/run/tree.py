@@ -66,6 +66,7 @@ def tree(steps: pl.DataFrame) -> pl.DataFrame:
         total_tokens=_total(pl.when(~IS_RETRIEVAL).then(tokens)),
         total_cost_usd=_total(pl.col("cost_usd")),
         unpriced_calls=_sum(pl.col("unpriced").cast(pl.Int64)),
+        calls_without_usage=_sum(pl.col("without_usage").cast(pl.Int64)),
         errors_below=_sum(failed) - failed,
     )
 

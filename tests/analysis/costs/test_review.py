@@ -166,6 +166,12 @@ def test_agents_that_stopped_are_named(tmp_path):
     assert "weekly" not in notes(review)
 
 
+def test_a_hole_in_the_traces_is_named_in_either_month(tmp_path):
+    holed = [*daily(10, set(range(1, 32)) - {5, 6, 7}), *daily(11, set(range(1, 31)) - set(range(10, 15)))]
+    pauses = "bot has no runs from 10 Nov 2026 to 14 Nov 2026; bot has no runs from 5 Oct 2026 to 7 Oct 2026."
+    assert pauses in notes(november(tmp_path, holed))
+
+
 def test_a_month_after_the_traces_end_is_not_passed_off_as_a_saving(tmp_path):
     assert "no agent had data since 9 Oct 2026" in notes(november(tmp_path, daily(10, [1, 9])))
 

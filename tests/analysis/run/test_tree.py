@@ -87,4 +87,4 @@ def test_no_change_is_stated_for_a_cost_that_is_incomplete(tmp_path):
     assert compared(b, "Duration") == ("3.00 s", "", "+50%")
     assert compared(b, "Cost") == ("$0.00042", "", "+100%")
     assert compared(c, "Cost") == ("no price", "1 call with no price", "")
-    assert compared(d, "Cost") == ("$0.00042", "1 call with no token counts", "")
+    assert compared(d, "Cost") == ("$0.00042 + unknown", "1 call with no token counts", "")

@@ -19,11 +19,11 @@ export function duration(ms) {
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export function cost(usd, unpricedCalls) {
-  if (usd === null) return unpricedCalls ? "no price" : "";
+export function cost(usd, unpricedCalls, callsWithoutUsage) {
+  if (usd === null) return unpricedCalls ? "no price" : callsWithoutUsage ? "no usage" : "";
   const size = Number(Math.abs(usd).toFixed(10));
   const digits = size > 0 && size < 0.1 ? Math.min(8, 1 - Math.floor(Math.log10(size))) : 2;
-  return `$${fixed(size, digits)}${unpricedCalls ? "+" : ""}`;
+  return `$${fixed(size, digits)}${unpricedCalls || callsWithoutUsage ? "+" : ""}`;
 }
 
 export function tokens(count) {

@@ -36,10 +36,15 @@ export function stepBar(rows, row, timeline) {
 export const durationCell = (rows, row) => element("span", "figure", duration(rows.duration_ms[row]));
 
 export function usageCells(rows, row) {
-  const unpriced = rows.unpriced_calls[row];
-  const price = element("span", classes("figure", unpriced && "unpriced"), cost(rows.total_cost_usd[row], unpriced));
+  const [unpriced, withoutUsage] = [rows.unpriced_calls[row], rows.calls_without_usage[row]];
+  const gaps = [
+    unpriced && `${plural(unpriced, "call")} with no price`,
+    withoutUsage && `${plural(withoutUsage, "call")} with no token counts`,
+  ].filter(Boolean);
+  const amount = cost(rows.total_cost_usd[row], unpriced, withoutUsage);
+  const price = element("span", classes("figure", gaps.length && "unpriced"), amount);
   return [
     element("span", "figure", tokens(rows.total_tokens[row])),
-    withAttributes(price, { title: unpriced ? `${plural(unpriced, "call")} with no price` : null }),
+    withAttributes(price, { title: gaps.join(", ") || null }),
   ];
 }
