@@ -53,8 +53,9 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
     for result in results:
         cells, (colour, symbol) = wording.row(result, comparison), _MARKS[result.verdict]
         at = x(result.change or 0)
-        # A missing bound is drawn as a dotted stub, since an endless line would squeeze the others.
-        for bound, open_end in ((result.low, at / 1.5), (result.high, at * 1.5)):
+        # An endless line would squeeze the others, so a missing bound is dotted, and ends just past "no change".
+        left, right = min(at, x(-margin)), max(at, x(margin))
+        for bound, open_end in ((result.low, left / 1.5 if origin else left * 1.5), (result.high, right * 1.5)):
             is_open = bound is None or (origin and bound <= -1)
             figure.add_scatter(
                 x=[at, open_end if is_open else x(bound or 0)],

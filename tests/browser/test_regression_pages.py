@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import serve
+from tests.support.records import llm, run
+from tests.support.stores import store_of
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,14 @@ def test_a_new_cause_is_marked_and_leads_to_its_step(page, url):
     expect(page.get_by_text("New: issue_refund: HTTP 403")).to_be_visible()
     page.get_by_role("row", name="support-bot HTTP 403").first.click()
     expect(page).to_have_url(re.compile(r"/run\?id=\w+&step=\w+"))
+
+
+def test_an_interval_with_no_bound_is_drawn_across_no_change(page, tmp_path):
+    store_of(tmp_path, [run("quick", llm(0, 1)), run("slow", llm(0, 9, model="gpt-4.1"))])
+    with serve("--store", tmp_path / "store") as address:
+        page.goto(f"{address}/compare?baseline=model%3Dgpt-4o-mini&candidate=model%3Dgpt-4.1")
+        chart = page.locator(".st-key-changes .js-plotly-plot")
+        expect(chart.locator(".scatterlayer .trace").first).to_be_attached()
+        ratios = chart.evaluate("chart => chart.data.filter(one => one.y[0] == 'Median latency').flatMap(one => one.x)")
+    assert min(ratios) < 0.9
+    assert max(ratios) > 9
