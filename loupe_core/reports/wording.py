@@ -194,6 +194,8 @@ def _of_calls(review: Review) -> Iterator[str]:
         yield f"Spend leaves out {plural(total.unpriced_calls, 'call')} with no price ({some([*review.unpriced])})."
     if total.calls_without_usage:
         yield f"Spend leaves out {plural(total.calls_without_usage, 'call')} that recorded no usage."
+    if total.trivial_runs:
+        yield f"The count of runs leaves out {number(total.trivial_runs)} with no agent, model or tool step."
     if gaps := previous.calls_without_cost:
         yield f"Spend in {period_names(review)[0]} leaves out {plural(gaps, 'call')} with no price or no usage."
     if far := review.prices.drop_nulls("gap")["model"].unique(maintain_order=True).to_list():

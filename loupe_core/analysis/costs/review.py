@@ -27,10 +27,14 @@ class Totals:
     calls_without_usage: int
     runs: int
     successful_runs: int
+    trivial_runs: int  # In neither of those.
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
-        runs = selection.runs().filter(~pl.col("trivial")).select(runs=pl.len(), successful_runs=(~FAILED).sum())
+        trivial = pl.col("trivial")
+        runs = selection.runs().select(
+            runs=(~trivial).sum(), successful_runs=(~trivial & ~FAILED).sum(), trivial_runs=trivial.sum()
+        )
         totals = cls(**lines.select(breakdown.COST).row(0, named=True), **runs.collect().row(0, named=True))
         spent_nothing = totals.cost_usd is None and not totals.calls_without_cost
         return replace(totals, cost_usd=0.0) if is_recorded and spent_nothing else totals

@@ -49,6 +49,14 @@ def test_every_cut_of_the_month(tmp_path):
     assert "1 call that recorded no usage" in notes(review)
 
 
+def test_health_checks_are_said_to_be_left_out_of_the_runs(tmp_path):
+    (health_check,) = runs(at(11, 5))
+    health_check[1]["kind"] = "other"
+    review = november(tmp_path, [*STEADY, health_check])
+    assert (review.total.runs, review.total.per_run_usd) == pytest.approx((1, 2))
+    assert "The count of runs leaves out 1 with no agent, model or tool step." in notes(review)
+
+
 def test_months_begin_at_midnight_in_the_zone_on_both_sides_of_a_clock_change(tmp_path):
     # New York is 4 hours behind UTC as November begins, and 5 as it ends.
     starts = [at(11, 1, 3, 59), at(11, 1, 4), at(12, 1, 4, 59), at(12, 1, 5)]
