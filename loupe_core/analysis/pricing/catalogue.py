@@ -117,10 +117,11 @@ def _spellings(provider: str, model: str) -> Iterator[tuple[str | None, str, boo
     prefix, rest = (prefixed[1], prefixed[2].removeprefix("models/")) if prefixed else ("", model)
     if _SELF_HOSTED.search(f"{provider} {prefix}") or (not provider and _OLLAMA_TAG.search(model)):
         return
+    is_doubtful = provider.startswith("openai") and "gpt-oss" in model  # Its client is used with any host of these.
     if provider:
-        yield provider, model, False
+        yield provider, model, is_doubtful
     if "." in provider:  # The API follows the host, as in `groq.chat`.
-        yield provider.partition(".")[0], model, False
+        yield provider.partition(".")[0], model, is_doubtful
     # A prefix names the host only where the provider does not: gateways answer OpenAI's client.
     if prefix and (not provider or provider.startswith((prefix, "openai"))):
         yield _ALIASES.get(prefix, prefix), rest, bool(provider) and not provider.startswith(prefix)

@@ -8,7 +8,7 @@ import pytest
 from genai_prices import Usage, calc_price
 from genai_prices.data_snapshot import get_snapshot
 
-from loupe_core.analysis.pricing import PriceBook, cost_totals, with_costs
+from loupe_core.analysis.pricing import PriceBook, cost_totals, find_listing, with_costs
 from tests.support.calls import call, costs_of, steps_of
 
 CONTEXTS = {
@@ -164,6 +164,20 @@ def test_names_as_traces_spell_them(provider, model, per_million):
 def test_what_the_list_cannot_price_is_unpriced_and_not_free(provider, model):
     priced = with_costs(steps_of([call(model, provider=provider)]), PriceBook()).collect()
     assert priced.select("cost_usd", "unpriced").row(0) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "assumed"),
+    [
+        ("openai", "gpt-4o", False),
+        (None, "gpt-4o", True),
+        ("groq", "openai/gpt-oss-120b", False),
+        ("openai", "gpt-oss-120b", True),
+        ("openai.chat", "gpt-oss-120b", True),
+    ],
+)
+def test_a_host_that_the_trace_does_not_show_is_assumed(provider, model, assumed):
+    assert find_listing(provider, model).assumed == assumed
 
 
 def test_steps_and_totals_agree_on_what_is_missing():
