@@ -27,6 +27,11 @@ def cost(amount: float | None, unpriced_calls: int | None, calls_without_usage: 
     return usd(amount)
 
 
+def headline_cost(amount: float | None, unpriced_calls: int, calls_without_usage: int) -> str:
+    """For a figure whose caveats stand below it: the amount alone, or why there is none."""
+    return cost(None, unpriced_calls, calls_without_usage) if amount is None else usd(amount)
+
+
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return UNKNOWN

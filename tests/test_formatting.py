@@ -17,6 +17,8 @@ from loupe_core import formatting as f
         (f.cost(1, 0, 1), "$1.00 + unknown"),
         (f.cost(1, 0, 0), "$1.00"),
         (f.cost(1, 3, 0), "$1.00 + unpriced"),
+        (f.headline_cost(1, 3, 1), "$1.00"),
+        (f.headline_cost(None, 0, 1), "no usage"),
         (f.duration(0.42), "0.42 ms"),
         (f.duration(999.7), "1.00 s"),
         (f.duration(16_740), "16.7 s"),

@@ -8,12 +8,12 @@ import polars as pl
 
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.overview import MODEL
+from loupe_core.analysis.pricing import BILLABLE
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
 from loupe_core.filter import COLUMNS
 from loupe_core.model import Run
-from loupe_core.tables import HAS_USAGE, IS_MODEL_CALL
 
 
 class Sort(NamedTuple):
@@ -60,7 +60,7 @@ def list_runs(
     key, descending = SORTS[sort]
     runs = selection.priced_runs() if sort == "cost" else selection.runs()
     if called:
-        is_charged = IS_MODEL_CALL | HAS_USAGE | pl.col("reported_cost_usd").is_not_null()
+        is_charged = BILLABLE | pl.col("reported_cost_usd").is_not_null()
         callers = selection.steps().filter(is_charged, MODEL.eq(called)).select(id="run_id").unique()
         runs = runs.join(callers, on="id", how="semi")
     ordered = runs.sort(key, "started_at", "id", descending=[descending != reverse, True, False], nulls_last=True)

@@ -105,13 +105,12 @@ def watch(
 
 def open_for_writing(store: Path | None, *, no_content: bool) -> "Store":
     from loupe_core.ingestion.pipeline import prepare
-    from loupe_core.store.location import NO_CONTENT, is_on_network
+    from loupe_core.store.forgetting import keep_no_content
+    from loupe_core.store.location import is_on_network
 
     target = prepare(store)
-    if no_content and not (target.root / NO_CONTENT).exists():
-        prepare(store, content=False)
-        if target.snapshot().span_files:
-            note("The content that is already stored stays. `loupe prune --payloads-only` deletes it.")
+    if no_content and keep_no_content(target.root) and target.snapshot().span_files:
+        note("The content that is already stored stays. `loupe prune --payloads-only` deletes it.")
     if is_on_network(target.root):
         note(f"Warning: {target.root} is on a network share, which can corrupt its catalog. Use a local --store.")
     return target

@@ -8,7 +8,7 @@ from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.pricing import price_list
 from loupe_core.analysis.ratios import relative_change
-from loupe_core.formatting import change, cost, day, number, percent, plural, some, usd
+from loupe_core.formatting import change, day, headline_cost, number, percent, plural, some, usd
 
 # Each cause's name, and what it means.
 CAUSES = {
@@ -54,12 +54,11 @@ def cards(review: Review) -> list[Card]:
         return Card(label, usd(new), relative_change(old, new), remark)
 
     spend = card(f"Spend in {title(review)}", previous.cost_usd, total.cost_usd)
-    why_unknown = cost(None, total.unpriced_calls, total.calls_without_usage)
     projected = Card("Projected for the month", usd(review.projected_usd), None, "at the pace so far")
     runs_remark = f"from {number(previous.runs)} in {before}" if previous.runs else ""
     runs = Card("Runs", number(total.runs), relative_change(previous.runs, total.runs), runs_remark)
     return [
-        spend._replace(value=why_unknown) if total.cost_usd is None else spend,
+        spend._replace(value=headline_cost(total.cost_usd, total.unpriced_calls, total.calls_without_usage)),
         projected if review.month.in_progress else runs,
         card("Cost per run", previous.per_run_usd, total.per_run_usd),
         card("Cost per successful run", previous.per_successful_run_usd, total.per_successful_run_usd),

@@ -20,9 +20,11 @@ _CHECKSUM_KEY = "loupe.crc32"
 _QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quotation to the last, which may be cut short.
 
 
-def keep_no_content(root: Path) -> None:
-    if not (root / NO_CONTENT).exists():
+def keep_no_content(root: Path) -> bool:
+    """Return whether the store kept content until now."""
+    if is_new := not (root / NO_CONTENT).exists():
         write_durably(root / NO_CONTENT, b"While this file exists, Loupe stores no inputs, outputs or attributes.\n")
+    return is_new
 
 
 def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) -> None:

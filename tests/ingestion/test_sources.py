@@ -185,10 +185,11 @@ def test_copies_count_once_and_a_deleted_source_loses_nothing(traces, store):
     assert content(store) == clean_content(*runs(1, 2))
 
 
-def test_files_that_differ_only_in_the_middle_are_not_taken_for_copies(traces, store):
+@pytest.mark.parametrize("tail", [9000, 900_000], ids=["hashed whole", "between the samples"])
+def test_files_that_differ_only_in_the_middle_are_not_taken_for_copies(traces, store, tail):
     for number in (1, 2):
         path = traces / f"{number}.jsonl"
-        path.write_text(json.dumps({"prompt": "x" * 9000, **json.loads(langfuse_call(f"t{number}")), "z": "x" * 9000}))
+        path.write_text(json.dumps({"prompt": "x" * 9000, **json.loads(langfuse_call(f"t{number}")), "z": "x" * tail}))
         os.utime(path, (1e9, 1e9))
         ingest(traces, store)
     assert run_ids(store) == ["t1", "t2"]
@@ -306,15 +307,6 @@ def test_a_file_with_a_time_centuries_away_is_read_once(traces, store):
         append(log, added)
         os.utime(log, (1e10, 1e10))
         assert [ingest(traces, store).spans for _ in range(2)] == [3, 0]
-
-
-def test_large_files_that_differ_only_between_the_samples_are_not_taken_for_copies(traces, store):
-    for number in (1, 2):
-        path = traces / f"{number}.jsonl"
-        path.write_text(json.dumps({"a": "x" * 9000, **json.loads(langfuse_call(f"t{number}")), "z": "x" * 900_000}))
-        os.utime(path, (1e9, 1e9))
-        ingest(traces, store)
-    assert run_ids(store) == ["t1", "t2"]
 
 
 @pytest.mark.parametrize("whole", ["", otlp_line(otlp_call(1, 1))], ids=["first line", "later line"])

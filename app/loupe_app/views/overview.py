@@ -58,8 +58,7 @@ def page() -> None:
 
 def _headline(figures: Trend) -> None:
     now = figures.now
-    why_unknown = formatting.cost(None, now.unpriced_calls, now.calls_without_usage)
-    spend = why_unknown if now.cost_usd is None else formatting.usd(now.cost_usd)
+    spend = formatting.headline_cost(now.cost_usd, now.unpriced_calls, now.calls_without_usage)
     cards = (
         ("Runs", formatting.number(now.runs), figures.runs, formatting.change),
         ("Failure rate", formatting.percent(now.failure_rate), figures.failure_rate, formatting.points),

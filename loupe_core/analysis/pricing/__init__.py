@@ -3,6 +3,7 @@
 from loupe_core.analysis.pricing.book import PriceBook, load_prices, template
 from loupe_core.analysis.pricing.catalogue import find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
+    BILLABLE,
     CLASS_TOKENS,
     CLASS_USD,
     GAPS,
@@ -15,6 +16,7 @@ from loupe_core.analysis.pricing.costing import (
 )
 
 __all__ = [
+    "BILLABLE",
     "CLASS_TOKENS",
     "CLASS_USD",
     "GAPS",
