@@ -7,20 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from loupe_core.filter import Filter
     from loupe_core.importers import detect_format
     from loupe_core.ingestion.pipeline import ingest
     from loupe_core.library import import_any, open_store
-    from loupe_core.model import Run, Step, Trace
+    from loupe_core.schema.filter import Filter
+    from loupe_core.schema.model import Run, Step, Trace
 
 __all__ = ["Filter", "Run", "Step", "Trace", "detect_format", "import_any", "ingest", "open_store"]
 
 # Loaded on first use, so that `from loupe_core import sdk` and `loupe --help` load neither Polars nor pydantic.
 _HOMES = {
-    "Filter": "filter",
-    "Run": "model",
-    "Step": "model",
-    "Trace": "model",
+    "Filter": "schema.filter",
+    "Run": "schema.model",
+    "Step": "schema.model",
+    "Trace": "schema.model",
     "detect_format": "importers",
     "import_any": "library",
     "ingest": "ingestion.pipeline",

@@ -11,12 +11,13 @@ from loupe_core.analysis.selection import Selection, select
 from loupe_core.analysis.traces import find_run, opened
 from loupe_core.assemble import assemble
 from loupe_core.errors import LoupeError
-from loupe_core.filter import Filter
 from loupe_core.importers import IMPORTER_VERSION, Reading, detect_format, read_spans
-from loupe_core.model import Trace
+from loupe_core.ingestion.migrations import migrate_for_reading
+from loupe_core.schema.filter import Filter
+from loupe_core.schema.model import Trace
+from loupe_core.schema.tables import span_frame
 from loupe_core.store import Snapshot, Store
 from loupe_core.store.ledger import NO_STEPS
-from loupe_core.tables import span_frame
 
 
 def import_any(text_or_bytes: str | bytes) -> list[Trace]:
@@ -67,4 +68,6 @@ def open_store(
     path: str | PathLike[str] | None = None, *, prices: str | PathLike[str] | None = None, tz: str = "UTC"
 ) -> OpenStore:
     """Open a store, by default the one that `loupe` uses. `prices` names a price file; `tz` is that of filter dates."""
-    return OpenStore(Store.at(path), Path(prices) if prices else None, tz)
+    store = Store.at(path)
+    migrate_for_reading(store)
+    return OpenStore(store, Path(prices) if prices else None, tz)

@@ -8,9 +8,9 @@ from plotly.subplots import make_subplots
 
 from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, show
 from loupe_app.text import plain
-from loupe_core import formatting
 from loupe_core.analysis.compare import Comparison, wording
 from loupe_core.analysis.compare.metrics import SIDES, Result
+from loupe_core.reports import formatting
 
 _HEIGHT = 300
 

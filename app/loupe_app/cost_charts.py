@@ -11,8 +11,8 @@ from loupe_app.links import Link, link
 from loupe_app.text import plain
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.periods import Period
-from loupe_core.formatting import usd
 from loupe_core.reports import charts
+from loupe_core.reports.formatting import usd
 
 
 def waterfall(review: Review) -> None:

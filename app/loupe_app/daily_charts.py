@@ -13,10 +13,10 @@ from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, day_a
 from loupe_app.context import cached
 from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import plain
-from loupe_core import formatting
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import Period
 from loupe_core.analysis.selection import Selection
+from loupe_core.reports import formatting
 
 _MOST_LINES = 8
 _NO_LATENCY = {

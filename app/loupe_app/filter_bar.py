@@ -11,7 +11,8 @@ from loupe_app.text import literal
 from loupe_core.analysis.listing import choices
 from loupe_core.analysis.periods import DEFAULT_DAYS, Period, covered, extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.filter import COLUMNS, DATE_KEYS, Filter, without
+from loupe_core.schema.dimensions import DIMENSIONS
+from loupe_core.schema.filter import DATE_KEYS, Filter, without
 
 _IN_THE_BAR = ("agent", "model")
 _CUSTOM = "Custom"
@@ -36,7 +37,7 @@ def filter_bar(*, dates: bool = True) -> Selection:
         menu = st.popover("More filters", key="filter-more", on_change="rerun")
         if menu.open:  # Listing every user and session takes a while in a large store.
             with menu:
-                for key in COLUMNS:
+                for key in DIMENSIONS:
                     if key not in _IN_THE_BAR:
                         _choice(key, where, placeholder="Any", width=320)
         _chips(without(where, *_IN_THE_BAR, *DATE_KEYS))
@@ -96,7 +97,9 @@ def _choice(key: str, where: Filter, **look: Any) -> None:
     chosen = where.params().get(key, [])
     options = dict.fromkeys([*cached(choices, everything(), key), *chosen])
     binding = _bind(key, chosen, lambda values: {key: values})
-    st.multiselect(key.capitalize(), options, accept_new_options=key != "outcome", select_all=False, **look, **binding)
+    st.multiselect(
+        key.capitalize(), options, accept_new_options=not DIMENSIONS[key].allowed, select_all=False, **look, **binding
+    )
 
 
 def _chips(hidden: Filter) -> None:

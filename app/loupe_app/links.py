@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from loupe_core.filter import Filter, from_params
+from loupe_core.schema.filter import Filter, from_params
 
 Value = str | int | Sequence[str] | None
 

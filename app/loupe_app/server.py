@@ -15,8 +15,8 @@ from loupe_app.context import serve_site
 from loupe_app.guard import Access, Guard
 from loupe_app.settings import Site
 from loupe_app.warming import warm_up
-from loupe_core.receiver.inbox import Inbox
-from loupe_core.receiver.route import traces_route
+from loupe_core.ingestion.receiver.inbox import Inbox
+from loupe_core.ingestion.receiver.route import traces_route
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.

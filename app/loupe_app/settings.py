@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loupe_core.analysis.selection import Selection, select
+from loupe_core.ingestion.watch import Watcher
 from loupe_core.store import Store
-from loupe_core.watch import Watcher
 
 _CLOCK_SECONDS = 300
 

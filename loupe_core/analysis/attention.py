@@ -8,7 +8,6 @@ from pathlib import PurePath
 
 import polars as pl
 
-from loupe_core import formatting
 from loupe_core.analysis.compare import Criteria, wording
 from loupe_core.analysis.compare.judging import tools_of_both
 from loupe_core.analysis.compare.metrics import ALPHA, MARGIN, TOOL_ERROR_RATE, judge_metric
@@ -19,10 +18,11 @@ from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import silent_agents
 from loupe_core.analysis.swaps import Swap
-from loupe_core.filter import Filter
-from loupe_core.formatting import plural
+from loupe_core.reports import formatting
+from loupe_core.reports.formatting import plural
+from loupe_core.schema.filter import Filter
+from loupe_core.schema.tables import IS_TOOL_CALL
 from loupe_core.store import Store
-from loupe_core.tables import IS_TOOL_CALL
 
 MOST_LINES = 5
 

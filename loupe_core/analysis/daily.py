@@ -14,29 +14,31 @@ import polars as pl
 
 from loupe_core.analysis.pricing import charges
 from loupe_core.analysis.selection import Selection
+from loupe_core.schema.dimensions import AGENT, Dimension
+from loupe_core.schema.tables import IS_RETRIEVAL
 from loupe_core.store.files import File
-from loupe_core.tables import IS_RETRIEVAL
 
 PART_DAY = pl.col("run_started_at").dt.date().alias("part_day")
 
 
-def daily_charges(selection: Selection) -> pl.DataFrame:
-    """`charges` by `day`, `agent` and `embedding`. Spend by any of these, or by model, is a sum of its rows."""
-    return kept_by_day(_charges, selection)
+def daily_charges(selection: Selection, by: tuple[Dimension, ...] = (AGENT,)) -> pl.DataFrame:
+    """`charges` by `day`, `embedding` and the dimensions. Spend by any of these, or by model, is a sum of its rows."""
+    return kept_by_day(_charges, selection, by)
 
 
-def _charges(selection: Selection) -> pl.DataFrame:
-    by = [PART_DAY, selection.day("run_started_at"), pl.col("agent"), IS_RETRIEVAL.alias("embedding")]
-    return charges(selection.steps(), selection.prices, by=by).collect()
+def _charges(selection: Selection, by: tuple[Dimension, ...]) -> pl.DataFrame:
+    dimensions = (pl.col(one.name) for one in by)
+    keys = [PART_DAY, selection.day("run_started_at"), *dimensions, IS_RETRIEVAL.alias("embedding")]
+    return charges(selection.steps(*by), selection.prices, by=keys).collect()
 
 
-def kept_by_day(query: Callable[[Selection], pl.DataFrame], selection: Selection) -> pl.DataFrame:
-    """The rows of `query(selection)`, which must group by `PART_DAY` among other keys, and must not read the clock."""
+def kept_by_day(query: Callable[..., pl.DataFrame], selection: Selection, *arguments: Hashable) -> pl.DataFrame:
+    """The rows of `query(selection, *arguments)`. It must group by `PART_DAY` too, and must not read the clock."""
     parts_of: dict[date, list[File]] = defaultdict(list)
     for part in selection.snapshot.parts:
         parts_of[date.fromisoformat(str(part.day))].append(part)
     since, until = selection.bounds
-    common = (query, selection.snapshot.store, selection.all_time().filters, selection.prices, selection.tz)
+    common = (query, arguments, selection.snapshot.store, selection.all_time().filters, selection.prices, selection.tz)
     slots = {}
     for day, parts in sorted(parts_of.items()):
         start = datetime.combine(day, time(), UTC)
@@ -48,7 +50,7 @@ def kept_by_day(query: Callable[[Selection], pl.DataFrame], selection: Selection
     missing = [day for day, slot in slots.items() if not slot]
     if missing or not slots:
         snapshot = replace(selection.snapshot, parts=tuple(part for day in missing for part in parts_of[day]))
-        rows = query(replace(selection, snapshot=snapshot))
+        rows = query(replace(selection, snapshot=snapshot), *arguments)
         found, nothing = rows.partition_by("part_day", as_dict=True, include_key=False), rows.drop("part_day").clear()
         if not slots:
             return nothing

@@ -12,8 +12,8 @@ from loupe_core.analysis.pricing import BILLABLE
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
-from loupe_core.filter import COLUMNS
-from loupe_core.model import Run
+from loupe_core.schema.dimensions import dimension_named
+from loupe_core.schema.model import Run, run_from_row
 
 
 class Sort(NamedTuple):
@@ -79,14 +79,12 @@ def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
 
 
 def as_models(rows: pl.DataFrame) -> list[Run]:
-    return [Run(**row) for row in rows.iter_rows(named=True)]
+    return [run_from_row(row) for row in rows.iter_rows(named=True)]
 
 
 def choices(selection: Selection, key: str) -> list[str]:
     """The commonest values of a filter key, in alphabetical order."""
-    values = selection.runs().select(value=COLUMNS[key])
-    if values.collect_schema()["value"] == pl.List:
-        values = values.explode("value")
+    values = dimension_named(key).one_row_per_value(selection.runs()).select(value=pl.col(key))
     common = values.drop_nulls().group_by("value").len().top_k(_CHOICES, by=["len", "value"])
     return sorted(common.collect()["value"])
 

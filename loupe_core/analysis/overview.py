@@ -10,8 +10,8 @@ from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.pricing import TOTALS
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
-from loupe_core.formatting import plural
-from loupe_core.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.reports.formatting import plural
+from loupe_core.schema.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
 
 NO_MODEL = "unknown"
 MODEL = pl.col("model").fill_null(NO_MODEL)

@@ -9,9 +9,9 @@ import polars as pl
 
 from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_prices, with_costs
 from loupe_core.errors import LoupeError
-from loupe_core.filter import COLUMNS, DATE_KEYS, Filter, moment, without
+from loupe_core.schema.dimensions import Dimension
+from loupe_core.schema.filter import DATE_KEYS, Condition, Filter, conditions, moment, without
 from loupe_core.store import Snapshot
-from loupe_core.tables import RUNS
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
@@ -50,14 +50,29 @@ class Selection:
         )
         return max(map(min, filter(None, since)), default=None), min(map(max, filter(None, until)), default=None)
 
-    def runs(self) -> pl.LazyFrame:
-        return self.snapshot.runs(*self.bounds).filter(True, *self._tests(on_steps=True), *self._tests(on_steps=False))
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for one in self.filters for condition in conditions(one)]
 
-    def steps(self) -> pl.LazyFrame:
-        steps = self.snapshot.steps(*self.bounds).filter(True, *self._tests(on_steps=True))
-        if not self._tests(on_steps=False):
+    def runs(self) -> pl.LazyFrame:
+        return self.snapshot.runs(*self.bounds).filter(True, *(one.test() for one in self.conditions))
+
+    def steps(self, *by: Dimension) -> pl.LazyFrame:
+        """The steps of the selected runs, with a column named after each dimension in `by`.
+
+        The column has the call's own value if the dimension belongs to calls, and the run's value otherwise.
+        """
+        on_steps = [one.test() for one in self.conditions if one.dimension.is_on_steps]
+        steps = self.snapshot.steps(*self.bounds).filter(True, *on_steps)
+        steps = steps.with_columns(pl.col(one.call_column).alias(one.name) for one in by if one.call_column)
+        of_runs = [one for one in by if not (one.is_on_steps or one.call_column)]
+        if not of_runs and len(on_steps) == len(self.conditions):
             return steps
-        return steps.join(self.runs().select(run_id="id"), on="run_id", how="semi", maintain_order="left")
+        runs = self.runs()
+        for dimension in of_runs:
+            runs = dimension.one_row_per_value(runs)
+        values = runs.select(*(one.name for one in of_runs), run_id="id")
+        return steps.join(values, on="run_id", how="inner" if of_runs else "semi", maintain_order="left")
 
     def priced_steps(self) -> pl.LazyFrame:
         return with_costs(self.steps(), self.prices)
@@ -86,15 +101,6 @@ class Selection:
         times = pl.col(column) if self.tz == "UTC" else pl.col(column).dt.convert_time_zone(self.tz)
         return times.dt.date().alias("day")
 
-    def _tests(self, *, on_steps: bool) -> list[pl.Expr]:
-        """The conditions on `runs` that steps can answer too, or those that they cannot."""
-        return [
-            _test(key, values)
-            for one in self.filters
-            for key, values in one.params().items()
-            if key not in DATE_KEYS and (key.removesuffix("!") == "agent") == on_steps
-        ]
-
 
 def select(
     snapshot: Snapshot,
@@ -119,13 +125,3 @@ def with_run_costs(runs: pl.LazyFrame, steps: pl.LazyFrame, prices: PriceBook) -
     costs = cost_totals(steps, prices, by=["run_id"]).select(*GAPS, id="run_id", total_cost_usd="cost_usd")
     joined = runs.join(costs, on="id", how="left", maintain_order="left")
     return joined.with_columns(pl.col(GAPS).fill_null(0))
-
-
-def _test(key: str, values: list[str]) -> pl.Expr:
-    name = COLUMNS[key.removesuffix("!")]
-    column = pl.col(name)
-    if RUNS[name] == pl.List:
-        matches = pl.any_horizontal(column.list.contains(value) for value in values)
-    else:
-        matches = column.is_in(values).fill_null(False)
-    return ~matches if key.endswith("!") else matches

@@ -6,7 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.daily import kept_by_day
 from loupe_core.analysis.selection import Selection
-from loupe_core.tables import TIME
+from loupe_core.schema.tables import TIME
 
 MIN_SILENCE = timedelta(days=2)
 MIN_ACTIVE_DAYS = 3  # Fewer show no habit to break.

@@ -10,13 +10,13 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from loupe_core import formatting
 from loupe_core.analysis.compare.judging import Comparison, Criteria, NothingToCompare, compare, unjudged
 from loupe_core.analysis.compare.sides import IS_FORK
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.selection import Selection
-from loupe_core.filter import Filter
-from loupe_core.tables import IS_LLM_CALL
+from loupe_core.reports import formatting
+from loupe_core.schema.filter import Filter
+from loupe_core.schema.tables import IS_LLM_CALL
 
 _LOOK_DAYS = 7  # Days are those on which the agent called a model.
 _FEWEST_DAYS_BEFORE, _FEWEST_DAYS_AFTER, _FEWEST_RUNS = 3, 2, 20

@@ -11,8 +11,8 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.copies import finished_first
 from loupe_core.errors import LoupeError
 from loupe_core.importers import read_content
-from loupe_core.model import Run, Step, Trace
-from loupe_core.spans import Content, Kind
+from loupe_core.schema.model import Run, Step, Trace, run_from_row
+from loupe_core.schema.spans import Content, Kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
         own = steps_of.get((row["id"],), priced.clear())
         total = float(own["cost_usd"].sum()) if own["cost_usd"].count() else None
         unpriced, without_usage = (int(own[gap].sum()) for gap in ("unpriced", "without_usage"))
-        run = Run(**row, total_cost_usd=total, unpriced_calls=unpriced, calls_without_usage=without_usage)
+        run = run_from_row(row, total_cost_usd=total, unpriced_calls=unpriced, calls_without_usage=without_usage)
         found.append(OpenRun(run, own, spans.filter(pl.col("run_id") == run.id)))
     return found
 

@@ -10,7 +10,7 @@ from loupe_core.assemble.langgraph import mark_tools
 from loupe_core.assemble.names import bare
 from loupe_core.assemble.runs import describe_runs
 from loupe_core.assemble.tree import number_steps
-from loupe_core.tables import PAYLOADS, STEPS, milliseconds_between
+from loupe_core.schema.tables import PAYLOADS, STEPS, milliseconds_between
 
 # Raise this when a rule changes: the next ingest then derives `steps/` and `runs/` again.
 ASSEMBLER_VERSION = 1

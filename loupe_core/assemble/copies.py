@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from loupe_core.spans import TOKENS
+from loupe_core.schema.spans import TOKENS
 
 _KEY = ("run_id", "record", "span_id")
 

@@ -10,7 +10,7 @@ import polars as pl
 from loupe_core.assemble.names import bare
 from loupe_core.assemble.node import Node
 from loupe_core.assemble.twins import Sibling, merge_twins
-from loupe_core.tables import HAS_USAGE, IS_RETRIEVAL, USAGE
+from loupe_core.schema.tables import HAS_USAGE, IS_RETRIEVAL, USAGE
 
 _FIELDS = Node.__struct_fields__
 _TIMES = ("started_at", "ended_at")

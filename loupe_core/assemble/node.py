@@ -2,7 +2,7 @@
 
 import msgspec
 
-from loupe_core.tables import USAGE
+from loupe_core.schema.tables import USAGE
 
 _IDENTITY = ("call_id", "request_model", "response_model", "provider", "service_tier")
 

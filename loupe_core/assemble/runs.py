@@ -3,7 +3,8 @@
 import polars as pl
 
 from loupe_core.assemble.names import bare
-from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, LABELS, RUNS, milliseconds_between
+from loupe_core.schema.dimensions import LABELS
+from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, RUNS, milliseconds_between
 
 _FACTS = ("run_name", *LABELS, "parent_run_id", "forked_from_step")
 _COUNTS = ("steps", "llm_calls", "tool_calls", "tool_errors", "total_input_tokens", "total_output_tokens")

@@ -39,7 +39,7 @@ def compare(
     loupe compare --where agent=support-bot --baseline until=2026-11-01 --candidate since=2026-11-01
     """
     from loupe_core.analysis import compare as analysis
-    from loupe_core.filter import Filter
+    from loupe_core.schema.filter import Filter
 
     check_format(markdown=markdown, as_json=as_json)
     before, after, criteria = Filter(baseline), Filter(candidate), criteria_of(margin, metric)

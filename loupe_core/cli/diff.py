@@ -62,7 +62,7 @@ def diff_document(found: "Diff") -> dict[str, Any]:
 def print_diff(found: "Diff") -> None:
     """The totals side by side, the rows that differ, and the first difference word by word."""
     from loupe_core.analysis.run.totals import compare_totals
-    from loupe_core.formatting import UNKNOWN
+    from loupe_core.reports.formatting import UNKNOWN
 
     runs = (found.a.run.run, found.b.run.run)
     facts = [

@@ -14,8 +14,8 @@ from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
     from loupe_core.analysis.selection import Selection
-    from loupe_core.export import ExportReport
-    from loupe_core.export.destinations import Destination
+    from loupe_core.outbound.export import ExportReport
+    from loupe_core.outbound.export.destinations import Destination
 
 
 def export(
@@ -40,10 +40,10 @@ def export(
     loupe export --endpoint http://localhost:6006 --where agent=support-bot
     loupe export --out runs.jsonl
     """
-    from loupe_core.export import export as export_runs
-    from loupe_core.export.destinations import Endpoint, to_file
-    from loupe_core.formatting import plural
-    from loupe_core.outbound import shown
+    from loupe_core.outbound.export import export as export_runs
+    from loupe_core.outbound.export.destinations import Endpoint, to_file
+    from loupe_core.outbound.http import shown
+    from loupe_core.reports.formatting import plural
 
     def destination() -> "AbstractContextManager[Destination]":
         if out:

@@ -3,7 +3,7 @@
 from loupe_core.cli.options import JsonOption, StoreOption, TzOption, WhereOption
 from loupe_core.cli.output import print_json, print_table, say
 from loupe_core.cli.query import query
-from loupe_core.formatting import number, plural, timestamp
+from loupe_core.reports.formatting import number, plural, timestamp
 
 _MOST_ROWS = 100
 _HEADERS = (">Count", "", "Kind", "Name", "Trend", "First", "Last", "Example run", ">Step", "Error")

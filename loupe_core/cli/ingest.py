@@ -1,10 +1,9 @@
 """`loupe ingest` and `loupe watch`."""
 
 import signal
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,11 +12,11 @@ import typer
 from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, StoreOption
 from loupe_core.cli.output import note, print_json
 from loupe_core.cli.sources import half_written
+from loupe_core.cli.stores import open_for_ingest, progress_bar
 from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
-    from loupe_core.ingestion.pipeline import IngestReport, Progress
-    from loupe_core.store import Store
+    from loupe_core.ingestion.pipeline import IngestReport
 
 _SHOWN_PROBLEMS = 100
 
@@ -55,12 +54,15 @@ def ingest(
     if not paths and not rebuild:
         raise LoupeError("Name the files or folders to read: loupe ingest FOLDER.")
     roots, workers = existing(paths or ()), workers or default_workers()
-    repair = rebuild_store(Store.at(store), workers=workers, scheduler=scheduler) if rebuild else Repair()
+    repair = Repair()
+    if rebuild:
+        with progress_bar("Rebuilding") as advance:
+            repair = rebuild_store(Store.at(store), workers=workers, scheduler=scheduler, on_progress=advance)
     for loss in repair.losses:
         note(loss)
     listing = discover(roots + repair.read_again)
-    target = open_for_writing(store, no_content=no_content)
-    with _progress_bar() as advance:
+    target = open_for_ingest(store, no_content=no_content)
+    with progress_bar("Reading") as advance:
         try:
             report = ingest_files(target, listing, workers=workers, scheduler=scheduler, on_progress=advance)
         finally:
@@ -70,13 +72,13 @@ def ingest(
     listed = {found.path for found in listing.files}
     for source in [source for source in target.waiting_sources() if source.path in listed][:_SHOWN_PROBLEMS]:
         note(half_written(source))
-    if shortfall := repair.shortfall(target):
-        note(shortfall)
+    if lost_steps := repair.lost_steps(target):
+        note(_describe_loss(lost_steps))
     rebuilt = "Rebuilt the store. " if rebuild else ""
     note(rebuilt + (_describe(report) if report.files or report.problems else "Nothing new to read."))
     if as_json:
         print_json(report)
-    if report.problems or repair.losses or shortfall:
+    if report.problems or repair.losses or lost_steps:
         raise typer.Exit(1)
 
 
@@ -89,10 +91,10 @@ def watch(
     """Keep ingesting, with no dashboard, until Ctrl-C."""
     from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing
-    from loupe_core.watch import Watcher
+    from loupe_core.ingestion.watch import Watcher
 
     roots = existing(folders)
-    target = open_for_writing(store, no_content=no_content)
+    target = open_for_ingest(store, no_content=no_content)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         Watcher(roots, target, poll=poll, workers=default_workers(), on_report=reporter()),
@@ -101,19 +103,6 @@ def watch(
         note(f"Watching {', '.join(map(str, roots))} into {target.root}. Ctrl-C stops.")
         while True:
             time.sleep(1)
-
-
-def open_for_writing(store: Path | None, *, no_content: bool) -> "Store":
-    from loupe_core.ingestion.pipeline import prepare
-    from loupe_core.store.forgetting import keep_no_content
-    from loupe_core.store.location import is_on_network
-
-    target = prepare(store)
-    if no_content and keep_no_content(target.root) and target.snapshot().span_files:
-        note("The content that is already stored stays. `loupe prune --payloads-only` deletes it.")
-    if is_on_network(target.root):
-        note(f"Warning: {target.root} is on a network share, which can corrupt its catalog. Use a local --store.")
-    return target
 
 
 def reporter(*, reads: bool = True) -> "Callable[[IngestReport], None]":
@@ -130,7 +119,7 @@ def reporter(*, reads: bool = True) -> "Callable[[IngestReport], None]":
 
 
 def _describe(report: "IngestReport") -> str:
-    from loupe_core.formatting import plural
+    from loupe_core.reports.formatting import plural
 
     refused = f" Input was refused in {plural(len(report.problems), 'file')}." if report.problems else ""
     return f"Read {plural(report.spans, 'span')} from {plural(report.files, 'file')}.{refused}"
@@ -144,15 +133,8 @@ def _note_problems(problems: dict[str, list[str]]) -> None:
         note(f"`loupe sources` lists {len(lines) - _SHOWN_PROBLEMS:,} more problems.")
 
 
-@contextmanager
-def _progress_bar() -> "Iterator[Callable[[Progress], None]]":
-    if not sys.stderr.isatty():
-        yield lambda progress: None
-        return
-    from rich import progress as bars
-    from rich.console import Console
+def _describe_loss(lost_steps: dict[str, int]) -> str:
+    from loupe_core.reports.formatting import plural, some
 
-    columns = (bars.TextColumn("Reading"), bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda progress: bar.update(task, completed=progress.done_bytes, total=progress.total_bytes)
+    what = f"{plural(sum(lost_steps.values()), 'step')} of {plural(len(lost_steps), 'run')}"
+    return f"Lost: {what} ({some(list(lost_steps))}). If you have a copy of their source, ingest it."

@@ -8,8 +8,9 @@ import typer
 from loupe_core.cli.options import JsonOption, StoreOption, TzOption
 from loupe_core.cli.output import note, print_json
 from loupe_core.cli.query import query
+from loupe_core.cli.stores import open_for_changing
 from loupe_core.errors import LoupeError
-from loupe_core.formatting import plural, timestamp
+from loupe_core.reports.formatting import plural, timestamp
 
 _SHOWN = 10
 
@@ -33,23 +34,23 @@ def prune(
     loupe prune --where until=2026-01-01 --payloads-only --yes
     """
     from loupe_core import pruning
-    from loupe_core.store import Store
 
-    pruned = pruning.Pruned(sources=[], remains=pruning.settle(Store.at(store)))
-    doomed = query(pruning.doomed, store=store, where=where, tz=tz)
-    what = ("the content of " if payloads_only else "") + plural(len(doomed.run_ids), "run")
-    if doomed.run_ids:
-        note(f"This deletes {what} ({plural(doomed.steps, 'step')}) for good:")
-        note(f"  started from {timestamp(doomed.first, tz)} to {timestamp(doomed.last, tz)} {tz}")
-        for agent, runs in doomed.by_agent.items():
+    target = open_for_changing(store)
+    pruned = pruning.Pruned(sources=[], remains=pruning.settle(target))
+    plan = query(pruning.plan_prune, store=store, where=where, tz=tz)
+    what = ("the content of " if payloads_only else "") + plural(len(plan.run_ids), "run")
+    if plan.run_ids:
+        note(f"This deletes {what} ({plural(plan.steps, 'step')}) for good:")
+        note(f"  started from {timestamp(plan.first, tz)} to {timestamp(plan.last, tz)} {tz}")
+        for agent, runs in plan.by_agent.items():
             note(f"  {plural(runs, 'run')} of {agent}")
-        if doomed.forks:
-            note(f"  among them {plural(doomed.forks, 'fork')} of runs that pass the filter, with their messages")
-        if doomed.without_steps:
-            note(f"  {plural(doomed.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
+        if plan.forks:
+            note(f"  among them {plural(plan.forks, 'fork')} of runs that pass the filter, with their messages")
+        if plan.without_steps:
+            note(f"  {plural(plan.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
         if not yes:
             _confirm()
-        pruned = pruning.prune(Store.at(store), doomed.run_ids, payloads_only=payloads_only)
+        pruned = pruning.prune(target, plan.run_ids, payloads_only=payloads_only)
         note(f"Deleted {what}. Ingest will not bring that back.")
         if payloads_only:
             note(
@@ -67,7 +68,7 @@ def prune(
     for path in pruned.remains:
         note(f"{path} may still hold them, and could not be cleaned: delete it by hand.")
     if as_json:
-        print_json({"runs": len(doomed.run_ids), "steps": doomed.steps, "sources": pruned.sources})
+        print_json({"runs": len(plan.run_ids), "steps": plan.steps, "sources": pruned.sources})
     if pruned.remains:
         raise typer.Exit(1)
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from loupe_core.cli.stores import open_for_reading
+
 if TYPE_CHECKING:
     from loupe_core.analysis.selection import Selection
 
@@ -20,8 +22,7 @@ def query(
 ) -> T:
     """Run `report` on one snapshot. It may be run again on a newer one, so it must print nothing."""
     from loupe_core.analysis.selection import select
-    from loupe_core.filter import Filter
-    from loupe_core.store import Store
+    from loupe_core.schema.filter import Filter
 
     chosen = Filter(",".join(filter(None, where or ())))
-    return Store.at(store).read(lambda snapshot: report(select(snapshot, where=chosen, tz=tz, prices=prices)))
+    return open_for_reading(store).read(lambda snapshot: report(select(snapshot, where=chosen, tz=tz, prices=prices)))

@@ -9,6 +9,7 @@ from loupe_core.cli.diff import diff_document, diff_of, print_diff
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption
 from loupe_core.cli.output import note, print_json
 from loupe_core.cli.query import query
+from loupe_core.cli.stores import open_for_changing
 
 
 def rerun(
@@ -31,15 +32,15 @@ def rerun(
     loupe rerun 4bf92f --step 3 --model gpt-4.1
     """
     from loupe_core.analysis.traces import find_run
-    from loupe_core.outbound import shown
-    from loupe_core.rerun import Provider, fork, request_of
-    from loupe_core.store import Store
+    from loupe_core.outbound.http import shown
+    from loupe_core.outbound.rerun import Provider, fork, request_of
 
+    target = open_for_changing(store)
     trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
     request = request_of(trace, step, model=model)
     provider = Provider.named(base_url, os.environ)
     note(f"Sending step {step} to {request['model']} at {shown(provider.url)}")
-    fork_id = fork(Store.at(store), trace, step, request, provider)
+    fork_id = fork(target, trace, step, request, provider)
     note(f"Stored the fork as run {fork_id}.")
     found = query(lambda selection: diff_of(selection, trace.run.id, fork_id), store=store, prices=prices)
     if as_json:

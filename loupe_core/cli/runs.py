@@ -45,7 +45,7 @@ def runs(
     loupe runs --search "order 4711"
     """
     from loupe_core.analysis.listing import as_models, list_runs, run_rows
-    from loupe_core.columns import run_columns
+    from loupe_core.reports.columns import run_columns
 
     most = _TABLE_ROWS if limit is None and not as_json else limit
 

@@ -11,9 +11,10 @@ from typing import Annotated
 
 import typer
 
-from loupe_core.cli.ingest import open_for_writing, reporter
+from loupe_core.cli.ingest import reporter
 from loupe_core.cli.options import NoContentOption, PollOption, PricesOption, StoreOption, TzOption
 from loupe_core.cli.output import note
+from loupe_core.cli.stores import open_for_ingest
 from loupe_core.errors import LoupeError
 
 HostOption = Annotated[
@@ -93,12 +94,12 @@ def _serve(
     from loupe_app.settings import Site
     from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing
+    from loupe_core.ingestion.watch import Watcher
     from loupe_core.store.location import INBOX
-    from loupe_core.watch import Watcher
 
     access = Access.checked(host, port, token=os.environ.get("LOUPE_TOKEN"), no_auth=no_auth)
     roots = existing(folders)
-    target = open_for_writing(store, no_content=no_content)
+    target = open_for_ingest(store, no_content=no_content)
     inbox = target.root / INBOX
     inbox.mkdir(exist_ok=True)
     watcher = Watcher([*roots, inbox], target, poll=poll, workers=default_workers(), on_report=reporter(reads=False))

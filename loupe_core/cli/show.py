@@ -47,7 +47,7 @@ def show(
 
 def _print_heading(run: "OpenRun", tz: str) -> None:
     from loupe_core.analysis.run.totals import totals
-    from loupe_core.formatting import timestamp
+    from loupe_core.reports.formatting import timestamp
 
     facts = (run.run.name, run.run.outcome, timestamp(run.run.started_at, tz), run.run.id)
     say("  ".join(" ".join(fact.split()) for fact in facts))
@@ -59,7 +59,7 @@ def _print_heading(run: "OpenRun", tz: str) -> None:
 
 
 def _cells(row: Mapping[str, Any], total_ms: float) -> list[str]:
-    from loupe_core.formatting import cost, duration, number
+    from loupe_core.reports.formatting import cost, duration, number
 
     gaps = row["unpriced_calls"], row["calls_without_usage"]
     notes = (row["left_out"] and f"not counted: {row['left_out']}", row["error"] and f"error: {row['error'][:200]}")

@@ -1,29 +1,23 @@
 """`loupe sources` and `loupe files`."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loupe_core.cli.options import JsonOption, StoreOption
 from loupe_core.cli.output import print_json, print_table, say
+from loupe_core.cli.stores import open_for_reading
+from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
     from loupe_core.store import Source
 
 
-class Table(StrEnum):
-    steps = "steps"
-    runs = "runs"
-    spans = "spans"
-
-
 def sources(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List each source file: its format, the spans read, and what was refused and why."""
-    from loupe_core.formatting import UNKNOWN, number
-    from loupe_core.store import Store
+    from loupe_core.reports.formatting import UNKNOWN, number
 
-    found = Store.at(store).sources()
+    found = open_for_reading(store).sources()
     if as_json:
         keys = ("path", "format", "spans", "problems", "waiting_bytes")
         print_json([{key: getattr(source, key) for key in keys} for source in found])
@@ -42,14 +36,17 @@ def half_written(source: "Source") -> str:
 
 
 def files(
-    table: Annotated[Table, typer.Argument(help="The table.")] = Table.steps,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="A table, such as runs or spans.")] = "steps",
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the live Parquet files of a table, for other engines."""
-    from loupe_core.store import Store
 
-    paths = Store.at(store).snapshot().paths(table.value)
+    from loupe_core.schema.tables import TABLES
+
+    if table not in TABLES:
+        raise LoupeError(f"There is no table {table!r}: use {', '.join(TABLES)}.")
+    paths = open_for_reading(store).snapshot().paths(table)
     if as_json:
         print_json(paths)
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
 from loupe_core.cli.output import print_json, print_table, say
 from loupe_core.cli.query import query
-from loupe_core.formatting import cost, duration, percent, plural
+from loupe_core.reports.formatting import cost, duration, percent, plural
 
 if TYPE_CHECKING:
     from loupe_core.analysis.overview import Summary
@@ -51,7 +51,7 @@ def _print_totals(report: "Summary") -> None:
 
 
 def _print_tables(report: "Summary") -> None:
-    from loupe_core.columns import AGENTS, MODELS, TOOLS
+    from loupe_core.reports.columns import AGENTS, MODELS, TOOLS
 
     for frame, columns in ((report.tools, TOOLS), (report.models, MODELS), (report.agents, AGENTS)):
         if not frame.is_empty():

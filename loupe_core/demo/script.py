@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from random import Random
 from typing import Any
 
-from loupe_core.spans import Kind
+from loupe_core.schema.spans import Kind
 
 Json = dict[str, Any]
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from loupe_core.importers import limits
 from loupe_core.importers.fields import EARLIEST, EPOCH, LATEST, BadField
-from loupe_core.spans import TOKENS, Span
+from loupe_core.schema.spans import TOKENS, Span
 
 
 def check(span: Span) -> None:

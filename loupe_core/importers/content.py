@@ -6,7 +6,7 @@ from typing import Any
 
 from loupe_core.importers import langfuse, loupe_jsonl, otlp
 from loupe_core.importers.decoding import dumps, loads
-from loupe_core.spans import Content, Format, Kind
+from loupe_core.schema.spans import Content, Format, Kind
 
 _SHOWN_DEPTH = 64  # pydantic and browsers give up long before the importers do.
 

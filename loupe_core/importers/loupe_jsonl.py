@@ -9,7 +9,8 @@ from loupe_core.importers import messages
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import LABELS, TOKENS, Content, Kind, Span
+from loupe_core.schema.dimensions import LABELS
+from loupe_core.schema.spans import TOKENS, Content, Kind, Span
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _TYPES = ("run_start", "step", "run_end")

@@ -13,7 +13,7 @@ from loupe_core.importers.containers import Container, cuts
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.records import Records
 from loupe_core.importers.report import Problem, Reading
-from loupe_core.spans import Format, Span
+from loupe_core.schema.spans import Format, Span
 
 _UNKNOWN = (
     "not a trace file: Loupe reads OpenTelemetry spans (OTLP as JSON or protobuf), "

@@ -9,7 +9,7 @@ from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, shown
 from loupe_core.importers.report import Reading, Refuse
-from loupe_core.spans import Format, Span
+from loupe_core.schema.spans import Format, Span
 
 _Reader = Callable[[Any, Refuse], list[Span] | None]
 _WRAPPER_DEPTH = 6

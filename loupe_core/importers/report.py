@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from loupe_core.spans import Format
+from loupe_core.schema.spans import Format
 
 Refuse = Callable[[str], None]  # Is told of one bad record, while the others are kept.
 

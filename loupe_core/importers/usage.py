@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from loupe_core.importers.fields import count
-from loupe_core.spans import TOKENS, Span
+from loupe_core.schema.spans import TOKENS, Span
 
 # Names in snake case, without "tokens" or "token_count". Of several names for one count, the first met is taken.
 _MAIN = {

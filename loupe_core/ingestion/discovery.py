@@ -38,7 +38,7 @@ def is_ignored(name: str) -> bool:
     return name.startswith(".") or name.lower().endswith(_UNFINISHED)
 
 
-def is_passed_over(path: Path, folder: Path) -> bool:
+def is_skipped(path: Path, folder: Path) -> bool:
     """Whether a listing of `folder` would leave out `path`, which lies below it."""
     for name in path.relative_to(folder).parts:
         if is_ignored(name) or (name in OWN_NAMES and os.path.exists(folder / CATALOG)):  # noqa: PTH110 - never raises

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
@@ -17,10 +17,12 @@ from loupe_core.ingestion import planning
 from loupe_core.ingestion.deriving import derive
 from loupe_core.ingestion.discovery import Found, Listing, discover
 from loupe_core.ingestion.executors import open_executor
+from loupe_core.ingestion.migrations import migrate
+from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
 from loupe_core.ingestion.reading import read_pieces
 from loupe_core.store import Source, Store, catalog, ledger
 from loupe_core.store.compaction import compact
-from loupe_core.store.forgetting import discreet, keep_no_content
+from loupe_core.store.forgetting import keep_no_content, redact_errors
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
 
 _POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
@@ -31,18 +33,8 @@ StrPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
-class Progress:
-    done_bytes: int
-    total_bytes: int
-
-    @property
-    def share(self) -> float:
-        return self.done_bytes / self.total_bytes if self.total_bytes else 0.0
-
-
-@dataclass(frozen=True)
 class IngestReport:
-    """`files` and `spans` count what was read this time. `problems` has all that stand, by the path of their file."""
+    """`files` and `spans` count what was read this time. `problems` has all current ones, by the path of their file."""
 
     files: int
     spans: int
@@ -52,7 +44,7 @@ class IngestReport:
 def ingest(
     paths: StrPath | Iterable[StrPath], store: StrPath | None = None, *, workers: int = 1, content: bool = True
 ) -> IngestReport:
-    """Read what is new in some files and folders into a store, which is created if need be.
+    """Read what is new in some files and folders into a store, which is created if necessary.
 
     Bad records and files are in the report, and raise nothing. With `workers` above 1, large input is read by that many
     processes, which import the calling script: guard it with `if __name__ == "__main__"`. After `content=False` the
@@ -75,8 +67,10 @@ def existing(paths: Iterable[StrPath]) -> list[Path]:
 
 
 def prepare(store: StrPath | None, *, content: bool = True) -> Store:
+    """A store that is ready for writing: created or upgraded if necessary."""
     target = Store.at(store)
     ensure_store(target.root)
+    migrate(target)
     if not content:
         keep_no_content(target.root)
     return target
@@ -88,7 +82,7 @@ def ingest_files(
     *,
     workers: int = 1,
     scheduler: str | None = None,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_progress: OnProgress = ignore_progress,
 ) -> IngestReport:
     """Read what is new in `listing`, and finish what an interrupted writer left."""
     with catalog.connect(store.root) as db:
@@ -106,7 +100,7 @@ def ingest_files(
                 compact(writer)
                 writer.delete_retired()
                 if not queue:
-                    return IngestReport(len(run.files), run.spans, _judge(writer, listing))
+                    return IngestReport(len(run.files), run.spans, _current_problems(writer, listing))
             time.sleep(_LOCK_PAUSE_SECONDS)
 
 
@@ -115,7 +109,7 @@ def _unread_bytes(found: Found, known: Source | None) -> int:
 
 
 class _Ingest:
-    def __init__(self, queue: deque[Found], total_bytes: int, on_progress: Callable[[Progress], None]) -> None:
+    def __init__(self, queue: deque[Found], total_bytes: int, on_progress: OnProgress) -> None:
         self.queue, self.total_bytes, self.on_progress = queue, total_bytes, on_progress
         self.files: set[str] = set()
         self.spans = self.done_bytes = 0
@@ -143,7 +137,7 @@ class _Ingest:
 
         in_order = iter(results)
         advanced = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
-        sources = discreet(writer.root, advanced)
+        sources = redact_errors(writer.root, advanced)
         for plan, source in zip(plans, sources, strict=True):
             # A new failure gets a second try at once: most are a log that was rotated just then.
             is_new_failure = source.failure and not (source.path in known and known[source.path].failure)
@@ -162,15 +156,15 @@ class _Ingest:
         self.on_progress(Progress(min(self.done_bytes, self.total_bytes), self.total_bytes))
 
 
-def _judge(writer: Writer, listing: Listing) -> dict[str, list[str]]:
-    """Drop the problems that no longer stand, and return those of the listed files."""
+def _current_problems(writer: Writer, listing: Listing) -> dict[str, list[str]]:
+    """Remove the problems that no longer apply, and return those of the listed files."""
     listed = {found.path for found in listing.files}
     roots = set(listing.roots)
     gone, updates = [], []
     for source in ledger.with_problems(writer.db):
         path = Path(source.path)
         if source.path in listed or source.path in listing.unreadable or roots.isdisjoint([path, *path.parents]):
-            if source.awaited_runs and any(file.day for file in catalog.files_of(writer.db, source.awaited_runs)):
+            if source.awaited_runs and any(file.is_part for file in catalog.files_of(writer.db, source.awaited_runs)):
                 updates.append(replace(source, awaited_runs=()))
         elif not source.spans:
             gone.append(source.path)

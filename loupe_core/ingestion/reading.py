@@ -10,10 +10,10 @@ from typing import BinaryIO
 import polars as pl
 
 from loupe_core.importers import IMPORTER_VERSION, Reading, read_spans
-from loupe_core.spans import Span
-from loupe_core.store.files import NewFile, write_spans
-from loupe_core.store.forgetting import admissible
-from loupe_core.tables import span_frame
+from loupe_core.schema.spans import Span
+from loupe_core.schema.tables import span_frame
+from loupe_core.store.files import NewFile, write_records
+from loupe_core.store.forgetting import allowed_rows
 
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 _BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
@@ -94,8 +94,7 @@ class _Batch:
 
     def store(self, root: Path) -> list[NewFile]:
         self._convert()
-        frame = admissible(root, pl.concat(self._frames))
-        return [] if frame.is_empty() else [write_spans(root, frame)]
+        return write_records(root, "spans", allowed_rows(root, pl.concat(self._frames)))
 
     def _convert(self) -> None:
         if self._spans or not self._frames:

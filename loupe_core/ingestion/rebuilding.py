@@ -1,53 +1,37 @@
-"""Make the catalog, `steps/` and `runs/` again from `spans/`, the one table that cannot be derived."""
+"""Make the catalog and the derived tables again from the record tables."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 from msgspec.structs import replace
 
-from loupe_core.formatting import plural
-from loupe_core.ingestion.deriving import GROUP_SPANS, derive
-from loupe_core.ingestion.executors import open_executor
+from loupe_core.ingestion.migrations import build_draft
+from loupe_core.ingestion.progress import OnProgress, ignore_progress
+from loupe_core.schema.tables import RECORD_TABLES
 from loupe_core.store import Source, Store, catalog, ledger
-from loupe_core.store.files import (
-    FORMAT,
-    FORMAT_KEY,
-    NAME,
-    Damaged,
-    NewerFormat,
-    describe_spans,
-    is_intact,
-    write_spans,
-)
-from loupe_core.store.forgetting import pruned_runs, without_pruned
+from loupe_core.store.files import FORMAT, Damaged, NewerFormat, files_on_disk, format_of, is_intact, scan_paths
+from loupe_core.store.forgetting import pruned_runs
 from loupe_core.store.location import DAMAGED
 from loupe_core.store.writer import Writer, locked
-
-_NAMED_RUNS = 5
 
 
 @dataclass
 class Repair:
-    """What is left to do, and to tell, once the store is sound again."""
+    """What is left to do and to report after a rebuild."""
 
     read_again: list[Path] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     steps_before: pl.DataFrame | None = None
 
-    def shortfall(self, store: Store) -> str | None:
-        """The steps that the store once had and, with `read_again` read, still lacks."""
+    def lost_steps(self, store: Store) -> dict[str, int]:
+        """For each run, how many steps the store once had and still lacks. Call it after ingesting `read_again`."""
         if self.steps_before is None:
-            return None
+            return {}
         now = store.read(lambda snapshot: snapshot.runs().select("id", now="steps").collect())
         both = self.steps_before.join(now, on="id", how="left").sort("id")
-        short = both.select("id", lost=pl.col("steps") - pl.col("now").fill_null(0)).filter(pl.col("lost") > 0)
-        if short.is_empty():
-            return None
-        named = ", ".join(short["id"].head(_NAMED_RUNS)) + (", …" if short.height > _NAMED_RUNS else "")
-        what = f"{plural(int(short['lost'].sum()), 'step')} of {plural(short.height, 'run')}"
-        return f"Lost: {what} ({named}). If a copy of their source exists, ingest it."
+        lost = both.select("id", lost=pl.col("steps") - pl.col("now").fill_null(0))
+        return dict(lost.filter(pl.col("lost") > 0).iter_rows())
 
 
 @dataclass
@@ -55,34 +39,28 @@ class _OldCatalog:
     """What could still be read of the catalog. Without it, every source is read again."""
 
     sources: list[Source] = field(default_factory=list)
-    sources_of: dict[Path, list[str]] = field(default_factory=dict)  # For each live span file.
+    sources_of: dict[Path, list[str]] = field(default_factory=dict)  # For each live record file.
     is_readable: bool = False
 
 
-def rebuild_store(store: Store, *, workers: int = 1, scheduler: str | None = None) -> Repair:
+def rebuild_store(
+    store: Store, *, workers: int = 1, scheduler: str | None = None, on_progress: OnProgress = ignore_progress
+) -> Repair:
     """The new catalog replaces the old one only when it is complete, so no reader sees part of the runs."""
     root = store.root
     if not _read_old(root).is_readable:  # A store of a newer format is refused before anything is touched.
         _refuse_newer(root)
     with locked(root):
         old = _read_old(root)
-        on_disk = set(_files(root, "spans"))
+        on_disk = set(_record_files(root))
         intact = sorted(filter(is_intact, on_disk))
         damaged = sorted((on_disk | old.sources_of.keys()) - set(intact))
         repair = Repair(steps_before=_steps_by_run(root))
-
-        catalog.create_draft(root)
-        with catalog.connect(root, name=catalog.DRAFT) as db:
-            writer = Writer(root, db)
+        with build_draft(root, intact, workers=workers, scheduler=scheduler, on_progress=on_progress) as writer:
             with writer.transaction():
-                named = {source for path in intact for source in _list(writer, path)}
-                known = old.sources if old.is_readable else [Source(path) for path in named if Path(path).is_file()]
-                ledger.record(db, known)
+                ledger.record(writer.db, old.sources if old.is_readable else _unread_sources(writer))
                 repair.losses = [loss for path in damaged for loss in _read_sources_again(writer, path, old)]
-            is_large = sum(file.rows for file in catalog.span_files(db)) > GROUP_SPANS
-            with open_executor(workers if is_large else 1, scheduler) as (executor, slots):
-                derive(writer, executor, workers=slots)
-            unread = (Path(source.path) for source in ledger.everything(db) if not source.importer_version)
+            unread = (Path(source.path) for source in ledger.everything(writer.db) if not source.importer_version)
             repair.read_again = list(filter(Path.is_file, unread))
         catalog.install_draft(root, over_readable=old.is_readable)
         for path in filter(Path.exists, damaged):
@@ -98,40 +76,35 @@ def _read_old(root: Path) -> _OldCatalog:
             catalog.check(root, db)
             if db.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
                 return _OldCatalog()
-            sources_of = {file.paths(root)[0]: catalog.sources_of(db, file) for file in catalog.span_files(db)}
+            records = (file for file in catalog.live_files(db) if not file.is_part)
+            sources_of = {file.paths(root)[0]: catalog.sources_of(db, file) for file in records}
             return _OldCatalog(ledger.everything(db), sources_of, is_readable=True)
     except Damaged:
         return _OldCatalog()
 
 
-def _files(root: Path, table: str) -> Iterable[Path]:
-    return (path for path in (root / table).glob("*/*.parquet") if NAME.fullmatch(path.name))
+def _record_files(root: Path) -> list[Path]:
+    return [path for table in RECORD_TABLES for path in files_on_disk(root, table)]
 
 
 def _refuse_newer(root: Path) -> None:
-    for path in filter(is_intact, _files(root, "spans")):
-        if (version := int(pl.read_parquet_metadata(path.read_bytes())[FORMAT_KEY])) > FORMAT:
+    for path in filter(is_intact, _record_files(root)):
+        if (version := format_of(path)) > FORMAT:
             raise NewerFormat(root, version)
 
 
 def _steps_by_run(root: Path) -> pl.DataFrame | None:
-    """From all of `runs/` that can be read, live or not: a run only ever gains steps."""
-    if not (paths := list(filter(is_intact, _files(root, "runs")))):
+    """From every readable file of `runs/`, live or not. A run never loses steps, so the largest count is right."""
+    if not (paths := list(filter(is_intact, files_on_disk(root, "runs")))):
         return None
-    runs = pl.scan_parquet(paths, glob=False, hive_partitioning=False).group_by("id").agg(pl.col("steps").max())
+    runs = scan_paths("runs", paths).group_by("id").agg(pl.col("steps").max())
     return runs.filter(~pl.col("id").is_in(pruned_runs(root).implode())).collect()
 
 
-def _list(writer: Writer, path: Path) -> list[str]:
-    """Add a span file to the catalog, and return its sources. One that a prune did not get to is written again."""
-    spans = pl.read_parquet(path, glob=False, hive_partitioning=False)
-    kept = without_pruned(writer.root, spans)
-    if kept.is_empty():
-        return []
-    is_whole = kept.height == spans.height and kept["payload"].count() == spans["payload"].count()
-    new = describe_spans(f"{path.parent.name}/{path.name}", spans) if is_whole else write_spans(writer.root, kept)
-    writer.add(new, pending=True)
-    return list(new.sources)
+def _unread_sources(writer: Writer) -> list[Source]:
+    """A new ledger entry for each source that the stored records name and that still exists."""
+    named = {path for file in catalog.live_files(writer.db) for path in catalog.sources_of(writer.db, file)}
+    return [Source(path) for path in named if Path(path).is_file()]
 
 
 def _read_sources_again(writer: Writer, damaged: Path, old: _OldCatalog) -> list[str]:

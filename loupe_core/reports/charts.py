@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from loupe_core.analysis.costs import Review
-from loupe_core.formatting import usd
+from loupe_core.reports.formatting import usd
 from loupe_core.reports.wording import CAUSES, period_names
 
 MOST_SERIES = 8

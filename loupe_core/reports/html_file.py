@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 
 from loupe_core.analysis.costs import Review, WhatIf
-from loupe_core.formatting import timestamp
 from loupe_core.reports import charts, svg, tables, wording
+from loupe_core.reports.formatting import timestamp
 from loupe_core.reports.tables import Table
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import date
 from html import escape
 
-from loupe_core.formatting import usd
 from loupe_core.reports.charts import Bar
+from loupe_core.reports.formatting import usd
 
 _WIDTH, _HEIGHT = 880, 250
 _LEFT, _TOP, _BOTTOM = 70, 22, 26

@@ -11,8 +11,8 @@ from loupe_core.analysis.costs.savings import LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
 from loupe_core.analysis.ratios import ratio, relative_change
-from loupe_core.columns import Columns
-from loupe_core.formatting import UNKNOWN, change, cost, number, percent, timestamp, usd
+from loupe_core.reports.columns import Columns
+from loupe_core.reports.formatting import UNKNOWN, change, cost, number, percent, timestamp, usd
 from loupe_core.reports.wording import CAUSES, period_names
 
 Row = Mapping[str, Any]

@@ -8,7 +8,7 @@ from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.pricing import price_list
 from loupe_core.analysis.ratios import relative_change
-from loupe_core.formatting import change, day, headline_cost, number, percent, plural, some, usd
+from loupe_core.reports.formatting import change, day, headline_cost, number, percent, plural, some, usd
 
 # Each cause's name, and what it means.
 CAUSES = {

@@ -9,10 +9,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from loupe_core.errors import LoupeError
-from loupe_core.store.files import FORMAT, WAY_BACK, Damaged, File, NewerFormat
-from loupe_core.store.location import CATALOG, MARK
+from loupe_core.schema.tables import RECORD_TABLES, TABLES
+from loupe_core.store import ledger
+from loupe_core.store.files import FORMAT, HOW_TO_REPAIR, Damaged, File, NewerFormat, files_on_disk
+from loupe_core.store.location import CATALOG, MARK, is_writable
 
-DRAFT = f".{CATALOG}"  # A catalog in the making.
+DRAFT = f".{CATALOG}"  # A new catalog that is not in use yet.
 BUSY_SECONDS = 60
 
 _SCHEMA = """
@@ -21,34 +23,26 @@ INSERT INTO state VALUES ('', 0);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
-    day TEXT,                            -- null for a span file
+    tables TEXT NOT NULL,                -- their names, with spaces between them
+    day TEXT,                            -- null for a record file
     rows INTEGER NOT NULL,
-    weight INTEGER NOT NULL,
+    size_bytes INTEGER NOT NULL,
     pending INTEGER NOT NULL DEFAULT 0,  -- a span file whose runs have yet to be assembled
     retired_at REAL
 );
 CREATE TABLE run_files (run_id TEXT, file_id INTEGER, PRIMARY KEY (run_id, file_id)) WITHOUT ROWID;
 CREATE TABLE file_sources (file_id INTEGER, source TEXT, PRIMARY KEY (file_id, source)) WITHOUT ROWID;
-CREATE TABLE sources (
-    path TEXT PRIMARY KEY,
-    size INTEGER NOT NULL,
-    modified_ns INTEGER NOT NULL,
-    importer_version INTEGER NOT NULL,
-    fingerprint TEXT NOT NULL,
-    resume_at INTEGER NOT NULL,
-    lines INTEGER NOT NULL,
-    format TEXT,
-    spans INTEGER NOT NULL,
-    refusals TEXT NOT NULL,
-    more_refusals INTEGER NOT NULL,
-    awaited_runs TEXT NOT NULL,
-    former_paths TEXT NOT NULL,
-    failure TEXT
-) WITHOUT ROWID;
-CREATE INDEX sources_by_time ON sources (modified_ns);
 """
-_FILE = "files.name, files.day, files.rows, files.weight"
-_SURROUNDINGS = (
+_FILE = "files.name, files.tables, files.day, files.rows, files.size_bytes"
+_IS_PART = "day IS NOT NULL"
+# For each older format, the SQL that shows its catalog in today's shape. Temporary views change nothing on disk.
+_OLDER_FORMATS = {
+    1: """CREATE TEMP VIEW files AS SELECT
+            *, weight AS size_bytes, CASE WHEN day IS NULL THEN 'spans' ELSE 'steps runs' END AS tables
+          FROM main.files"""
+}
+# Errors that come from the disk or from another process, and do not mean that the catalog is damaged.
+_OUTSIDE_CAUSES = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -65,21 +59,37 @@ def connect(root: Path, *, name: str = CATALOG) -> Iterator[sqlite3.Connection]:
     """Open an existing catalog of a format that this version knows."""
     path = root / name
     if not path.is_file():
-        if any((root / "spans").glob("*/*.parquet")):
-            raise Damaged(f"The catalog {path} is missing. {WAY_BACK}")
+        if has_records(root):
+            raise Damaged(f"The catalog {path} is missing. {HOW_TO_REPAIR}")
         raise LoupeError(f"There is no store at {root}. Run `loupe ingest FOLDER` first, or name a store with --store.")
     try:
-        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
+        with closing(sqlite3.connect(_uri(path), timeout=BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+            version = format_version(db)
             if version > FORMAT:
                 raise NewerFormat(root, version)
             if version < 1:
-                raise Damaged(f"The catalog {path} is damaged (it has no format version). {WAY_BACK}")
+                raise Damaged(f"The catalog {path} is damaged (it has no format version). {HOW_TO_REPAIR}")
+            if version < FORMAT:
+                db.executescript(_OLDER_FORMATS[version])
             yield db
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _SURROUNDINGS:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTSIDE_CAUSES:
             raise LoupeError(f"Cannot use {path}: {error}. Check the disk's space and permissions.") from error
-        raise Damaged(f"The catalog {path} is damaged ({error!s:.100}). {WAY_BACK}") from error
+        raise Damaged(f"The catalog {path} is damaged ({error!s:.100}). {HOW_TO_REPAIR}") from error
+
+
+def has_records(root: Path) -> bool:
+    return any(files_on_disk(root, table) for table in RECORD_TABLES)
+
+
+def _uri(path: Path) -> str:
+    """SQLite creates its log beside the catalog, even to read. Where it cannot, and there is no log, do without."""
+    is_frozen = not is_writable(path.parent) and not path.with_name(f"{path.name}-wal").exists()
+    return path.absolute().as_uri() + ("?immutable=1" if is_frozen else "")
+
+
+def format_version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def create_draft(root: Path) -> None:
@@ -88,7 +98,7 @@ def create_draft(root: Path) -> None:
     try:
         with closing(sqlite3.connect(root / DRAFT, isolation_level=None)) as db:
             db.execute("PRAGMA journal_mode = MEMORY")
-            db.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
+            db.executescript(f"BEGIN; {_SCHEMA} {ledger.SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;")
             db.execute("INSERT INTO sqlite_sequence VALUES ('files', ?)", [_mark(root)])
             seal(db)
             db.execute("PRAGMA journal_mode = WAL")  # Readers never wait for a writer.
@@ -125,9 +135,9 @@ def check(root: Path, db: sqlite3.Connection) -> None:
 
 
 def advance_mark(root: Path, db: sqlite3.Connection) -> None:
-    """Note beside the catalog how far it has got. The mark may lag, so it needs no sync.
+    """Write the id of the newest file beside the catalog. The mark may be behind, so it needs no sync.
 
-    Without it, a catalog that was restored from a backup, or lost its log, would take later span files for leftovers.
+    It shows when a catalog is too old, as after a restore from a backup. Such a catalog would delete newer files.
     """
     if (last := _last_file_id(db)) > _mark(root):
         with suppress(OSError):
@@ -143,16 +153,21 @@ def assembler_version(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT assembler_version FROM state").fetchone()[0])
 
 
-def span_files(db: sqlite3.Connection, *, pending: bool | None = None) -> list[File]:
-    return _live(db, "day IS NULL" if pending is None else f"day IS NULL AND pending = {pending:d}")
+def live_files(db: sqlite3.Connection) -> list[File]:
+    return _select(db, "retired_at IS NULL")
 
 
-def parts(db: sqlite3.Connection) -> list[File]:
-    return _live(db, "day IS NOT NULL")
+def pending_files(db: sqlite3.Connection) -> list[File]:
+    """The span files whose runs have not been assembled yet."""
+    return _select(db, "retired_at IS NULL AND pending")
+
+
+def retired_files(db: sqlite3.Connection, *, before: float) -> list[File]:
+    return _select(db, "retired_at <= ?", before)
 
 
 def files_of(db: sqlite3.Connection, run_ids: Iterable[str]) -> dict[File, list[str]]:
-    """The span files and parts that hold any of these runs, each with the ones that it holds."""
+    """The files that hold any of these runs, each with the ones that it holds."""
     ids = list(run_ids)
     with_nul = {run_id for run_id in ids if "\0" in run_id}  # SQLite's JSON functions would cut these short.
     rows = db.execute(
@@ -162,19 +177,19 @@ def files_of(db: sqlite3.Connection, run_ids: Iterable[str]) -> dict[File, list[
             ) AS held ON id = file_id WHERE retired_at IS NULL ORDER BY id""",
         [json.dumps([run_id for run_id in ids if run_id not in with_nul])],
     )
-    holders = {File(*file): json.loads(held) for *file, held in rows}
+    holders = {_file(*file): json.loads(held) for *file, held in rows}
     query = f"SELECT {_FILE} FROM run_files CROSS JOIN files ON id = file_id WHERE run_id = ? AND retired_at IS NULL"
     for run_id in sorted(with_nul):
         for file in db.execute(query, [run_id]):
-            holders.setdefault(File(*file), []).append(run_id)
+            holders.setdefault(_file(*file), []).append(run_id)
     return holders
 
 
 def runs_named(db: sqlite3.Connection, prefix: str, *, limit: int) -> list[str]:
     """The first ids, in order, of the assembled runs that begin with `prefix`."""
     rows = db.execute(
-        """SELECT run_id FROM run_files CROSS JOIN files ON id = file_id
-           WHERE run_id >= ?1 AND run_id < ?1 || char(1114111) AND day IS NOT NULL AND retired_at IS NULL
+        f"""SELECT run_id FROM run_files CROSS JOIN files ON id = file_id
+           WHERE run_id >= ?1 AND run_id < ?1 || char(1114111) AND {_IS_PART} AND retired_at IS NULL
            ORDER BY run_id LIMIT ?2""",
         [prefix, limit],
     )
@@ -191,9 +206,15 @@ def sources_of(db: sqlite3.Connection, file: File) -> list[str]:
     return [source for (source,) in rows]
 
 
-def _live(db: sqlite3.Connection, condition: str) -> list[File]:
-    rows = db.execute(f"SELECT {_FILE} FROM files WHERE retired_at IS NULL AND {condition} ORDER BY id")
-    return [File(*row) for row in rows]
+def _select(db: sqlite3.Connection, condition: str, *values: object) -> list[File]:
+    return [_file(*row) for row in db.execute(f"SELECT {_FILE} FROM files WHERE {condition} ORDER BY id", values)]
+
+
+def _file(name: str, tables: str, day: str | None, rows: int, size_bytes: int) -> File:
+    names = tuple(str(tables).split(" "))
+    if not TABLES.keys() >= set(names):
+        raise sqlite3.DatabaseError("it names a table that does not exist")
+    return File(name, names, day, rows, size_bytes)
 
 
 def _last_file_id(db: sqlite3.Connection) -> int:
@@ -208,7 +229,8 @@ def _mark(root: Path) -> int:
 
 
 def _checksum(db: sqlite3.Connection) -> str:
-    rows = db.execute("SELECT id, name, day, pending FROM files WHERE retired_at IS NULL ORDER BY id")
+    columns = "id, name, day, pending" + (", tables" if format_version(db) > 1 else "")
+    rows = db.execute(f"SELECT {columns} FROM files WHERE retired_at IS NULL ORDER BY id")
     return f"{zlib.crc32(json.dumps(rows.fetchall(), default=repr).encode()):08x}"
 
 

@@ -3,40 +3,44 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from loupe_core.schema.tables import DERIVED_TABLES, RECORD_TABLES, TABLES
 from loupe_core.store import catalog
-from loupe_core.store.files import File, scan, write_parts, write_spans
+from loupe_core.store.files import File, scan, write_parts, write_records
 from loupe_core.store.writer import Writer
 
 _MERGED_BYTES = 48 << 20
 _SMALL_PARTS_A_DAY = 3
-_SMALL_SPAN_FILES = 8
-_SMALL_SPAN_BYTES = 6 << 20  # Well below what one task reads, or a large ingest would be written twice.
+_SMALL_RECORD_FILES = 8
+_SMALL_RECORD_BYTES = 6 << 20  # Well below what one task reads, or a large ingest would be written twice.
 
 
 def compact(writer: Writer) -> None:
-    """Merge until nothing is worth it, so that a second call changes nothing."""
-    while _merge_spans(writer) or _merge_parts(writer):
+    """Merge until nothing is worth merging, so that a second call changes nothing."""
+    while any(_merge_records(writer, table) for table in RECORD_TABLES) or _merge_parts(writer):
         pass
 
 
-def _merge_spans(writer: Writer) -> bool:
-    small = [file for file in catalog.span_files(writer.db, pending=False) if file.weight < _SMALL_SPAN_BYTES]
-    if files := _worth_merging(small, tolerated=_SMALL_SPAN_FILES):
-        spans = scan(writer.root, "spans", files).unique(maintain_order=True).collect()
-        writer.commit(added=[write_spans(writer.root, spans)], retired=files)
+def _merge_records(writer: Writer, table: str) -> bool:
+    pending = set(catalog.pending_files(writer.db))
+    assembled = [file for file in catalog.live_files(writer.db) if table in file.tables and file not in pending]
+    small = [file for file in assembled if file.size_bytes < _SMALL_RECORD_BYTES]
+    if files := _worth_merging(small, tolerated=_SMALL_RECORD_FILES):
+        rows = scan(writer.root, table, files).unique(maintain_order=True).collect()
+        writer.commit(added=write_records(writer.root, table, rows), retired=files)
     return bool(files)
 
 
 def _merge_parts(writer: Writer) -> bool:
     root = writer.root
     days = defaultdict(list)
-    for part in catalog.parts(writer.db):
-        days[part.day].append(part)
+    for file in catalog.live_files(writer.db):
+        if file.is_part:
+            days[file.day].append(file)
     added, retired = [], []
     for parts in days.values():
         if files := _worth_merging(parts, tolerated=_SMALL_PARTS_A_DAY):
-            steps = scan(root, "steps", files).sort("run_id", "idx").collect()
-            added += write_parts(root, steps, scan(root, "runs", files).sort("id").collect())
+            rows = {table: scan(root, table, files).sort(TABLES[table].order).collect() for table in DERIVED_TABLES}
+            added += write_parts(root, rows)
             retired += files
     if retired:
         writer.commit(added=added, retired=retired)
@@ -44,15 +48,15 @@ def _merge_parts(writer: Writer) -> bool:
 
 
 def _worth_merging(files: Sequence[File], *, tolerated: int) -> list[File]:
-    """The smallest files, up to the last that the smaller ones would grow by half: a row is rewritten seldom."""
-    small = sorted((file for file in files if file.weight < _MERGED_BYTES / 2), key=lambda file: file.weight)
+    """The smallest files. A larger one joins only if the merge makes it 50% larger, so a row is rarely rewritten."""
+    small = sorted((file for file in files if file.size_bytes < _MERGED_BYTES / 2), key=lambda file: file.size_bytes)
     if len(small) <= tolerated:
         return []
     total = count = 0
     for position, file in enumerate(small, 1):
-        if total + file.weight > _MERGED_BYTES:
+        if total + file.size_bytes > _MERGED_BYTES:
             break
-        if file.weight <= 2 * total:
+        if file.size_bytes <= 2 * total:
             count = position
-        total += file.weight
+        total += file.size_bytes
     return small[:count]

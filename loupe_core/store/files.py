@@ -6,29 +6,26 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
 from loupe_core.errors import LoupeError
-from loupe_core.tables import RUNS, SPANS, STEPS
+from loupe_core.schema.tables import DERIVED_TABLES, TABLES
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_KEY = "loupe.format"  # In each file's metadata, so that the format is known without the catalog.
 NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})+\.parquet(\.tmp)?")
-WAY_BACK = "Run `loupe ingest --rebuild` on this store."
+HOW_TO_REPAIR = "Run `loupe ingest --rebuild` on this store."
 
-Table = Literal["spans", "steps", "runs"]
-
-_SCHEMAS = {"spans": SPANS, "steps": STEPS, "runs": RUNS}
-_SPAN_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
+_RECORD_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
+_PART_GROUP_ROWS = 1 << 17
 _PAGE_BYTES = 2 << 20  # Each page is compressed on its own: it must be large for zstd to find a run's repeated history.
-_LEVEL = 2  # Of zstd. Its default, 3, takes half as long again to save 2%.
+_ZSTD_LEVEL = 2  # The default, 3, takes 50% longer and saves only 2%.
 
 
 class Damaged(LoupeError):
@@ -45,16 +42,20 @@ class NewerFormat(LoupeError):
 
 @dataclass(frozen=True)
 class File:
-    """A span file or, with a `day`, a part: a file in `steps/` and its namesake in `runs/`, for the same runs."""
+    """One entry of the catalog: a file of a record table, or a *part*.
 
-    name: str  # Its path below the table's folder.
+    A part is one file in each derived table. These files have the same name, and hold the same runs of one `day`.
+    """
+
+    name: str  # The path below each table's folder.
+    tables: tuple[str, ...]
     day: str | None
-    rows: int
-    weight: int  # Bytes in memory.
+    rows: int  # In the first of its tables.
+    size_bytes: int  # In memory.
 
     @property
-    def tables(self) -> tuple[Table, ...]:
-        return ("steps", "runs") if self.day else ("spans",)
+    def is_part(self) -> bool:
+        return TABLES[self.tables[0]].is_derived
 
     def paths(self, root: Path) -> list[Path]:
         return [root / table / self.name for table in self.tables]
@@ -69,52 +70,80 @@ class NewFile:
     sources: Sequence[str] = ()
 
 
-def scan(root: Path, table: Table, files: Iterable[File]) -> pl.LazyFrame:
-    paths = [root / table / file.name for file in files]
+def scan(root: Path, table: str, files: Iterable[File]) -> pl.LazyFrame:
+    """The rows of `table` in those of `files` that belong to it."""
+    return scan_paths(table, [root / table / file.name for file in files if table in file.tables])
+
+
+def scan_paths(table: str, paths: Sequence[Path]) -> pl.LazyFrame:
+    """Every read of a table goes through here. A column that an older file lacks is null."""
+    schema = TABLES[table].schema
     if not paths:
-        return _SCHEMAS[table].to_frame().lazy()
+        return schema.to_frame().lazy()
     for path in paths:
         _check(path, path.stat().st_mtime_ns)
-    return pl.scan_parquet(paths, schema=_SCHEMAS[table], glob=False, hive_partitioning=False)
+    return pl.scan_parquet([*paths], schema=schema, missing_columns="insert", glob=False, hive_partitioning=False)
+
+
+def files_on_disk(root: Path, table: str) -> list[Path]:
+    """All finished files of a table, whether or not the catalog lists them."""
+    return sorted(path for path in (root / table).glob("*/*.parquet") if NAME.fullmatch(path.name))
+
+
+def format_of(path: Path) -> int:
+    with path.open("rb") as file:
+        return int(pl.read_parquet_metadata(file)[FORMAT_KEY])
 
 
 def run_ids_in(root: Path, file: File) -> list[str]:
-    ids = scan(root, "runs", [file]).select("id") if file.day else scan(root, "spans", [file]).select("run_id").unique()
+    table = "runs" if file.is_part else file.tables[0]
+    ids = scan(root, table, [file]).select(TABLES[table].run_key).drop_nulls().unique()
     return ids.collect().to_series().to_list()
 
 
-def write_spans(root: Path, spans: pl.DataFrame) -> NewFile:
-    """Sorted by run, so that a run's repeated history compresses and the row groups' statistics find it."""
-    spans = spans.sort("run_id", maintain_order=True)
-    weight = int(spans.estimated_size())
-    data = _encode(spans, row_group_size=max(1, spans.height * _SPAN_GROUP_BYTES // weight))
+def write_records(root: Path, table: str, rows: pl.DataFrame) -> list[NewFile]:
+    """One file of a record table, or none if there are no rows."""
+    if rows.is_empty():
+        return []
+    rows = rows.sort(TABLES[table].order, maintain_order=True)
+    data = _encode(rows, row_group_size=max(1, rows.height * _RECORD_GROUP_BYTES // int(rows.estimated_size())))
     name = f"read={datetime.now(UTC):%Y-%m}/{_name(data)}"
-    write_durably(root / "spans" / name, data)
-    return describe_spans(name, spans)
+    write_durably(root / table / name, data)
+    return [describe_records(table, name, rows)]
 
 
-def describe_spans(name: str, spans: pl.DataFrame) -> NewFile:
-    file = File(name, None, spans.height, int(spans.estimated_size()))
-    return NewFile(file, spans["run_id"].unique(maintain_order=True).to_list(), spans["source"].unique().to_list())
+def describe_records(table: str, name: str, rows: pl.DataFrame) -> NewFile:
+    file = File(name, (table,), None, rows.height, int(rows.estimated_size()))
+    run_ids = rows[TABLES[table].run_key].drop_nulls().unique(maintain_order=True)
+    return NewFile(file, run_ids.to_list(), rows["source"].unique().to_list())
 
 
-def write_parts(root: Path, steps: pl.DataFrame, runs: pl.DataFrame) -> list[NewFile]:
-    """One part for each UTC day on which any of `runs` started."""
-    steps_of = _by_day(steps, "run_started_at")
+def write_parts(root: Path, frames: Mapping[str, pl.DataFrame]) -> list[NewFile]:
+    """One part for each UTC day on which a run started. `frames` has the sorted rows of each derived table."""
+    by_day = {table: _by_day(frames[table], table) for table in DERIVED_TABLES}
     written = []
-    for day, day_runs in _by_day(runs, "started_at").items():
-        day_steps = steps_of.get(day, steps.clear())
-        weight = int(day_steps.estimated_size() + day_runs.estimated_size())
-        contents = [_encode(frame, row_group_size=1 << 17) for frame in (day_steps, day_runs)]
-        file = File(f"date={day}/{_name(*contents)}", day, day_steps.height, weight)
+    for day, runs in by_day["runs"].items():
+        rows = [by_day[table].get(day, frames[table].clear()) for table in DERIVED_TABLES]
+        contents = [_encode(frame, row_group_size=_PART_GROUP_ROWS) for frame in rows]
+        size_bytes = int(sum(frame.estimated_size() for frame in rows))
+        file = File(f"date={day}/{_name(*contents)}", DERIVED_TABLES, day, rows[0].height, size_bytes)
         for path, data in zip(file.paths(root), contents, strict=True):
             write_durably(path, data)
-        written.append(NewFile(file, day_runs["id"].to_list()))
+        written.append(NewFile(file, runs["id"].to_list()))
     return written
 
 
+def without_runs(root: Path, part: File, run_ids: Sequence[str]) -> list[NewFile]:
+    """Write a part again without some of its runs."""
+    kept = {
+        table: scan(root, table, [part]).filter(~pl.col(TABLES[table].run_key).is_in(run_ids)).collect()
+        for table in DERIVED_TABLES
+    }
+    return write_parts(root, kept)
+
+
 def is_intact(path: Path) -> bool:
-    """Parquet readers take many a flipped bit for data, so each file carries its checksum in its name."""
+    """Parquet readers often do not notice a flipped bit, so each file carries its checksum in its name."""
     try:
         return f"-{zlib.crc32(path.read_bytes()):08x}" in path.stem
     except OSError as error:
@@ -127,8 +156,8 @@ def is_intact(path: Path) -> bool:
 def _check(path: Path, modified_ns: int) -> None:
     """A process checks each file once, and again if it was touched."""
     if not is_intact(path):
-        path.stat()  # If it has only just gone, that is the error.
-        raise Damaged(f"{path} is damaged. {WAY_BACK}")
+        path.stat()  # If the file was deleted just now, raise that error instead.
+        raise Damaged(f"{path} is damaged. {HOW_TO_REPAIR}")
 
 
 def _name(*contents: bytes) -> str:
@@ -158,8 +187,10 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _by_day(frame: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
-    days = frame.with_columns(day=pl.col(column).dt.date()).partition_by("day", as_dict=True, include_key=False)
+def _by_day(frame: pl.DataFrame, table: str) -> dict[str, pl.DataFrame]:
+    days = frame.with_columns(day=pl.col(str(TABLES[table].run_start)).dt.date()).partition_by(
+        "day", as_dict=True, include_key=False
+    )
     return {str(day): rows for (day,), rows in days.items()}
 
 
@@ -167,6 +198,10 @@ def _encode(frame: pl.DataFrame, *, row_group_size: int) -> bytes:
     buffer = io.BytesIO()
     metadata = {FORMAT_KEY: str(FORMAT)}
     frame.write_parquet(
-        buffer, row_group_size=row_group_size, data_page_size=_PAGE_BYTES, compression_level=_LEVEL, metadata=metadata
+        buffer,
+        row_group_size=row_group_size,
+        data_page_size=_PAGE_BYTES,
+        compression_level=_ZSTD_LEVEL,
+        metadata=metadata,
     )
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""What the store was told not to keep. It lies beside the catalog, so that it outlives a rebuild."""
+"""What the store was told not to keep. It is saved outside the catalog, so that a rebuild keeps it."""
 
 import io
 import re
@@ -10,14 +10,14 @@ from pathlib import Path
 import polars as pl
 from msgspec.structs import replace
 
+from loupe_core.schema.tables import PAYLOADS
 from loupe_core.store.files import FORMAT, FORMAT_KEY, Damaged, write_durably
 from loupe_core.store.ledger import Source
 from loupe_core.store.location import NO_CONTENT, PRUNED
-from loupe_core.tables import PAYLOADS
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
 _CHECKSUM_KEY = "loupe.crc32"
-_QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quotation to the last, which may be cut short.
+_QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quote mark to the last. The text may end in an ellipsis.
 
 
 def keep_no_content(root: Path) -> bool:
@@ -35,15 +35,15 @@ def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) 
     write_durably(root / PRUNED, buffer.getvalue())
 
 
-def admissible(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
+def allowed_rows(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
     """What may be stored of newly read `spans`."""
     if (root / NO_CONTENT).exists():
         spans = _without_payloads(spans, pl.lit(True))
     return without_pruned(root, spans)
 
 
-def discreet(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
-    """A refusal quotes its record, and no one can tell whose that was: a store that forgets keeps no quotations."""
+def redact_errors(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
+    """Remove quoted trace text from parse errors if the store was pruned or keeps no content."""
     if not (root / NO_CONTENT).exists() and not (root / PRUNED).exists():
         return sources
     return [replace(source, refusals=tuple(_QUOTED.sub("…", why) for why in source.refusals)) for source in sources]
@@ -63,7 +63,7 @@ def without_pruned(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr) -> pl.DataFrame:
-    """Any attribute or event may quote a message, so they all go."""
+    """Any attribute or event may quote a message, so the whole payload is removed."""
     spans = spans.filter(~(chosen & (pl.col("record") == "log")))
     return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)))
 

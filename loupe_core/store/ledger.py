@@ -15,6 +15,27 @@ NO_STEPS = (
 _LINES = (".jsonl", ".ndjson")
 
 
+SCHEMA = """
+CREATE TABLE sources (
+    path TEXT PRIMARY KEY,
+    size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    importer_version INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    resume_at INTEGER NOT NULL,
+    lines INTEGER NOT NULL,
+    format TEXT,
+    spans INTEGER NOT NULL,
+    refusals TEXT NOT NULL,
+    more_refusals INTEGER NOT NULL,
+    awaited_runs TEXT NOT NULL,
+    former_paths TEXT NOT NULL,
+    failure TEXT
+) WITHOUT ROWID;
+CREATE INDEX sources_by_time ON sources (modified_ns);
+"""
+
+
 class Source(msgspec.Struct, frozen=True):
     path: str
     size: int = 0  # How far the file has been looked at.
@@ -106,12 +127,14 @@ def forget(db: sqlite3.Connection, paths: Iterable[str]) -> None:
 
 
 def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Source]:
-    rows = db.execute(f"SELECT {', '.join(_FIELDS)} FROM sources WHERE {condition}", values)
-    return [_source(dict(zip(_FIELDS, row, strict=True))) for row in rows]
+    """A field that the catalog of an older format lacks gets its default."""
+    rows = db.execute(f"SELECT * FROM sources WHERE {condition}", values)
+    names = [name for name, *_ in rows.description]
+    return [_source(dict(zip(names, row, strict=True))) for row in rows]
 
 
 def _source(row: dict[str, Any]) -> Source:
     try:
         return msgspec.convert(row | {name: json.loads(row[name]) for name in _LISTS}, Source)
-    except (TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise sqlite3.DatabaseError("an entry of its ledger cannot be read") from error

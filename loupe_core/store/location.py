@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from loupe_core.schema.tables import TABLES
+
 CATALOG = "catalog.sqlite"
 MARK = "catalog.mark"
 LOCK = "write.lock"
@@ -13,7 +15,6 @@ PRUNED = "pruned.parquet"
 NO_CONTENT = "no-content"
 INBOX = "inbox"
 DAMAGED = "damaged"
-TABLES = ("spans", "steps", "runs")
 OWN_NAMES = frozenset(
     {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, *TABLES}
 )
@@ -29,6 +30,10 @@ def default_store() -> Path:
     if (checkout / "pyproject.toml").is_file() and (checkout / "data").is_dir():
         return checkout / "data"
     return platformdirs.user_data_path("agent-loupe", appauthor=False)
+
+
+def is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK)
 
 
 def is_on_network(folder: Path, *, mounts: Path = Path("/proc/mounts")) -> bool:

@@ -11,8 +11,9 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from loupe_core.errors import LoupeError
+from loupe_core.schema.tables import TABLES
 from loupe_core.store import catalog, ledger
-from loupe_core.store.files import WAY_BACK, Damaged, File, Table, is_intact, scan
+from loupe_core.store.files import HOW_TO_REPAIR, Damaged, File, is_intact, scan
 from loupe_core.store.location import PRICES, default_store
 
 T = TypeVar("T")
@@ -39,7 +40,13 @@ class Store:
         with catalog.connect(self.root) as db:
             db.execute("BEGIN")
             catalog.check(self.root, db)
-            return Snapshot(self, tuple(catalog.parts(db)), tuple(catalog.span_files(db)))
+            files = catalog.live_files(db)
+        parts, records = (tuple(file for file in files if file.is_part == wanted) for wanted in (True, False))
+        return Snapshot(self, parts, records)
+
+    def format_version(self) -> int:
+        with catalog.connect(self.root) as db:
+            return catalog.format_version(db)
 
     def read(self, query: "Callable[[Snapshot], T]") -> T:
         """Run `query`, which must collect its frames, on the current snapshot."""
@@ -98,20 +105,20 @@ class Snapshot:
 
     store: Store
     parts: tuple[File, ...] = field(repr=False)
-    span_files: tuple[File, ...] = field(repr=False, compare=False)
+    record_files: tuple[File, ...] = field(repr=False, compare=False)
 
     @property
     def files(self) -> tuple[File, ...]:
-        return self.parts + self.span_files
+        return self.parts + self.record_files
 
     def runs(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
-        return self._started("runs", "started_at", since, until)
+        return self._started("runs", since, until)
 
     def steps(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
-        return self._started("steps", "run_started_at", since, until)
+        return self._started("steps", since, until)
 
     def spans(self) -> pl.LazyFrame:
-        return scan(self.store.root, "spans", self.span_files)
+        return scan(self.store.root, "spans", self.record_files)
 
     def of_runs(self, run_ids: Iterable[str]) -> Rows:
         """The rows of a few runs, from just the files that hold them now, which may be after this snapshot."""
@@ -119,15 +126,13 @@ class Snapshot:
         with catalog.connect(self.store.root) as db:
             files = list(catalog.files_of(db, ids))
 
-        def rows(table: Table, key: str) -> pl.LazyFrame:
-            holders = [file for file in files if table in file.tables]
-            return scan(self.store.root, table, holders).filter(pl.col(key).is_in(ids))
+        def rows(table: str) -> pl.LazyFrame:
+            return scan(self.store.root, table, files).filter(pl.col(TABLES[table].run_key).is_in(ids))
 
-        return Rows(rows("runs", "id"), rows("steps", "run_id"), rows("spans", "run_id"))
+        return Rows(*map(rows, Rows._fields))
 
-    def paths(self, table: Table) -> list[Path]:
-        files = self.span_files if table == "spans" else self.parts
-        return [self.store.root / table / file.name for file in files]
+    def paths(self, table: str) -> list[Path]:
+        return [self.store.root / table / file.name for file in self.files if table in file.tables]
 
     def is_outdated(self, error: BaseException) -> bool:
         """Whether `error` may only mean that a writer has since deleted a file of this snapshot."""
@@ -138,14 +143,15 @@ class Snapshot:
         for file in self.files:
             for path in file.paths(self.store.root):
                 if not is_intact(path) and file in self.store.snapshot().files:
-                    raise Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}. {WAY_BACK}")
+                    raise Damaged(f"{path} is {'damaged' if path.exists() else 'missing'}. {HOW_TO_REPAIR}")
 
-    def _started(self, table: Table, column: str, since: datetime | None, until: datetime | None) -> pl.LazyFrame:
+    def _started(self, table: str, since: datetime | None, until: datetime | None) -> pl.LazyFrame:
+        column = str(TABLES[table].run_start)
         last = until and until - timedelta(microseconds=1)
         first_day, last_day = (time and time.astimezone(UTC).date().isoformat() for time in (since, last))
         files = [part for part in self.parts if (first_day or "") <= str(part.day) <= (last_day or "9")]
         frame = scan(self.store.root, table, files)
-        # A bound at midnight UTC is settled by the choice of files.
+        # A bound at midnight UTC needs no filter: choosing the files has applied it.
         if since and not _is_midnight(since):
             frame = frame.filter(pl.col(column) >= since)
         if until and not _is_midnight(until):

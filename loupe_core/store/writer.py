@@ -11,9 +11,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from loupe_core.errors import LoupeError
+from loupe_core.schema.tables import TABLES
 from loupe_core.store import catalog, ledger
-from loupe_core.store.files import NAME, File, NewFile, run_ids_in
-from loupe_core.store.location import CATALOG, DAMAGED, INBOX, LOCK, TABLES
+from loupe_core.store.files import FORMAT, NAME, File, NewFile, run_ids_in
+from loupe_core.store.location import CATALOG, DAMAGED, INBOX, LOCK
 
 GRACE_SECONDS = 120  # How long a running writer leaves retired files for the readers that still use them.
 _OWN_ENTRIES = {**dict.fromkeys(TABLES, "*=*"), INBOX: "received-*", DAMAGED: "*.damaged"}
@@ -31,7 +32,7 @@ def ensure_store(root: Path) -> None:
     if not (root / CATALOG).exists():
         _refuse_foreign_folders(root)
         with locked(root):
-            if not (root / CATALOG).exists() and not any((root / "spans").glob("*/*.parquet")):
+            if not (root / CATALOG).exists() and not catalog.has_records(root):
                 catalog.create_draft(root)
                 catalog.install_draft(root, over_readable=False)
     with catalog.connect(root):
@@ -39,7 +40,7 @@ def ensure_store(root: Path) -> None:
 
 
 def _refuse_foreign_folders(root: Path) -> None:
-    """An ingest passes over a store's own folders, so traces that lay in one would never be read."""
+    """An ingest skips a store's own folders, so traces that lay in one would never be read."""
     for name, pattern in _OWN_ENTRIES.items():
         if any(not entry.match(pattern) for entry in (root / name).glob("[!.]*")):
             raise LoupeError(f"A store needs {root / name} for itself, but it holds other files. Name another --store.")
@@ -86,15 +87,14 @@ class Writer:
     def derive_again(self, assembler_version: int) -> None:
         """Mark every span file for assembling. The old steps and runs stay until their replacements are in."""
         with self.transaction():
-            self.db.execute("UPDATE files SET pending = 1 WHERE day IS NULL AND retired_at IS NULL")
+            self.db.execute("UPDATE files SET pending = 1 WHERE tables = 'spans' AND retired_at IS NULL")
             self.db.execute("UPDATE state SET assembler_version = ?", [assembler_version])
 
     def delete_retired(self, *, grace: float = GRACE_SECONDS) -> list[Path]:
-        """Delete retired files. Return those that would not go, as an open file on Windows: they are tried again."""
-        query = "SELECT name, day, rows, weight FROM files WHERE retired_at <= ?"
+        """Delete retired files. Return those that could not be deleted, such as open ones on Windows."""
         deleted, stuck = [], []
         latest = time.time() - grace if grace else math.inf  # The clock may have been set back.
-        for file in [File(*row) for row in self.db.execute(query, [latest])]:
+        for file in catalog.retired_files(self.db, before=latest):
             if remaining := [path for path in file.paths(self.root) if not _delete(path)]:
                 stuck += remaining
             else:
@@ -102,22 +102,24 @@ class Writer:
         if deleted:
             with self.db:
                 self.db.execute("BEGIN IMMEDIATE")
-                self.db.executemany("DELETE FROM files WHERE name = ?", deleted)
+                self.db.executemany("DELETE FROM main.files WHERE name = ?", deleted)
         return stuck
 
     def delete_leftovers(self) -> list[Path]:
-        """Delete what a crashed writer wrote and never committed. Return the files that would not go."""
+        """Delete what a crashed writer wrote and never committed. Return what could not be deleted."""
         on_disk = {path for table in TABLES for path in (self.root / table).glob("*=*/*") if NAME.fullmatch(path.name)}
-        live = {path for file in catalog.parts(self.db) + catalog.span_files(self.db) for path in file.paths(self.root)}
+        live = {path for file in catalog.live_files(self.db) for path in file.paths(self.root)}
         listed = {name for (name,) in self.db.execute("SELECT name FROM files")}
         leftovers = sorted(path for path in on_disk if f"{path.parent.name}/{path.name}" not in listed)
-        if live - on_disk:  # The catalog is out of step with the files, and an unlisted one may be the only copy.
+        if live - on_disk:  # The catalog does not match the disk, so an unlisted file may be the only copy.
             return leftovers
         catalog.delete_draft(self.root)
         return [path for path in leftovers if not _delete(path)]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        if catalog.format_version(self.db) < FORMAT:
+            raise LoupeError(f"The store at {self.root} must be upgraded first. Run `loupe ingest --rebuild` on it.")
         with self.db:
             self.db.execute("BEGIN IMMEDIATE")
             yield
@@ -127,9 +129,10 @@ class Writer:
         file = new.file
         if not all(map(Path.exists, file.paths(self.root))):
             raise LoupeError(f"A worker wrote a file that is not in {self.root}. Share the store at that same path.")
+        is_pending = pending and "spans" in file.tables
         file_id = self.db.execute(
-            "INSERT INTO files (name, day, rows, weight, pending) VALUES (?, ?, ?, ?, ?)",
-            [file.name, file.day, file.rows, file.weight, pending and not file.day],
+            "INSERT INTO files (name, tables, day, rows, size_bytes, pending) VALUES (?, ?, ?, ?, ?, ?)",
+            [file.name, " ".join(file.tables), file.day, file.rows, file.size_bytes, is_pending],
         ).lastrowid
         self.db.executemany("INSERT INTO run_files VALUES (?, ?)", ((run_id, file_id) for run_id in new.run_ids))
         self.db.executemany("INSERT INTO file_sources VALUES (?, ?)", ((file_id, source) for source in new.sources))

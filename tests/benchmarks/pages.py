@@ -13,7 +13,7 @@ from statistics import median
 
 import psutil
 
-from loupe_core import formatting
+from loupe_core.reports import formatting
 from tests.benchmarks.harness import REPEATS, TEN_MILLION_STEPS, report, seconds
 from tests.benchmarks.memory import resident_megabytes
 from tests.support.browser import chromium, new_page, serve

@@ -1,4 +1,6 @@
-"""Spans ingested a second, against Arize Phoenix with its default SQLite. tests/export/test_phoenix.py sets one up.
+"""Spans ingested a second, against Arize Phoenix with its default SQLite.
+
+tests/outbound/export/test_phoenix.py says how to set one up.
 
 Phoenix gets 1,000 runs, as the 40,000 would take it an hour, already converted to the protobuf that it needs. Its time
 runs from the first request until every span can be queried.

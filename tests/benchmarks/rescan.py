@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from loupe_core.ingestion.pipeline import prepare
+from loupe_core.ingestion.watch import Watcher
 from loupe_core.store import Store
-from loupe_core.watch import Watcher
 from tests.benchmarks.harness import in_turn, loupe, report, seconds
 from tests.benchmarks.ingest import TINY_FILES
 from tests.benchmarks.workload import write_traces

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from loupe_core.formatting import usd
+from loupe_core.reports.formatting import usd
 from tests.support.browser import serve
 from tests.support.cli import loupe
 from tests.support.months import at, chat, priced_store, runs

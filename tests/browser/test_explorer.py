@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from loupe_app import explorer
-from loupe_core import formatting, ingest
+from loupe_core.reports import formatting, ingest
 from tests.support.browser import new_page, serve
 from tests.support.conversations import Agent, said
 from tests.support.records import llm, run, step, tool, write

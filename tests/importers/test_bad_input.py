@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from loupe_core.importers import limits, read_content
 from loupe_core.importers.fields import EARLIEST, LATEST
-from loupe_core.tables import span_frame
+from loupe_core.schema.tables import span_frame
 from tests.support.trace_files import FILES, clean, lines, observation, read, step
 
 GOOD = lines([step(1)]).encode()

@@ -7,7 +7,7 @@ import pytest
 
 from loupe_core import import_any
 from loupe_core.importers import read_content
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 from tests.support.trace_files import NOON_US, TRACE, clean, facts, observation, read, table
 
 ROWS = [observation(1), observation(2, type="TOOL", level="ERROR", statusMessage="boom", usageDetails={})]

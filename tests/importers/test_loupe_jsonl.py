@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loupe_core.importers import read_content
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 from tests.support.trace_files import NOON_US, clean, facts, lines, read, step
 
 LABELS = {"service": "s", "environment": "prod", "release": "1.2", "session": "c", "user": "u"}

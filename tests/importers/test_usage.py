@@ -3,7 +3,7 @@
 import pytest
 
 from loupe_core.importers.usage import apply_usage_details
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 READ = ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens", "input_cached_text_tokens")
 WRITE = ("input_cache_creation", "input_cache_creation_5m", "cache_creation_input_tokens", "cache_write_tokens")

@@ -16,7 +16,7 @@ import loupe_core
 from loupe_app.shell import VIEWS
 from loupe_core import sdk
 from loupe_core.cli import app
-from loupe_core.filter import KEYS
+from loupe_core.schema.filter import KEYS
 from tests.support.cli import loupe
 from tests.support.loopback import json_reply, scripted_server
 from tests.support.model_replies import CHAT

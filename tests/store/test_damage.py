@@ -150,7 +150,7 @@ def test_a_rebuild_follows_a_source_that_was_renamed(store, tmp_path):
 )
 def test_a_newer_format_is_refused_with_the_store_untouched(store, tmp_path, monkeypatch, command):
     monkeypatch.chdir(write(tmp_path / "new" / "c.jsonl", *runs(4)).parent)
-    change_catalog(store, "PRAGMA user_version = 2")
+    change_catalog(store, f"PRAGMA user_version = {files.FORMAT + 1}")
     before = all_bytes(store)
     result = loupe(*command, "--store", store)
     assert result.status == 2
@@ -160,7 +160,7 @@ def test_a_newer_format_is_refused_with_the_store_untouched(store, tmp_path, mon
 
 def test_a_newer_format_is_known_without_its_catalog(store, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(files, "FORMAT", 2)
+        patch.setattr(files, "FORMAT", files.FORMAT + 1)
         ingest(write(tmp_path / "c.jsonl", *runs(4)), store)
     (store / "catalog.sqlite").unlink()
     before = all_bytes(store)

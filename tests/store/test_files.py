@@ -14,7 +14,7 @@ from loupe_core.errors import LoupeError
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.store import Store
-from loupe_core.store.files import write_spans
+from loupe_core.store.files import write_records
 from loupe_core.store.location import is_on_network
 from loupe_core.store.writer import tidy, writing
 from tests.support.cli import loupe
@@ -124,7 +124,7 @@ def test_a_network_share_is_told_by_the_nearest_mount(tmp_path, folder, expected
 
 
 def test_a_file_that_a_worker_wrote_to_a_disk_of_its_own_is_not_committed(store, tmp_path):
-    elsewhere = write_spans(tmp_path / "elsewhere", Store.at(store).snapshot().spans().collect())
+    [elsewhere] = write_records(tmp_path / "elsewhere", "spans", Store.at(store).snapshot().spans().collect())
     before = Store.at(store).revision()
     with pytest.raises(LoupeError, match="Share the store"), writing(store) as writer:
         writer.commit(added=[elsewhere], pending=True)

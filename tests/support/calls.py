@@ -3,7 +3,7 @@
 import polars as pl
 
 from loupe_core.analysis.pricing import PriceBook, with_costs
-from loupe_core.tables import STEPS
+from loupe_core.schema.tables import STEPS
 from tests.support.records import START
 
 

@@ -1,8 +1,8 @@
 """Builders of the flat records that importers produce. Times are seconds after `START`."""
 
 from loupe_core.assemble import assemble
-from loupe_core.spans import Span
-from loupe_core.tables import span_frame
+from loupe_core.schema.spans import Span
+from loupe_core.schema.tables import span_frame
 from tests.support.records import START
 
 

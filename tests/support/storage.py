@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from loupe_core import ingest
+from loupe_core.schema.tables import TABLES
 from loupe_core.store import Store
-from loupe_core.store.location import TABLES
 from tests.support.records import START, jsonl, llm, run, tool
 from tests.support.stores import content
 

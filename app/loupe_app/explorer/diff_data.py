@@ -13,7 +13,7 @@ from loupe_core.analysis.diff import diff_runs
 from loupe_core.analysis.diff.side import Side
 from loupe_core.analysis.run.totals import compare_totals, duration_ms
 from loupe_core.analysis.run.tree import LABEL, START_MS
-from loupe_core.formatting import UNKNOWN
+from loupe_core.reports.formatting import UNKNOWN
 
 _FIGURES = ("Duration", "Tokens in", "Tokens out", "Cost")
 _VERDICTS = {"same": "same", "changed": "changed", "added": "only in B", "removed": "only in A"}

@@ -18,10 +18,10 @@ from loupe_core.analysis.run.totals import duration_ms, totals
 from loupe_core.analysis.run.tree import tree
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
-from loupe_core.formatting import number, timestamp
-from loupe_core.model import Run
+from loupe_core.reports.formatting import number, timestamp
+from loupe_core.schema.dimensions import LABELS
+from loupe_core.schema.model import Run
 from loupe_core.store import Snapshot
-from loupe_core.tables import LABELS
 
 READ_UNASKED = 20_000  # Steps. Reading every payload of a longer run would hold up its page for many seconds.
 _CHART_BARS = 100

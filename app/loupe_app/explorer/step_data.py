@@ -16,7 +16,7 @@ from loupe_core.analysis.run.messages import (
     provider_results,
     request_of,
 )
-from loupe_core.formatting import cost, duration, number, timestamp
+from loupe_core.reports.formatting import cost, duration, number, timestamp
 
 Json = dict[str, Any]
 

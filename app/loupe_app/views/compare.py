@@ -11,7 +11,6 @@ from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.links import Link, link, set_params
 from loupe_app.widgets import Cell, Text, Tone
-from loupe_core import formatting
 from loupe_core.analysis.compare import Comparison, behaviour, wording
 from loupe_core.analysis.compare.metrics import SIDES
 from loupe_core.analysis.compare.pairs import pairs
@@ -20,7 +19,8 @@ from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.swaps import NONE_FOUND, Swap
 from loupe_core.errors import LoupeError
-from loupe_core.filter import Filter
+from loupe_core.reports import formatting
+from loupe_core.schema.filter import Filter
 
 _TONES: dict[str, Tone] = {"worse": "bad", "better": "good", "inconclusive": "muted"}
 _MOST_CAUSES = 8

@@ -15,14 +15,13 @@ from loupe_app.links import Link, current_filter, current_params, here, link, ru
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Cell
-from loupe_core import formatting
 from loupe_core.analysis.costs import Review, WhatIf, default_month, parse_month, review_month, what_if
 from loupe_core.analysis.listing import model_names
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.reports import data, html_file, tables, wording
+from loupe_core.reports import data, formatting, html_file, tables, wording
 from loupe_core.reports.tables import Table
 
 RowLink = Callable[[Mapping[str, Any]], Link | None]

@@ -8,8 +8,8 @@ from loupe_app.links import Link, current_filter, here, link
 from loupe_app.widgets import Cell, Text
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.filter import DATE_KEYS, without
-from loupe_core.formatting import day, plural
+from loupe_core.reports.formatting import day, plural
+from loupe_core.schema.filter import DATE_KEYS, without
 
 
 def page() -> None:

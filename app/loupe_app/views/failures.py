@@ -18,7 +18,7 @@ from loupe_app.widgets import Cell, Text
 from loupe_core.analysis.failures.groups import Failures, failures, group_id
 from loupe_core.analysis.periods import Period, extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.formatting import number, plural, timestamp
+from loupe_core.reports.formatting import number, plural, timestamp
 
 _MOST_ROWS = 200
 _MOST_EXAMPLES = 100

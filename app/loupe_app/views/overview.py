@@ -17,11 +17,11 @@ from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Cell, Text
-from loupe_core import formatting
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import Trend, extent, trend
 from loupe_core.analysis.selection import Selection
-from loupe_core.columns import AGENTS, MODELS, TOOLS, Columns
+from loupe_core.reports import formatting
+from loupe_core.reports.columns import AGENTS, MODELS, TOOLS, Columns
 
 _MOST_ROWS = 200
 _TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table scrolls.

@@ -16,8 +16,8 @@ from loupe_app.text import literal
 from loupe_app.views.empty import nothing_matches, nothing_passes
 from loupe_app.widgets import Cell, Text, Tone
 from loupe_core.analysis.listing import SORTS, list_runs, run_rows
-from loupe_core.columns import run_columns
-from loupe_core.formatting import plural
+from loupe_core.reports.columns import run_columns
+from loupe_core.reports.formatting import plural
 
 _ROWS = 50
 _MOST_MATCHES = 1000

@@ -8,7 +8,7 @@ from loupe_app import widgets
 from loupe_app.context import site
 from loupe_app.paging import page_of
 from loupe_app.widgets import Cell, Text
-from loupe_core.formatting import UNKNOWN, number, plural
+from loupe_core.reports.formatting import UNKNOWN, number, plural
 from loupe_core.store import Source
 
 _FORMATS = {"otlp": "OpenTelemetry", "langfuse": "Langfuse", "sdk": "Loupe JSONL"}

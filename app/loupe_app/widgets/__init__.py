@@ -9,7 +9,7 @@ import polars as pl
 import streamlit as st
 
 from loupe_app.links import Link
-from loupe_core.columns import Columns
+from loupe_core.reports.columns import Columns
 
 Tone = Literal["good", "bad", "warn", "muted", "strong", "code"]
 

@@ -22,7 +22,7 @@ from loupe_core.analysis.compare.sides import Side, agent_counts, aligned, load_
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, overall
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.formatting import percent, plural, some
+from loupe_core.reports.formatting import percent, plural, some
 
 METRIC_NAMES = tuple(metric.name for metric in (*METRICS, TOOL_LATENCY))
 

@@ -13,7 +13,7 @@ from loupe_core.analysis.compare import intervals
 from loupe_core.analysis.compare.intervals import Change, Sample
 from loupe_core.analysis.compare.sides import samples
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, more_runs, shortfall, verdict_of
-from loupe_core.formatting import duration, number, percent, usd
+from loupe_core.reports.formatting import duration, number, percent, usd
 
 ALPHA = 0.05  # The chance of any false alarm, shared among all the metrics of one comparison.
 MARGIN = 0.1

@@ -8,7 +8,7 @@ import polars as pl
 from loupe_core.analysis.compare.sides import comparable_runs
 from loupe_core.analysis.selection import Selection
 from loupe_core.importers import read_content
-from loupe_core.tables import IS_LLM_CALL
+from loupe_core.schema.tables import IS_LLM_CALL
 
 _MOST_PAIRS = 6
 _MOST_READ = 300  # Runs a side whose input is read: it is kept only in their payloads.

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from loupe_core.analysis.compare.intervals import Floats, Sample
 from loupe_core.analysis.pricing import PriceBook, charges
 from loupe_core.analysis.selection import FAILED, Selection
-from loupe_core.filter import Filter
-from loupe_core.tables import HAS_USAGE, IS_TOOL_CALL
+from loupe_core.schema.filter import Filter
+from loupe_core.schema.tables import HAS_USAGE, IS_TOOL_CALL
 
 Codes = NDArray[np.uint32]
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from loupe_core import formatting
 from loupe_core.analysis.compare.judging import Comparison
 from loupe_core.analysis.compare.metrics import ALPHA, TOOL_ERROR_RATE, Result
 from loupe_core.analysis.compare.verdicts import Verdict
-from loupe_core.formatting import UNKNOWN, plural
+from loupe_core.reports import formatting
+from loupe_core.reports.formatting import UNKNOWN, plural
 
 HEADERS = ("Metric", ">Baseline", ">Candidate", ">Change", ">Interval", "Verdict")
 CAVEAT = "A before-and-after comparison cannot rule out other things that changed on the same day."

@@ -5,9 +5,9 @@ import polars as pl
 from loupe_core.analysis.costs.lines import CLASSES, IS_MEASURED, Spend
 from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
 from loupe_core.analysis.selection import Selection
-from loupe_core.filter import COLUMNS
+from loupe_core.schema.dimensions import DIMENSIONS, Dimension
 
-LABELS = {key: COLUMNS[key] for key in ("tag", "user", "environment", "service")}
+REVIEWED = [dimension for dimension in DIMENSIONS.values() if dimension.in_cost_review]
 DEAREST_RUNS = 10
 COST = (known_sum("cost_usd"), pl.col(GAPS).sum())
 _PER_RUN = (pl.col("cost_usd") / pl.col("runs").replace(0, None)).alias("cost_per_run_usd")
@@ -58,18 +58,16 @@ def by_class(lines: pl.DataFrame) -> pl.DataFrame:
 def costed_runs(selection: Selection) -> pl.DataFrame:
     """Each run's cost, with what is needed to group it: the one large frame of a review, and not kept."""
     costs = cost_totals(selection.steps(), selection.prices, by=["run_id"])
-    facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *LABELS.values())
+    facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *(one.column for one in REVIEWED))
     runs = selection.runs().select(*facts, in_flight=selection.in_flight)
     costs = costs.select("cost_usd", *GAPS, id="run_id")
     return runs.collect().join(costs.collect(engine="streaming"), on="id", how="left")  # Faster than a lazy join.
 
 
-def by_label(runs: pl.DataFrame, label: str) -> pl.DataFrame:
+def by_label(runs: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:
     """`name` is null for runs that have none. A run counts under each of its tags."""
-    named = runs.select("cost_usd", *GAPS, "trivial", name=LABELS[label])
-    if label == "tag":
-        named = named.explode("name", empty_as_null=True)
-    groups = named.group_by("name").agg(*COST, runs=(~pl.col("trivial")).sum())
+    named = dimension.one_row_per_value(runs.lazy())
+    groups = named.group_by(name=pl.col(dimension.name)).agg(*COST, runs=(~pl.col("trivial")).sum()).collect()
     return dearest_first(groups.with_columns(_PER_RUN), "name")
 
 

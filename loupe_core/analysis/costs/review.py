@@ -127,7 +127,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         by_model=breakdown.compared(before, after, "model"),
         by_day=breakdown.by_day(after.lines),
         by_class=breakdown.by_class(after.lines),
-        by_label={label: breakdown.by_label(runs, label) for label in breakdown.LABELS},
+        by_label={one.name: breakdown.by_label(runs, one) for one in breakdown.REVIEWED},
         dearest_runs=breakdown.dearest_runs(runs),
         silent_agents=silent_agents(both_months, until=month.as_of, expected_since=month.start),
         outages=outages(both_months),

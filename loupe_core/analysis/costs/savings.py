@@ -11,7 +11,7 @@ from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.pricing import CLASS_USD, HAS_TOKENS, charges, known_sum
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.errors import LoupeError
-from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL
+from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL
 
 LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
 FEW_HITS = 0.01  # Of input tokens.

@@ -10,7 +10,7 @@ from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
 from loupe_core.analysis.run.messages import indented
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.formatting import plural
+from loupe_core.reports.formatting import plural
 
 Change = Literal["same", "changed", "added", "removed"]
 

@@ -12,7 +12,7 @@ import polars as pl
 from loupe_core.analysis.failures.origins import all_errors, own_errors
 from loupe_core.analysis.periods import Period, covered, extent
 from loupe_core.analysis.selection import FAILED, Selection
-from loupe_core.formatting import day, plural
+from loupe_core.reports.formatting import day, plural
 
 KEY = ("kind", "name", "signature")
 NEW_DAYS = 14  # What counts as the period, for being new, when the selection has nothing before it.

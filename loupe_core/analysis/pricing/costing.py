@@ -6,7 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
 from loupe_core.analysis.pricing.rates import NAMES, Bands, rate_table
-from loupe_core.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME, USAGE
+from loupe_core.schema.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME, USAGE
 
 BILLABLE = IS_MODEL_CALL | HAS_USAGE
 HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)

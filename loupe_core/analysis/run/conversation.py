@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from loupe_core.analysis.run.messages import Message, ToolCall, canonical, message_of
 from loupe_core.importers.decoding import dumps
-from loupe_core.spans import Content
+from loupe_core.schema.spans import Content
 
 
 class Turn(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from loupe_core.analysis.run.calls import Calls
 from loupe_core.analysis.run.conversation import Conversation, Conversations, executions
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.spans import Content
+from loupe_core.schema.spans import Content
 
 _MOST_TOOLS = 100  # Payloads read to find the results of one reply.
 

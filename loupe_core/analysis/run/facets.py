@@ -9,7 +9,7 @@ from loupe_core.analysis.run.conversation import Conversation, Conversations
 from loupe_core.analysis.run.messages import Message, canonical, message_of, provider_results
 from loupe_core.analysis.run.tree import children_of, preorder
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.spans import Content
+from loupe_core.schema.spans import Content
 
 _BATCH = 2500  # Steps whose payloads are in memory together.
 

@@ -14,8 +14,8 @@ from loupe_core.analysis.run.messages import canonical, message_of
 from loupe_core.analysis.run.totals import duration_ms, total_cost
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.formatting import duration, percent, usd
-from loupe_core.tables import IS_LLM_CALL, IS_TOOL_CALL
+from loupe_core.reports.formatting import duration, percent, usd
+from loupe_core.schema.tables import IS_LLM_CALL, IS_TOOL_CALL
 
 REPEATS = 3  # A second call is usually a retry.
 _SHOWN_LOOPS = 2

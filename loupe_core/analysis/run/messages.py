@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loupe_core.formatting import plural
 from loupe_core.importers.decoding import dumps, unwrapped
+from loupe_core.reports.formatting import plural
 
 Form = Callable[[Any], str]
 

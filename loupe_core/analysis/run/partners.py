@@ -9,8 +9,8 @@ import polars as pl
 from loupe_core.analysis.run.messages import canonical, request_of
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, open_runs
-from loupe_core.model import Run
-from loupe_core.tables import IS_LLM_CALL
+from loupe_core.schema.model import Run
+from loupe_core.schema.tables import IS_LLM_CALL
 
 NEAREST = 2000  # Runs under other models that are searched for the same input.
 _OPENED = 20  # Of those that seem to hold it, how many are opened to make sure.

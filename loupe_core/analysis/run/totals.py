@@ -6,9 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.formatting import change, cost, duration, number, plural
-from loupe_core.model import Run
-from loupe_core.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.reports.formatting import change, cost, duration, number, plural
+from loupe_core.schema.model import Run
+from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL
 
 
 class Total(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from loupe_core.tables import IS_RETRIEVAL, milliseconds_between
+from loupe_core.schema.tables import IS_RETRIEVAL, milliseconds_between
 
 Children = Mapping[int | None, Sequence[int]]  # The roots are the children of None.
 

@@ -12,7 +12,7 @@ from loupe_core.importers.containers.brackets import BETWEEN_RECORDS
 from loupe_core.importers.containers.json_text import OPENING, JsonText
 from loupe_core.importers.containers.receiver import Receiver
 from loupe_core.importers.containers.source import GZIP, ZSTD, Source, Unreadable, as_utf8, chunks_of, inflated, whole
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _Kind = Literal["compressed", "parquet", "frames", "protobuf", "wide text", "json", "csv", "binary"]
 

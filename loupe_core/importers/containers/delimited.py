@@ -11,7 +11,7 @@ from itertools import islice
 from loupe_core.importers import limits
 from loupe_core.importers.containers.receiver import Receiver
 from loupe_core.importers.containers.source import CUT_SHORT, NOT_UTF8, Source, Unreadable
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50

@@ -16,7 +16,7 @@ from loupe_core.importers.containers.receiver import Receiver
 from loupe_core.importers.containers.source import CUT_SHORT, NOT_UTF8, Source, Unreadable
 from loupe_core.importers.fields import shown
 from loupe_core.importers.limits import OverLimit
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 # Not every bracket opens JSON: log lines start with "[INFO]".
 OPENING = re.compile(rb"\{|\[\s*(?:[\[\]{]|\Z)")

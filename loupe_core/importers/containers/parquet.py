@@ -7,7 +7,7 @@ from loupe_core.importers import limits
 from loupe_core.importers.containers.receiver import Receiver
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.decoding import dumps
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 MAGIC = b"PAR1"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from loupe_core.importers import limits
 from loupe_core.importers.containers.receiver import Receiver
 from loupe_core.importers.containers.source import CUT_SHORT, GZIP, ZSTD, Source, Unreadable, inflated, whole
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _FIELD_1 = b"\x0a"  # Also a newline.
 _MESSAGE_STARTS = (_FIELD_1, b"{", GZIP[:1], ZSTD[:1])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 class Receiver(Protocol):

@@ -2,7 +2,7 @@
 
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.responses import read_response
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _OWN = "gcp.vertex.agent."
 # The first sums up parallel calls that have their own spans; the second is a handoff.

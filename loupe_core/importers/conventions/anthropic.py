@@ -2,7 +2,7 @@
 
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.values import count
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _COMPACTION = {f"anthropic.usage.compaction.{field}": field for field in ("input_tokens", "output_tokens")}
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 Attributes = Mapping[str, Any]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from loupe_core.importers.conventions.base import Attributes, Convention, Unread
 from loupe_core.importers.conventions.values import cost, count, label
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 _KINDS: dict[str, Kind] = {
     "claude_code.interaction": "agent",

@@ -9,7 +9,7 @@ import msgspec
 from loupe_core.importers.conventions import genai, loupe, values
 from loupe_core.importers.conventions.base import Attributes
 from loupe_core.importers.conventions.registry import CONVENTIONS
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 _KINDS = {key: kinds for convention in CONVENTIONS for key, kinds in convention.kinds.items()}
 _FIELDS = [

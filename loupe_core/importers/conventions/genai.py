@@ -5,7 +5,7 @@ from typing import Any
 from loupe_core.importers.conventions.base import Attributes, Convention, Event, Unread
 from loupe_core.importers.conventions.values import decoded, label
 from loupe_core.importers.messages import plain_content
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 OPERATION = "gen_ai.operation.name"
 OPERATIONS: dict[str, Kind] = {

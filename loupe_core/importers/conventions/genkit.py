@@ -3,7 +3,7 @@
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.responses import read_response
 from loupe_core.importers.conventions.values import label, provider
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _KIND = "genkit:metadata:subtype"
 

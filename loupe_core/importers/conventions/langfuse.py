@@ -3,7 +3,7 @@
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.values import cost, label, mapping
 from loupe_core.importers.usage import apply_usage_details
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _OWN = "langfuse.observation."
 

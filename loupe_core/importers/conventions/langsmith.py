@@ -2,7 +2,7 @@
 
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.values import count, mapping
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _KIND = "langsmith.span.kind"
 _DETAILS = {

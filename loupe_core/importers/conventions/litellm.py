@@ -10,7 +10,7 @@ from loupe_core.importers.conventions.base import Attributes, Convention, Unread
 from loupe_core.importers.conventions.genai import OPERATIONS
 from loupe_core.importers.conventions.responses import read_usage
 from loupe_core.importers.conventions.values import label, mapping, provider, structure, tier
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _RAW = "raw_gen_ai_request"
 _USAGE = "metadata.usage_object"

@@ -5,7 +5,7 @@ from typing import Any
 from loupe_core.importers.conventions.base import Attributes, Convention, Event
 from loupe_core.importers.conventions.responses import read_response
 from loupe_core.importers.conventions.values import decoded, label, mapping
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 def packed_events(attributes: dict[str, Any]) -> list[Event]:

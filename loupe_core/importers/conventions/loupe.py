@@ -5,7 +5,7 @@ from typing import Any, get_args
 from loupe_core.importers import fields
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.decoding import loads
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 KIND = "loupe.kind"
 

@@ -7,7 +7,7 @@ from loupe_core.importers.conventions.base import Attributes, Convention, Unread
 from loupe_core.importers.conventions.responses import read_response
 from loupe_core.importers.conventions.values import label, mapping
 from loupe_core.importers.messages import as_request
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _KIND = "openinference.span.kind"
 # CrewAI puts a new id in the name of every run, which would make each its own agent.

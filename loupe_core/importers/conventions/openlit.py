@@ -2,7 +2,7 @@
 
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.conventions.values import label
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _TOTAL = "gen_ai.client.token.usage"
 # These two copy the provider's own input count, which excludes the cache. The one for LangChain includes it.

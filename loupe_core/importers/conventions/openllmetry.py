@@ -5,7 +5,7 @@ from typing import Any
 from loupe_core.importers.conventions.base import Attributes, Convention, Unread
 from loupe_core.importers.conventions.genai import name_workflow
 from loupe_core.importers.conventions.values import decoded, label
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _KIND = "traceloop.span.kind"
 _PROPERTY = "traceloop.association.properties."

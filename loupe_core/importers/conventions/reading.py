@@ -8,7 +8,7 @@ from loupe_core.importers.conventions.base import Attributes, Event, Slot, Unrea
 from loupe_core.importers.conventions.registry import CONVENTIONS
 from loupe_core.importers.conventions.values import decoded
 from loupe_core.importers.messages import as_reply, as_request, as_tools, plain_content
-from loupe_core.spans import Content, Kind
+from loupe_core.schema.spans import Content, Kind
 
 _CONVERTED_SLOTS = ("request", "reply")
 _PLAIN = str | None

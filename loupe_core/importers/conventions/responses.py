@@ -7,7 +7,7 @@ import msgspec
 from loupe_core.importers.conventions.values import label, tier
 from loupe_core.importers.fields import BadField
 from loupe_core.importers.usage import apply_usage_details, complete
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _RESPONSE_IDS = ("chatcmpl-", "resp_", "msg_")
 

@@ -1,7 +1,7 @@
 """Strands Agents, beyond the `gen_ai.*` that it writes."""
 
 from loupe_core.importers.conventions.base import Attributes, Convention
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _STATUSES = ("tool.status", "gen_ai.tool.status")
 

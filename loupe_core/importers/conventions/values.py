@@ -8,7 +8,7 @@ from typing import Any
 
 from loupe_core.importers import fields
 from loupe_core.importers.decoding import dumps, loads, unwrapped
-from loupe_core.spans import TOKENS
+from loupe_core.schema.spans import TOKENS
 
 # How instrumentations spell a value that they did not have.
 _ABSENT = ("", "None", "null", "undefined", "NaN", "nan")

@@ -6,7 +6,7 @@ from typing import Any
 from loupe_core.importers.conventions.base import Attributes, Convention, Unread
 from loupe_core.importers.conventions.responses import read_usage
 from loupe_core.importers.conventions.values import count, decoded, mapping, tier
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 _OPERATION = "ai.operationId"
 _METADATA = "ai.response.providerMetadata"

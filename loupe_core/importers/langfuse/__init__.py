@@ -13,7 +13,7 @@ from loupe_core.importers.langfuse.log_view import LogView
 from loupe_core.importers.langfuse.observations import KINDS, observation, trace
 from loupe_core.importers.langfuse.rows import Row, by_column, column
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 __all__ = ["Langfuse", "content", "is_header"]
 

@@ -7,7 +7,7 @@ from loupe_core.importers import conventions, messages
 from loupe_core.importers.decoding import loads, unwrapped
 from loupe_core.importers.langfuse.metadata import metadata_of, section
 from loupe_core.importers.langfuse.rows import column
-from loupe_core.spans import Content, Kind
+from loupe_core.schema.spans import Content, Kind
 
 _SHOWN_ELSEWHERE = {"id", "traceId", "parentObservationId", "name", "startTime", "endTime", "input", "output"}
 

@@ -5,7 +5,7 @@ import re
 from loupe_core.importers.fields import count, identifier
 from loupe_core.importers.langfuse.observations import observation
 from loupe_core.importers.langfuse.rows import Row
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _FILE_NAME = re.compile(r"trace-([\w-]+)[^/\\]*$")
 _LOOK_BACK = 200

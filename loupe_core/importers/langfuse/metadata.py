@@ -7,7 +7,7 @@ from loupe_core.importers import conventions
 from loupe_core.importers.decoding import unwrapped
 from loupe_core.importers.fields import BadField, text
 from loupe_core.importers.langfuse.rows import mapping
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 def metadata_of(cell: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from loupe_core.importers.conventions import describe, scope_by_name
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
 from loupe_core.importers.langfuse.rows import Row
-from loupe_core.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span
 
 KINDS: dict[str, Kind] = {
     "GENERATION": "llm",

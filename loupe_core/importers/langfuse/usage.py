@@ -3,7 +3,7 @@
 from loupe_core.importers.fields import amount
 from loupe_core.importers.langfuse.rows import Row, mapping
 from loupe_core.importers.usage import apply_usage_details
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 def apply_tokens(span: Span, row: Row) -> None:

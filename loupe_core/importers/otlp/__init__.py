@@ -9,7 +9,7 @@ from loupe_core.importers.otlp.logs import as_events
 from loupe_core.importers.otlp.spans import parse
 from loupe_core.importers.otlp.typed import from_json, from_payload
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Content, Kind, Span
+from loupe_core.schema.spans import Content, Kind, Span
 
 __all__ = ["content", "from_json", "from_protobuf", "from_value"]
 

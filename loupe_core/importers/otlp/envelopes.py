@@ -8,7 +8,7 @@ from loupe_core.importers.otlp.records import Origin
 from loupe_core.importers.otlp.spans import is_span, own_origin, read_span
 from loupe_core.importers.otlp.values import Json, attribute_map, folded, objects
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _SIGNALS = {"resourcespans", "resourcelogs", "resourcemetrics", "resourceprofiles"}
 _SCOPES = {"scopespans", "instrumentationlibraryspans"}

@@ -7,7 +7,7 @@ from typing import Any
 from loupe_core.importers import conventions
 from loupe_core.importers.conventions import Event, loupe
 from loupe_core.importers.conventions.values import label, mapping
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _TRACEBACK = "Traceback (most recent call last):"
 _SAYS_NOTHING = re.compile(r"(tool[_ ])?error|_other|exception|unknown|failed|", re.IGNORECASE).fullmatch

@@ -6,7 +6,7 @@ from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps, loads, unwrapped
 from loupe_core.importers.otlp.spans import event_time
 from loupe_core.importers.otlp.values import Json, attribute_map, folded, identifier, plain
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 def read_log(value: Json, position: int) -> list[Span]:

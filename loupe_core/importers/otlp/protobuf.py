@@ -16,7 +16,7 @@ from loupe_core.importers.otlp.logs import read_log
 from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
 from loupe_core.importers.otlp.values import Json, finite
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 def read_request(data: bytes, refuse: Refuse) -> list[Span] | None:

@@ -11,7 +11,7 @@ from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps
 from loupe_core.importers.otlp.failures import error_text
 from loupe_core.importers.otlp.values import Json, identifier
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error", "error", "StatusCode.ERROR")
 _OK = (1, "1", "STATUS_CODE_OK", "OK", "Ok", "ok", "StatusCode.OK")

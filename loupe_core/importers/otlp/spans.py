@@ -8,7 +8,7 @@ from loupe_core.importers.decoding import dumps, unwrapped
 from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
 from loupe_core.importers.otlp.values import Json, attribute_map, folded, microseconds, objects
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 _STARTS = {"starttimeunixnano", "starttime", "starttimens"}
 # A dataframe of spans, as Phoenix exports it, nests attributes under the first word of their names.

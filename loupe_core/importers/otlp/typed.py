@@ -10,7 +10,7 @@ from loupe_core.importers.otlp.records import Origin, Record, to_span
 from loupe_core.importers.otlp.spans import parse_events, read_span
 from loupe_core.importers.otlp.values import attribute_map, folded, integer, plain
 from loupe_core.importers.report import Refuse
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 
 
 class _Json(msgspec.Struct, rename="camel", gc=False):

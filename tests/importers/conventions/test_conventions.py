@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loupe_core.importers.conventions import describe
-from loupe_core.spans import Span
+from loupe_core.schema.spans import Span
 from tests.support.otel import call, opened, read, says, usage
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"}

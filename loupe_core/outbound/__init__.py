@@ -1,0 +1,1 @@
+"""All that contacts another host, and only one that the user named: exports and reruns."""

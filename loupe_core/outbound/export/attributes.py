@@ -1,0 +1,103 @@
+"""What an exported span says: `gen_ai.*` and OpenInference for any backend, and `loupe.*` for the way back."""
+
+from typing import Any
+
+from loupe_core.importers import conventions
+from loupe_core.importers.decoding import dumps
+from loupe_core.outbound.export.messages import gen_ai_messages, openinference_messages, text
+from loupe_core.outbound.export.reading import Row
+from loupe_core.schema.model import Run, Step
+
+Attributes = dict[str, Any]  # A value of None is left out.
+
+# By role: `gen_ai.operation.name` and `openinference.span.kind`.
+_OPERATIONS = {
+    "llm": ("chat", "LLM"),
+    "embedding": ("embeddings", "EMBEDDING"),
+    "retrieval": ("retrieval", "RETRIEVER"),
+    "tool": ("execute_tool", "TOOL"),
+    "agent": ("invoke_agent", "AGENT"),
+    "other": (None, "CHAIN"),
+}
+# Columns of `steps/`. Usage there is counted usage, and the cost is the stated one, never a list price.
+_COLUMNS = {
+    "model": ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
+    "provider": ("gen_ai.provider.name", "llm.provider"),
+    "service_tier": ("loupe.service_tier",),
+    "tool": ("gen_ai.tool.name", "tool.name"),
+    "input_tokens": ("gen_ai.usage.input_tokens", "llm.token_count.prompt"),
+    "output_tokens": ("gen_ai.usage.output_tokens", "llm.token_count.completion"),
+    "cache_read_tokens": ("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
+    "cache_write_tokens": ("gen_ai.usage.cache_creation.input_tokens", "llm.token_count.prompt_details.cache_write"),
+    "cache_write_1h_tokens": ("loupe.usage.cache_write_1h_tokens",),
+    "reasoning_tokens": ("gen_ai.usage.reasoning.output_tokens", "llm.token_count.completion_details.reasoning"),
+    "reported_cost_usd": ("loupe.cost_usd", "llm.cost.total"),
+    "kind": ("loupe.kind",),
+    "idx": ("loupe.sequence",),
+}
+
+
+def run_attributes(run: Run) -> Attributes:
+    return {
+        "session.id": run.session,
+        "gen_ai.conversation.id": run.session,
+        "user.id": run.user,
+        "tag.tags": run.tags or None,
+        "loupe.run.tags": run.tags or None,
+        "loupe.run.parent_run_id": run.parent_run_id,
+        "loupe.run.forked_from_step": run.forked_from_step,
+    }
+
+
+def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
+    """`row` is the step's row of `steps/`, and `source` that of `spans/`."""
+    role = _role(step)
+    operation, kind = _OPERATIONS[role]
+    attributes = {key: row[column] for column, keys in _COLUMNS.items() for key in keys} | {
+        "gen_ai.operation.name": operation,
+        "openinference.span.kind": kind,
+        "gen_ai.agent.name": source["agent"],
+        "gen_ai.tool.call.id" if step.kind == "tool" else "gen_ai.response.id": source["call_id"],
+        "embedding.model_name": step.model if role == "embedding" else None,
+        "loupe.replayed": source["replayed"] or None,
+        "loupe.open": source["ended_at"] is None or None,
+        # As one value: under their own names, the source's token counts would be counted again.
+        "metadata": text(step.attributes or None),
+    }
+    return attributes | _content(step)
+
+
+def _role(step: Step) -> str:
+    """A step that is no call of its own is a plain one, so that no backend counts it."""
+    if not step.counted:
+        return "other"
+    return "embedding" if step.kind == "retrieval" and (step.model or step.input_tokens) else step.kind
+
+
+def _content(step: Step) -> Attributes:
+    """The conventions hold most content exactly. What they would give back otherwise is added as JSON."""
+    if step.input is None and step.output is None:
+        return {}
+    if step.kind == "llm":
+        readable = gen_ai_messages(step.input, step.output)
+        more = openinference_messages(step.input, step.output)
+    elif step.kind == "tool":
+        readable = {"gen_ai.tool.call.arguments": text(step.input), "gen_ai.tool.call.result": text(step.output)}
+        more = _values(step)
+    else:
+        readable, more = _values(step), {}
+    attributes = {key: value for key, value in (readable | more).items() if value is not None}
+    back = conventions.content(step.kind, attributes)
+    for slot, value, returned in (("input", step.input, back.input), ("output", step.output, back.output)):
+        if returned != value:
+            attributes[f"loupe.{slot}"] = dumps(value).decode()
+    return attributes
+
+
+def _values(step: Step) -> Attributes:
+    attributes = {}
+    for slot, value in (("input", step.input), ("output", step.output)):
+        if value is not None:
+            attributes[f"{slot}.value"] = text(value)
+            attributes[f"{slot}.mime_type"] = "text/plain" if isinstance(value, str) else "application/json"
+    return attributes

@@ -1,0 +1,6 @@
+"""`loupe prune`: choose runs, then delete them or their content permanently."""
+
+from loupe_core.pruning.choosing import PrunePlan, plan_prune
+from loupe_core.pruning.deleting import Pruned, prune, settle
+
+__all__ = ["PrunePlan", "Pruned", "plan_prune", "prune", "settle"]

@@ -1,0 +1,86 @@
+"""The flat record that every importer produces, and that `spans/` stores, with the names that all layers share."""
+
+from typing import Any, Literal
+
+import msgspec
+
+Format = Literal["otlp", "langfuse", "sdk"]
+Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
+Record = Literal["span", "run_start", "run_end", "trace", "log"]
+Outcome = Literal["ok", "recovered", "failed", "unfinished"]
+
+TOKENS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+    "reasoning_tokens",
+)
+
+
+class Span(msgspec.Struct, gc=False):
+    """What one record of a source says, with no knowledge of any other record.
+
+    `record` tells steps from the rest. `run_start` and `run_end` are those of Loupe JSONL. `trace` is a Langfuse
+    trace row, which describes a run but does not make one. `log` holds messages for the span with its `span_id`.
+    Records about a whole run have an empty `span_id`.
+
+    None means that the source does not say: no text field is empty, and a missing count is not 0.
+    """
+
+    format: Format
+    run_id: str
+    span_id: str
+    parent_id: str | None = None
+    record: Record = "span"
+    kind: Kind = "other"
+    name: str | None = None
+    # Microseconds since 1970, UTC. `ended_at` is None for a step that the source shows as still open.
+    started_at: int | None = None
+    ended_at: int | None = None
+    updated_at: int | None = None
+    sequence: int | None = None  # The source's own numbering, which orders steps that start together.
+    error: str | None = None  # Set on every failed step, and on a `run_end` that reports failure.
+
+    tool: str | None = None  # Only from a name attribute; `assemble` falls back on `name`.
+    agent: str | None = None
+    scope: str | None = None  # The instrumentation that wrote the span.
+    call_id: str | None = None  # The response id of a model call, or the call id of a tool call.
+    replayed: bool = False
+
+    # An embedding call is a `retrieval` span with a model or with tokens.
+    request_model: str | None = None
+    response_model: str | None = None
+    provider: str | None = None
+    service_tier: str | None = None
+    input_tokens: int | None = None  # Includes cache reads and writes.
+    output_tokens: int | None = None  # Includes reasoning.
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None  # Includes the one-hour writes.
+    cache_write_1h_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reported_cost_usd: float | None = None
+
+    # Facts about the run, which any of its records may state.
+    run_name: str | None = None
+    tags: list[str] | None = None
+    service: str | None = None
+    environment: str | None = None
+    release: str | None = None
+    session: str | None = None
+    user: str | None = None
+    parent_run_id: str | None = None
+    forked_from_step: int | None = None
+
+    # JSON in UTF-8: the record as the source wrote it, and what it shares with its batch (OTLP's resource).
+    payload: bytes | None = None
+    resource: bytes | None = None
+
+
+class Content(msgspec.Struct):
+    """What a payload holds for a reader. It is worked out when a run is opened, never while ingesting."""
+
+    input: Any = None
+    output: Any = None
+    attributes: dict[str, Any] = {}

@@ -1,0 +1,146 @@
+"""The stored tables with their columns, and the few definitions that every report shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import polars as pl
+
+from loupe_core.schema.dimensions import LABELS
+from loupe_core.schema.spans import TOKENS, Span
+
+TIME = pl.Datetime("us", "UTC")
+USAGE = (*TOKENS, "reported_cost_usd")
+PAYLOADS = ("payload", "resource")
+
+_SPAN_TYPES: dict[str, pl.DataType] = {
+    **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
+    **dict.fromkeys(("sequence", "forked_from_step", *TOKENS), pl.Int64()),
+    "replayed": pl.Boolean(),
+    "reported_cost_usd": pl.Float64(),
+    "tags": pl.List(pl.String),
+}
+
+# The fields of `Span`, text unless typed above, and where each record came from.
+SPANS = pl.Schema(
+    {name: _SPAN_TYPES.get(name, pl.String()) for name in Span.__struct_fields__}
+    | {"source": pl.String(), "importer_version": pl.Int32()}
+)
+
+STEPS = pl.Schema(
+    {
+        "run_id": pl.String(),
+        "idx": pl.Int32(),
+        "parent_idx": pl.Int32(),
+        "span_id": pl.String(),
+        "kind": pl.String(),
+        "name": pl.String(),
+        "tool": pl.String(),  # Set on tool steps alone.
+        "started_at": TIME,
+        "ended_at": TIME,
+        "duration_ms": pl.Float64(),
+        "error": pl.String(),
+        "model": pl.String(),
+        "provider": pl.String(),
+        "service_tier": pl.String(),
+        # Counted usage only: a plain sum over any steps is right.
+        **dict.fromkeys(TOKENS, pl.Int64()),
+        "reported_cost_usd": pl.Float64(),
+        # False on a span that is no call of its own: a twin, a wrapper of several calls, or a replayed step.
+        "counted": pl.Boolean(),
+        # Why the span, or its usage, is left out: twin, wrapper, totals or replayed. Null when nothing is.
+        "left_out": pl.String(),
+        "twin_of": pl.Int32(),  # For a twin, the idx of the step that counts in its place.
+        # Copied from the run, so that the usual filters and groupings need no join.
+        "agent": pl.String(),
+        "run_started_at": TIME,
+    }
+)
+
+RUNS = pl.Schema(
+    {
+        "id": pl.String(),
+        "name": pl.String(),
+        "agent": pl.String(),
+        "started_at": TIME,
+        "ended_at": TIME,
+        "duration_ms": pl.Float64(),
+        "status": pl.String(),
+        "outcome": pl.String(),
+        "model": pl.String(),
+        "steps": pl.Int64(),
+        "llm_calls": pl.Int64(),
+        "tool_calls": pl.Int64(),
+        "tool_errors": pl.Int64(),
+        "total_input_tokens": pl.Int64(),  # Embedding tokens are in neither total.
+        "total_output_tokens": pl.Int64(),
+        "tags": pl.List(pl.String),
+        "tools": pl.List(pl.String),
+        "parent_run_id": pl.String(),
+        "forked_from_step": pl.Int64(),
+        **dict.fromkeys(LABELS, pl.String()),
+        # Nothing but `other` steps, such as a health check: left out of latency, failure rates and comparisons.
+        "trivial": pl.Boolean(),
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A folder of Parquet files in the store.
+
+    A *record* table holds what the importers read, and cannot be made again without the sources. A *derived* table is
+    made from the records. Its rows are stored by the UTC day on which their run started, which is in `run_start`.
+    """
+
+    name: str
+    schema: pl.Schema
+    run_key: str  # The column with the run's id.
+    order: tuple[str, ...]  # The columns by which a file is sorted.
+    run_start: str | None = None
+
+    @property
+    def is_derived(self) -> bool:
+        return self.run_start is not None
+
+
+# Compaction, prune, rebuild, migration and the checks for damage all loop over these.
+TABLES = {
+    table.name: table
+    for table in (
+        # Sorted by run, so that a run's repeated history compresses well, and row-group statistics can find the run.
+        Table("spans", SPANS, run_key="run_id", order=("run_id",)),
+        Table("steps", STEPS, run_key="run_id", order=("run_id", "idx"), run_start="run_started_at"),
+        Table("runs", RUNS, run_key="id", order=("id",), run_start="started_at"),
+    )
+}
+RECORD_TABLES = tuple(name for name, table in TABLES.items() if not table.is_derived)
+DERIVED_TABLES = tuple(name for name, table in TABLES.items() if table.is_derived)
+
+IS_LLM_CALL = (pl.col("kind") == "llm") & pl.col("counted")
+IS_TOOL_CALL = (pl.col("kind") == "tool") & pl.col("counted")
+IS_RETRIEVAL = pl.col("kind") == "retrieval"  # Its tokens are embedding tokens, which are reported apart.
+HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_cost_usd") > 0).fill_null(False)
+IS_MODEL_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
+
+
+def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_version: int) -> pl.DataFrame:
+    """Turn records, and the source of each, into a frame with the `SPANS` schema."""
+    if not spans:
+        return SPANS.to_frame()
+    unset = (None,) * len(spans)
+    fields = zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
+    columns = [_series(name, values) for name, values in (*fields, ("source", sources)) if values != unset]
+    stated = pl.DataFrame(columns).with_columns(importer_version=pl.lit(importer_version, pl.Int32))
+    # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
+    return stated.select(name if name in stated else pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items())
+
+
+def _series(name: str, values: Sequence[object]) -> pl.Series:
+    dtype = SPANS[name]
+    given_as = pl.Binary() if name in PAYLOADS else pl.Int64() if dtype == TIME else dtype
+    return pl.Series(name, values, dtype=given_as).cast(dtype)
+
+
+def milliseconds_between(start: str, end: str) -> pl.Expr:
+    return (pl.col(end) - pl.col(start)).dt.total_microseconds() / 1000
