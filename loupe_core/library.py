@@ -11,7 +11,7 @@ from loupe_core.analysis.selection import Selection, select
 from loupe_core.analysis.traces import find_run, opened
 from loupe_core.assemble import assemble
 from loupe_core.errors import LoupeError
-from loupe_core.importers import IMPORTER_VERSION, Reading, detect_format, read_spans
+from loupe_core.importers import Reading, detect_format, format_traits, format_versions, read_spans
 from loupe_core.ingestion.migrations import migrate_for_reading
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.model import Trace
@@ -34,8 +34,8 @@ def import_any(text_or_bytes: str | bytes) -> list[Trace]:
     if reading.problems:
         first = reading.problems[0]
         raise LoupeError(first.text if first.line is None else f"line {first.line}: {first.text}")
-    spans = span_frame(records, sources=[""] * len(records), importer_version=IMPORTER_VERSION).lazy()
-    steps, runs = assemble(spans)
+    spans = span_frame(records, sources=[""] * len(records), versions=format_versions()).lazy()
+    steps, runs = assemble(spans, format_traits())
     if runs.is_empty() and any(record.record == "trace" for record in records):
         raise LoupeError(f"The input {NO_STEPS}")
     return [run.trace() for run in opened(runs.lazy(), steps.lazy(), spans, prices=PriceBook())]

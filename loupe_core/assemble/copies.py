@@ -5,13 +5,15 @@ import polars as pl
 from loupe_core.schema.spans import TOKENS
 
 _KEY = ("run_id", "record", "span_id")
+_VERSION = pl.col("importer_version")
 
 
 def finished_first(copies: pl.DataFrame) -> pl.DataFrame:
     """Sort by end, update time, importer version and fields filled, then by content, so that order never decides."""
+    version = _VERSION - _VERSION.max().over(*_KEY, "format")  # Versions of different formats cannot be compared.
     filled = pl.sum_horizontal(pl.all().is_not_null())
     content = [pl.col(name).list.join("\n") if name == "tags" else pl.col(name) for name in copies.columns]
-    return copies.sort("ended_at", "updated_at", "importer_version", filled, *content, descending=True, nulls_last=True)
+    return copies.sort("ended_at", "updated_at", version, filled, *content, descending=True, nulls_last=True)
 
 
 def best_copies(records: pl.DataFrame) -> pl.DataFrame:
@@ -19,13 +21,14 @@ def best_copies(records: pl.DataFrame) -> pl.DataFrame:
 
     Exports differ in the fields they carry, so the latest copy may be the one without a model or usage. Usage is only
     taken from copies that agree on the token counts, never mixed from two stages of a stream. The error is the
-    winner's alone.
+    winner's alone. A copy from an older importer fills no gap in one from a newer importer, which may have left the
+    field empty on purpose.
     """
     repeated = records.select(pl.len().over(_KEY) > 1).to_series()
     if not repeated.any():
         return records
 
-    copies = finished_first(records.filter(repeated))
+    copies = finished_first(records.filter(repeated)).filter(_VERSION.cum_max().over(*_KEY, "format") == _VERSION)
     has_tokens = pl.any_horizontal(pl.col(TOKENS[:2]) > 0).fill_null(False)
     agrees = pl.all_horizontal(
         pl.col(name).eq_missing(pl.col(name).filter(has_tokens).first().over(_KEY)) for name in TOKENS[:2]

@@ -2,13 +2,17 @@
 
 import polars as pl
 
+from loupe_core.schema.traits import Trait, Traits, has_trait
+
 _NODE = "tools"
 _PLUMBING = r"^(?:Runnable|ChannelWrite|Branch<|_|(?:tools|tools_condition|route_tool_responses|should_continue)$)"
 
 
-def mark_tools(spans: pl.DataFrame) -> pl.DataFrame:
+def mark_tools(spans: pl.DataFrame, traits: Traits) -> pl.DataFrame:
     """Give them the kind `tool`, unless the source marks tools itself: beside the span, or right below it."""
-    plain = (pl.col("kind") == "other") & ((pl.col("format") == "langfuse") | (pl.col("scope") == "langfuse-sdk"))
+    plain = (pl.col("kind") == "other") & (
+        has_trait(traits, Trait.UNMARKED_TOOLS) | (pl.col("scope") == "langfuse-sdk")
+    )
     is_node = plain & (pl.col("name") == _NODE)
     if not spans.select(is_node.any()).item():
         return spans

@@ -5,19 +5,20 @@ import polars as pl
 from loupe_core.assemble.names import bare
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, RUNS, milliseconds_between
+from loupe_core.schema.traits import Trait, Traits, has_trait
 
 _FACTS = ("run_name", *LABELS, "parent_run_id", "forked_from_step")
 _COUNTS = ("steps", "llm_calls", "tool_calls", "tool_errors", "total_input_tokens", "total_output_tokens")
 _FAILED = pl.col("error").is_not_null()
 
 
-def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame) -> pl.DataFrame:
+def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame, traits: Traits) -> pl.DataFrame:
     """`others` are the run-level records, and `formats` says in which formats each run has arrived."""
     step_rows, other_rows = steps.lazy(), others.lazy()
-    runs = _extents(step_rows, other_rows)
+    runs = _extents(step_rows, other_rows, traits)
     for part in (
         _facts(step_rows, other_rows),
-        _tags(step_rows, other_rows, formats.lazy()),
+        _tags(step_rows, other_rows, formats.lazy().filter(has_trait(traits, Trait.TAGS_RUNS))),
         _totals(step_rows),
         _main_models(step_rows),
         _tops(step_rows),
@@ -25,7 +26,7 @@ def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.Data
     ):
         runs = runs.join(part, on="run_id", how="left")
 
-    # Loupe JSONL says when a run has ended. In the other formats the top step does. Null: the end has not arrived.
+    # Some formats record the end of a run. In the others the top step shows it. Null: the end has not arrived.
     states_end = pl.col("states_end")
     failed = pl.when(states_end).then("end_failed").otherwise("top_failed")
     any_error = pl.col("any_error").fill_null(False)
@@ -68,7 +69,7 @@ def _agent() -> pl.Expr:
     )
 
 
-def _extents(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
+def _extents(steps: pl.LazyFrame, others: pl.LazyFrame, traits: Traits) -> pl.LazyFrame:
     """Which runs there are, and when. A Langfuse trace row alone makes no run."""
     columns = ("run_id", "format", "started_at", "ended_at")
     timed = pl.concat([steps.select(columns), others.filter(pl.col("record") != "trace").select(columns)])
@@ -77,7 +78,7 @@ def _extents(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
         .agg(
             started_at=pl.coalesce("started_at", "ended_at").min(),
             ended_at=pl.coalesce("ended_at", "started_at").max(),
-            states_end=(pl.col("format") == "sdk").any(),
+            states_end=has_trait(traits, Trait.RECORDS_RUN_END).any(),
         )
         .drop_nulls("started_at")
     )
@@ -94,7 +95,7 @@ def _facts(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
 
 def _tags(steps: pl.LazyFrame, others: pl.LazyFrame, formats: pl.LazyFrame) -> pl.LazyFrame:
     own = _by_authority(steps, others, "tags").drop_nulls().explode("tags").drop_nulls()
-    origin = formats.filter(pl.col("format") != "sdk").sort("format").rename({"format": "tags"})
+    origin = formats.sort("format").rename({"format": "tags"})
     return pl.concat([own, origin]).unique(maintain_order=True).group_by("run_id").agg("tags")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from loupe_core.assemble import ASSEMBLER_VERSION, assemble
+from loupe_core.importers import format_traits
 from loupe_core.store import catalog
 from loupe_core.store.files import File, NewFile, run_ids_in, scan, without_runs, write_parts
 from loupe_core.store.writer import Writer
@@ -27,7 +28,7 @@ def derive(writer: Writer, executor: Executor, *, workers: int) -> None:
 def assemble_runs(root: Path, run_ids: Sequence[str], files: Sequence[File]) -> list[NewFile]:
     """The task that writes the parts of some runs."""
     spans = scan(root, "spans", files).filter(pl.col("run_id").is_in(run_ids))
-    return write_parts(root, assemble(spans)._asdict())
+    return write_parts(root, assemble(spans, format_traits())._asdict())
 
 
 def _groups(files: Sequence[File], workers: int) -> list[list[File]]:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from loupe_core.importers import IMPORTER_VERSION, Reading, read_spans
+from loupe_core.importers import Reading, format_versions, read_spans
 from loupe_core.schema.spans import Span
 from loupe_core.schema.tables import span_frame
 from loupe_core.store.files import NewFile, write_records
@@ -98,7 +98,7 @@ class _Batch:
 
     def _convert(self) -> None:
         if self._spans or not self._frames:
-            self._frames.append(span_frame(self._spans, sources=self._sources, importer_version=IMPORTER_VERSION))
+            self._frames.append(span_frame(self._spans, sources=self._sources, versions=format_versions()))
             self._spans, self._sources = [], []
 
 

@@ -1,6 +1,6 @@
 """The stored tables with their columns, and the few definitions that every report shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -124,14 +124,16 @@ HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_
 IS_MODEL_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
 
 
-def span_frame(spans: Sequence[Span], *, sources: Sequence[str], importer_version: int) -> pl.DataFrame:
-    """Turn records, and the source of each, into a frame with the `SPANS` schema."""
+def span_frame(spans: Sequence[Span], *, sources: Sequence[str], versions: Mapping[str, int]) -> pl.DataFrame:
+    """Turn records, and the source of each, into a frame with the `SPANS` schema. `versions` is by format."""
     if not spans:
         return SPANS.to_frame()
     unset = (None,) * len(spans)
     fields = zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
     columns = [_series(name, values) for name, values in (*fields, ("source", sources)) if values != unset]
-    stated = pl.DataFrame(columns).with_columns(importer_version=pl.lit(importer_version, pl.Int32))
+    stated = pl.DataFrame(columns).with_columns(
+        importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32)
+    )
     # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
     return stated.select(name if name in stated else pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items())
 

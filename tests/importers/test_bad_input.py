@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loupe_core.importers import limits, read_content
+from loupe_core.importers import format_versions, limits, read_content
 from loupe_core.importers.fields import EARLIEST, LATEST
 from loupe_core.schema.tables import span_frame
 from tests.support.trace_files import FILES, clean, lines, observation, read, step
@@ -26,7 +26,7 @@ VALUES = st.recursive(
 
 
 def assert_sound(spans):
-    span_frame(spans, sources=["a"] * len(spans), importer_version=1)
+    span_frame(spans, sources=["a"] * len(spans), versions=format_versions())
     for span in spans:
         if span.record == "span":
             assert EARLIEST <= span.started_at < LATEST

@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from loupe_core import ingest, open_store
-from loupe_core.ingestion import deriving, planning, reading
+from loupe_core.ingestion import deriving, planning
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files, prepare
 from loupe_core.store import Store
@@ -229,8 +229,7 @@ def test_a_round_that_ends_after_a_files_first_record_goes_on_with_the_rest(trac
 def test_a_newer_importer_reads_every_source_again_once(traces, store, monkeypatch):
     write(traces / "log.jsonl", *runs(1, 2))
     ingest(traces, store)
-    for module in (planning, reading):
-        monkeypatch.setattr(module, "IMPORTER_VERSION", module.IMPORTER_VERSION + 1)
+    monkeypatch.setattr(planning, "IMPORTER_VERSION", planning.IMPORTER_VERSION + 1)
     assert [ingest(traces, store).spans for _ in range(2)] == [6, 0]
     assert content(store) == clean_content(*runs(1, 2))
 
@@ -322,8 +321,7 @@ def test_a_file_that_was_cut_short_is_named(traces, store, whole):
 def test_an_older_importer_does_not_read_again_what_a_newer_one_has(traces, store, monkeypatch):
     write(traces / "log.jsonl", *runs(1))
     with monkeypatch.context() as patch:
-        for module in (planning, reading):
-            patch.setattr(module, "IMPORTER_VERSION", module.IMPORTER_VERSION + 1)
+        patch.setattr(planning, "IMPORTER_VERSION", planning.IMPORTER_VERSION + 1)
         ingest(traces, store)
     assert ingest(traces, store).spans == 0
 

@@ -1,6 +1,7 @@
 """Builders of the flat records that importers produce. Times are seconds after `START`."""
 
 from loupe_core.assemble import assemble
+from loupe_core.importers import format_traits, format_versions
 from loupe_core.schema.spans import Span
 from loupe_core.schema.tables import span_frame
 from tests.support.records import START
@@ -25,7 +26,9 @@ def root(**fields):
 
 
 def assembled(*spans):
-    return assemble(span_frame(spans, sources=["test"] * len(spans), importer_version=1).lazy())
+    return assemble(
+        span_frame(spans, sources=["test"] * len(spans), versions=format_versions()).lazy(), format_traits()
+    )
 
 
 def steps_of(*spans):

@@ -5,9 +5,13 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
+from loupe_core.importers import format_traits
 from loupe_core.outbound.export.attributes import Attributes, run_attributes, step_attributes
 from loupe_core.outbound.export.reading import Row, StoredRun
 from loupe_core.schema.model import Run, Step
+from loupe_core.schema.traits import Trait
+
+_TRAITS = format_traits()
 
 
 class ExportedSpan(NamedTuple):
@@ -80,7 +84,7 @@ def _about_the_run(stored: StoredRun, *, is_renamed: bool) -> Attributes:
 
 def _needs_run_span(stored: StoredRun) -> bool:
     """Loupe JSONL states a run's times and end apart from its steps. In OTLP only a span above them all can."""
-    if all(record["format"] != "sdk" for record in stored.records):
+    if all(record["format"] not in _TRAITS[Trait.RECORDS_RUN_END] for record in stored.records):
         return False
     run = stored.trace.run
     roots = [step for step in stored.trace.steps if step.parent_idx is None]
@@ -104,7 +108,9 @@ def _run_span(stored: StoredRun) -> ExportedSpan:
 
 def _span_id(run: Run, span_id: str, format: str) -> bytes:
     """Loupe JSONL numbers every run's steps from 1, and some backends need span ids that no other trace has."""
-    return (format != "sdk" and _valid_id(span_id, 8)) or _derived_id(8, run.id, "step", span_id)
+    return (format not in _TRAITS[Trait.NUMBERS_STEPS] and _valid_id(span_id, 8)) or _derived_id(
+        8, run.id, "step", span_id
+    )
 
 
 def _original(own_id: str, exported_id: bytes) -> str | None:
