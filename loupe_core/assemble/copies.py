@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from loupe_core.schema.spans import TOKENS
+from loupe_core.schema.spans import CONVENTION_SCOPE, TOKENS
 
 _KEY = ("run_id", "record", "span_id")
 _VERSION = pl.col("importer_version")
@@ -33,6 +33,7 @@ def best_copies(records: pl.DataFrame) -> pl.DataFrame:
     agrees = pl.all_horizontal(
         pl.col(name).eq_missing(pl.col(name).filter(has_tokens).first().over(_KEY)) for name in TOKENS[:2]
     )
+    recorded_scope = pl.when(~pl.col("scope").str.starts_with(CONVENTION_SCOPE)).then("scope")
     merged = (
         copies.with_columns(
             pl.when(agrees | ~has_tokens.any().over(_KEY)).then(pl.col(TOKENS)),
@@ -40,7 +41,11 @@ def best_copies(records: pl.DataFrame) -> pl.DataFrame:
             pl.col("kind").replace("other", None),
         )
         .group_by(_KEY)
-        .agg(pl.exclude("error").first(ignore_nulls=True), pl.col("error").first())
+        .agg(
+            pl.exclude("error", "scope").first(ignore_nulls=True),
+            pl.col("error").first(),
+            scope=pl.coalesce(recorded_scope.first(ignore_nulls=True), pl.col("scope").first(ignore_nulls=True)),
+        )
         .with_columns(pl.col("kind").fill_null("other"))
     )
     return pl.concat([records.filter(~repeated), merged.select(records.columns)])

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from loupe_core.assemble.node import Node
+from loupe_core.schema.spans import CONVENTION_SCOPE
 
 
 class Sibling(NamedTuple):
@@ -12,9 +13,14 @@ class Sibling(NamedTuple):
     call: Node  # The span itself, or the one call that it wraps.
 
     @property
+    def has_scope(self) -> bool:
+        """Whether the source recorded the instrumentation scope. Some exports drop it."""
+        return not (self.span.scope or CONVENTION_SCOPE).startswith(CONVENTION_SCOPE)
+
+    @property
     def origin(self) -> str | None:
-        """Who wrote it. Some containers drop the scope, and then the span's name has to tell."""
-        return self.span.scope or self.span.name
+        """Which instrumentation wrote the span. Without a recorded scope, the span's name has to tell."""
+        return self.span.scope if self.has_scope else self.span.name
 
 
 def merge_twins(siblings: Sequence[Sibling]) -> None:
@@ -59,7 +65,7 @@ def _alike(a: Sibling, b: Sibling) -> bool:
         return False
     if a.call.call_id and b.call.call_id:
         return a.call.call_id == b.call.call_id
-    if a.span.scope and b.span.scope:
+    if a.has_scope and b.has_scope:
         return True
     return a.span.scope != b.span.scope and a.span.name != b.span.name  # One export may have dropped the scope.
 

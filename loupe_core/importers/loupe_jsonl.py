@@ -5,15 +5,16 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from loupe_core.importers import messages
+from loupe_core.importers import failures, messages
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.dimensions import LABELS
-from loupe_core.schema.spans import TOKENS, Content, Kind, Span
+from loupe_core.schema.spans import CONVENTION_SCOPE, TOKENS, Content, Kind, Span
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _TYPES = ("run_start", "step", "run_end")
+_SCOPE = f"{CONVENTION_SCOPE}loupe"
 _RARE_COUNTS = tuple(name for name in TOKENS if name not in ("input_tokens", "output_tokens"))
 # A step's own fields; the rest of its line is shown as attributes.
 _SHOWN_ELSEWHERE = {"type", "run_id", "idx", "parent_idx", "kind", "name", "started_at", "ended_at", "error", "model"}
@@ -44,6 +45,7 @@ class _Line(msgspec.Struct, gc=False):
     reasoning_tokens: Any = None
     cost_usd: Any = None
     replayed: Any = None
+    attributes: Any = None
     tags: Any = None
     parent_run_id: Any = None
     forked_from_step: Any = None
@@ -99,7 +101,7 @@ def _step(line: _Line, payload: bytes) -> Span:
         started_at=timestamp(line.started_at, "started_at"),
         ended_at=timestamp(line.ended_at, "ended_at"),
         sequence=idx,
-        error=text(line.error) if line.error else None,
+        error=_error(line.error) if line.error else None,
         replayed=line.replayed in (True, "true"),
         payload=payload,
     )
@@ -109,7 +111,9 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.ended_at = span.started_at
     if line.model is not None or line.provider is not None:
         span.response_model, span.provider = text(line.model), text(line.provider)
-        span.service_tier = text(line.service_tier)
+        span.service_tier, span.scope = text(line.service_tier), _SCOPE if span.kind != "tool" else None
+        if isinstance(line.attributes, dict):
+            span.call_id = text(line.attributes.get("response_id"))
     if line.input_tokens is not None or line.output_tokens is not None:
         span.input_tokens = count(line.input_tokens, "input_tokens")
         span.output_tokens = count(line.output_tokens, "output_tokens")
@@ -118,7 +122,14 @@ def _step(line: _Line, payload: bytes) -> Span:
             setattr(span, field, count(value, field))
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
+    if span.kind == "tool" and failures.needs_result(span):
+        failures.check_result(span, loads(payload).get("output"))
     return span
+
+
+def _error(value: Any) -> str | None:
+    error = text(value)
+    return None if failures.is_pause(error) else error
 
 
 @lru_cache(maxsize=1024)
@@ -146,7 +157,7 @@ def _run_record(line: _Line, payload: bytes) -> Span:
     if status not in ("ok", "error"):
         raise BadField(f"status is {shown(line.status)}, not 'ok' or 'error'")
     if status == "error":
-        span.error = text(line.error or "error")
+        span.error = _error(line.error or "error")
     return span
 
 

@@ -9,6 +9,9 @@ Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 Record = Literal["span", "run_start", "run_end", "trace", "log"]
 Outcome = Literal["ok", "recovered", "failed", "unfinished"]
 
+# A model call with no recorded scope gets this prefix and the name of its convention: `convention:openinference`.
+CONVENTION_SCOPE = "convention:"
+
 TOKENS = (
     "input_tokens",
     "output_tokens",
@@ -42,10 +45,11 @@ class Span(msgspec.Struct, gc=False):
     updated_at: int | None = None
     sequence: int | None = None  # The source's own numbering, which orders steps that start together.
     error: str | None = None  # Set on every failed step, and on a `run_end` that reports failure.
+    error_is_content: bool = False  # `error` quotes a tool's result, so it must go wherever content is removed.
 
     tool: str | None = None  # Only from a name attribute; `assemble` falls back on `name`.
     agent: str | None = None
-    scope: str | None = None  # The instrumentation that wrote the span.
+    scope: str | None = None  # The instrumentation that wrote the span. For a model call, see `CONVENTION_SCOPE`.
     call_id: str | None = None  # The response id of a model call, or the call id of a tool call.
     replayed: bool = False
 

@@ -224,3 +224,10 @@ def test_a_tool_call_that_is_recorded_twice_costs_once():
     tool = {"kind": "tool", "call_id": "c", "reported_cost_usd": 0.5}
     steps = steps_of(span("outer", **tool), span("inner", "outer", **tool))
     assert [step["reported_cost_usd"] for step in steps.values()] == [None, 0.5]
+
+
+def test_a_recorded_scope_is_kept_over_the_name_of_a_convention():
+    recorded = [call("a", name="chat", scope="framework"), call("b", name="chat", scope="client")]
+    exported_again = [call(span_id, name="chat", end=3, scope="convention:langfuse") for span_id in "ab"]
+    assert totals(root(), *exported_again) == (2, 200, 20)
+    assert totals(root(), *recorded, *exported_again) == (1, 100, 10)

@@ -18,6 +18,7 @@ def test_a_step():
     spans = clean(lines([step(10, parent_idx=0, model="m", cost_usd=0.5, **same)]))
     ids = ("sdk", "r", "000000000000000b", "0000000000000001")
     times = {"started_at": NOON_US, "ended_at": NOON_US + 1_500_000}
+    same |= {"scope": "convention:loupe"}
     assert facts(spans) == [
         Span(*ids, kind="llm", name="größe", sequence=10, response_model="m", reported_cost_usd=0.5, **times, **same)
     ]

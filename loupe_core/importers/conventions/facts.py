@@ -6,22 +6,24 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from loupe_core.importers.conventions import genai, loupe, values
+from loupe_core.importers.conventions import anthropic, genai, loupe, values
 from loupe_core.importers.conventions.base import Attributes
 from loupe_core.importers.conventions.registry import CONVENTIONS
-from loupe_core.schema.spans import Kind, Span
+from loupe_core.schema.spans import CONVENTION_SCOPE, Kind, Span
 
-_KINDS = {key: kinds for convention in CONVENTIONS for key, kinds in convention.kinds.items()}
+_CONVENTIONS = CONVENTIONS.values()
+_SCOPES = {key: CONVENTION_SCOPE + name for name, convention in CONVENTIONS.items() for key in convention.kinds}
+_KINDS = {key: kinds for convention in _CONVENTIONS for key, kinds in convention.kinds.items()}
 _FIELDS = [
     (name, key, values.READERS.get(name, values.label))
-    for convention in CONVENTIONS
+    for convention in _CONVENTIONS
     for name, keys in convention.fields.items()
     for key in keys
 ]
-_TOTALS = [key for convention in CONVENTIONS for key in convention.totals]
-_MARKS = [key for convention in CONVENTIONS for key in convention.marks]
+_TOTALS = [key for convention in _CONVENTIONS for key in convention.totals]
+_MARKS = [key for convention in _CONVENTIONS for key in convention.marks]
 _KNOWN = frozenset([*_KINDS, *(key for _, key, _ in _FIELDS), *_TOTALS, *_MARKS])
-_NAMES = frozenset(name for convention in CONVENTIONS for name in convention.names)
+_NAMES = frozenset(name for convention in _CONVENTIONS for name in convention.names)
 
 
 class _Plan(NamedTuple):
@@ -32,23 +34,27 @@ class _Plan(NamedTuple):
     total: str | None
     refiners: list[Callable[[Span, Attributes], None]]
     exported: bool
+    scope: str  # For a model call that has none.
 
 
 @lru_cache(maxsize=2048)
 def _plan(keys: frozenset[str], name: str | None) -> _Plan:
+    kinds = [key for key in _KINDS if key in keys]
     return _Plan(
-        [key for key in _KINDS if key in keys],
+        kinds,
         [row for row in reversed(_FIELDS) if row[1] in keys],
         next((key for key in _TOTALS if key in keys), None),
-        [c.refine for c in CONVENTIONS if c.refine and (name in c.names or not keys.isdisjoint(c.marks))],
+        [c.refine for c in _CONVENTIONS if c.refine and (name in c.names or not keys.isdisjoint(c.marks))],
         loupe.KIND in keys,
+        _SCOPES[kinds[0] if kinds else genai.OPERATION],
     )
 
 
 def fill(span: Span, attributes: Attributes) -> Kind | None:
     """Write what the attributes say over the span's fields, and return the kind that they claim. Raises BadField."""
     name = span.name
-    kinds, fields, total, refiners, exported = _plan(_KNOWN.intersection(attributes), name if name in _NAMES else None)
+    plan = _plan(_KNOWN.intersection(attributes), name if name in _NAMES else None)
+    kinds, fields, total, refiners, exported, scope = plan
     # The best name comes last, so it wins; but a 0 under one name does not undo a count under another.
     for field, key, read in fields:
         if (value := read(attributes[key], key)) or (value == 0 and getattr(span, field) is None):
@@ -62,10 +68,12 @@ def fill(span: Span, attributes: Attributes) -> Kind | None:
         refine(span, attributes)
     if exported and claimed:
         span.kind = claimed
-        return claimed
-    if total:
-        _reconcile(span, values.count(attributes[total], total))
-    _correct(span)
+    else:
+        if total:
+            _reconcile(span, values.count(attributes[total], total))
+        _correct(span)
+    if not span.scope and span.kind in ("llm", "retrieval"):
+        span.scope = anthropic.scope_by_name(name) or scope
     return claimed
 
 

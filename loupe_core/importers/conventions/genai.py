@@ -141,7 +141,7 @@ CONVENTION = Convention(
         "agent": ["gen_ai.agent.name"],
         "call_id": ["gen_ai.response.id", "gen_ai.tool.call.id"],
         "session": ["session.id", "gen_ai.conversation.id", "gen_ai.session.id"],
-        "user": ["user.id", "enduser.id", "gen_ai.user.id", "gen_ai.request.user"],
+        "user": ["user.id", "enduser.id", "gen_ai.user.id", "gen_ai.request.user", "enduser.pseudo.id", "user_id"],
         "service": ["service.name"],
         "environment": ["deployment.environment.name", "deployment.environment"],
         "release": ["service.version"],

@@ -1,6 +1,7 @@
 """LangSmith's OpenTelemetry exporter. Its own kind comes first, as it calls a prompt template a `chat`."""
 
 from loupe_core.importers.conventions.base import Attributes, Convention
+from loupe_core.importers.conventions.responses import read_response
 from loupe_core.importers.conventions.values import count, mapping
 from loupe_core.schema.spans import Span
 
@@ -20,6 +21,8 @@ def _refine(span: Span, attributes: Attributes) -> None:
         for key, number in mapping(attributes.get(attribute)).items():
             if key in names:
                 setattr(span, names[key], count(number, f"{attribute} {key}"))
+    if span.kind == "llm":
+        read_response(span, attributes.get("gen_ai.completion"))
 
 
 CONVENTION = Convention(
@@ -36,6 +39,6 @@ CONVENTION = Convention(
         "session": [f"langsmith.metadata.{key}" for key in ("session_id", "thread_id", "conversation_id")],
         "user": ["langsmith.metadata.user_id"],
     },
-    marks=list(_DETAILS),
+    marks=[_KIND, *_DETAILS],
     refine=_refine,
 )

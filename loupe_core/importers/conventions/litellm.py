@@ -33,6 +33,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
     if raw:
         span.kind, span.provider = "llm", provider(owner)
         span.response_model = label(raw.get("model") or raw.get("modelVersion"))
+        span.call_id = label(raw.get("id") or raw.get("responseId"))
         span.service_tier = tier(raw.get("service_tier"))
         read_usage(span, mapping(raw.get("usage") or raw.get("usageMetadata")))
 
@@ -43,7 +44,10 @@ def _body(unread: Unread, *keys: str) -> dict[str, Any] | None:
 
 
 CONVENTION = Convention(
-    fields={"reported_cost_usd": ["gen_ai.cost.total_cost"], "user": ["metadata.user_api_key_end_user_id"]},
+    fields={
+        "reported_cost_usd": ["gen_ai.cost.total_cost"],
+        "user": ["metadata.user_api_key_end_user_id", "litellm.end_user.id"],
+    },
     content={
         "request": [lambda unread: _body(unread, "messages", "contents", "system", "system_instruction", "tools")],
         "reply": [lambda unread: _body(unread, "choices", "candidates", "role", "content")],

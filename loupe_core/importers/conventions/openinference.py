@@ -22,6 +22,8 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.kind = "other"
     if unnamed := _UNNAMED_CREW.fullmatch(name):
         span.agent = span.agent or unnamed[1]
+    if not span.user and "user_id" in str(metadata := attributes.get("metadata")):
+        span.user = label(mapping(metadata).get("user_id"))
     if span.kind == "llm":
         read_response(span, attributes.get("output.value"))
     # This is the model that answered in some integrations, and the one asked for in others.
@@ -116,7 +118,7 @@ CONVENTION = Convention(
         "reasoning_tokens": ["llm.token_count.completion_details.reasoning"],
         "reported_cost_usd": ["llm.cost.total"],
         "tool": ["tool.name"],
-        "call_id": ["tool.id", "tool_call.id"],
+        "call_id": ["tool.id", "tool_call.id", "llm.response.id"],
         "agent": ["agent.name"],
         "tags": ["tag.tags"],
     },

@@ -13,7 +13,7 @@ from loupe_core.schema.spans import Content, Kind
 _CONVERTED_SLOTS = ("request", "reply")
 _PLAIN = str | None
 _SOURCES = {
-    slot: [source for convention in CONVENTIONS for source in convention.content.get(slot, ())]
+    slot: [source for convention in CONVENTIONS.values() for source in convention.content.get(slot, ())]
     for slot in get_args(Slot)
 }
 

@@ -23,8 +23,8 @@ from loupe_core.importers.conventions import (
 
 # Those with a kind of their own come before `genai`, whose operation name they often set loosely. Those that only
 # add to it come after.
-CONVENTIONS = tuple(
-    module.CONVENTION
+CONVENTIONS = {
+    module.__name__.rpartition(".")[2]: module.CONVENTION
     for module in (
         loupe,
         langfuse,
@@ -45,4 +45,4 @@ CONVENTIONS = tuple(
         mastra,
         claude_code,
     )
-)
+}

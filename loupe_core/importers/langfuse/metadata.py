@@ -33,6 +33,7 @@ def describe(span: Span, metadata: dict[str, Any]) -> None:
         with suppress(BadField):  # Langfuse has made its own columns of these, and the columns are checked.
             conventions.describe(span, attributes)
     span.provider = span.provider or text(metadata.get("ls_provider"))
+    span.user = span.user or text(metadata.get("user_id") or metadata.get("langfuse_user_id"))
 
 
 def service(metadata: dict[str, Any]) -> str | None:

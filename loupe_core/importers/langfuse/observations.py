@@ -1,12 +1,17 @@
 """From a Langfuse observation to a span, and from a trace row to the record that describes its run."""
 
 import re
+from typing import Any
 
-from loupe_core.importers.conventions import describe, scope_by_name
+import msgspec
+
+from loupe_core.importers import failures
+from loupe_core.importers.conventions import describe, read_response, scope_by_name
+from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
 from loupe_core.importers.langfuse.rows import Row
-from loupe_core.schema.spans import Kind, Span
+from loupe_core.schema.spans import CONVENTION_SCOPE, Kind, Span
 
 KINDS: dict[str, Kind] = {
     "GENERATION": "llm",
@@ -16,6 +21,7 @@ KINDS: dict[str, Kind] = {
     "EMBEDDING": "retrieval",
     **dict.fromkeys(("SPAN", "CHAIN", "EVALUATOR", "GUARDRAIL", "EVENT"), "other"),
 }
+_SCOPE = f"{CONVENTION_SCOPE}langfuse"
 _TOOL_ROW = re.compile(r"(?:execute_tool|running tool:) (\w.*)|ai\.toolCall")
 
 
@@ -48,7 +54,8 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     if row.updated_at:
         span.updated_at = timestamp(row.updated_at, "updatedAt")
     if row.level != "DEFAULT" and str(row.level).strip().upper() == "ERROR":
-        span.error = text(row.status_message) or "error"
+        error = text(row.status_message) or "error"
+        span.error = None if failures.is_pause(error) else error
     if row.trace_name or row.tags or row.trace_tags or row.environment or row.release or row.session_id or row.user_id:
         _label(span, row, name=row.trace_name)
     if row.metadata:
@@ -58,12 +65,22 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or typed in ("llm", "retrieval"):
         usage.apply_tokens(span, row)
     if typed == "llm":
-        span.kind, span.scope = _kind_of_generation(span), span.scope or scope_by_name(span.name)
+        read_response(span, _output(row))
+        span.kind = _kind_of_generation(span)
+    if span.kind in ("llm", "retrieval"):
+        span.scope = span.scope or scope_by_name(span.name) or _SCOPE
+    elif span.kind == "tool" and failures.needs_result(span):
+        failures.check_result(span, _output(row))
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
     if row.model_parameters and not span.service_tier:
         span.service_tier = text(metadata.metadata_of(row.model_parameters).get("service_tier"))
     return span
+
+
+def _output(row: Row) -> Any:
+    """The fast reader leaves this column undecoded."""
+    return loads(row.output) if type(row.output) is msgspec.Raw else row.output
 
 
 def _kind_of_generation(span: Span) -> Kind:

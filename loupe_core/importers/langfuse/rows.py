@@ -29,6 +29,7 @@ class Row(msgspec.Struct, rename="camel", gc=False):
     level: Any = None
     status_message: Any = None
     metadata: Any = None
+    output: Any = None
     depth: Any = None
 
     model: Any = None

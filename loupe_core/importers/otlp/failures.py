@@ -1,33 +1,45 @@
-"""Whether a span failed, and the most useful words for it."""
+"""Whether a span failed, and the most useful error text for it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loupe_core.importers import conventions
+from loupe_core.importers import conventions, failures
 from loupe_core.importers.conventions import Event, loupe
 from loupe_core.importers.conventions.values import label, mapping
 from loupe_core.schema.spans import Span
 
 _TRACEBACK = "Traceback (most recent call last):"
 _SAYS_NOTHING = re.compile(r"(tool[_ ])?error|_other|exception|unknown|failed|", re.IGNORECASE).fullmatch
-_LONGEST_RESULT = 500
 
 
-def error_text(span: Span, message: str | None, attributes: Mapping[str, Any], events: Sequence[Event]) -> str:
-    """Choose among the status message, the last exception, what a convention found and the error's type."""
+def read_error(span: Span, message: str | None, attributes: Mapping[str, Any], events: Sequence[Event]) -> None:
+    """Set the error text of a span that is marked as failed or, if it is a tool call, whose result says so."""
+    result = conventions.content("tool", attributes, events).output if span.kind == "tool" else None
+    if span.error:
+        span.error = _error_text(span.error, message, attributes, events, result)
+    if result:
+        failures.check_result(span, result)
+
+
+def _error_text(
+    found: str, message: str | None, attributes: Mapping[str, Any], events: Sequence[Event], result: Any
+) -> str | None:
+    """Choose among the status message, the last exception, what a convention `found`, a tool's result and the type."""
     if message and loupe.KIND in attributes:
         return message
     exception = next((event.attributes for event in reversed(events) if event.name == "exception"), attributes)
     raised = _raised(exception)
     stated = raised if raised and _TRACEBACK in (message or "") else _readable(message or "")
     typed = label(attributes.get("error.type"))
+    if any(map(failures.is_pause, (stated, raised, found, typed, label(exception.get("exception.message"))))):
+        return None
     if raised and stated and raised.startswith(stated):  # The status names only the type.
         stated = raised
-    for text in (stated, raised, span.error, label(attributes.get("error.message"))):
+    for text in (stated, raised, found, label(attributes.get("error.message"))):
         if text and not _SAYS_NOTHING(text):
             return text
-    return _result(span, attributes, events) or _http_status(attributes, typed) or stated or "error"
+    return failures.result_text(result) or _http_status(attributes, typed) or stated or "error"
 
 
 def _raised(exception: Mapping[str, Any]) -> str:
@@ -46,15 +58,6 @@ def _readable(message: str) -> str:
     details |= mapping(details.get("data"))
     words = [text for key in ("message", "error") if isinstance(text := details.get(key), str)]
     return head + ": ".join(words) if words else message.strip().removesuffix(":")
-
-
-def _result(span: Span, attributes: Mapping[str, Any], events: Sequence[Event]) -> str | None:
-    """A tool that reports failure without raising gives the reason as its result."""
-    if span.kind != "tool":
-        return None
-    result = conventions.content("tool", attributes, events).output
-    text = label(result.get("error", result) if isinstance(result, dict) else result) if result else None
-    return text and text.strip()[:_LONGEST_RESULT]
 
 
 def _http_status(attributes: Mapping[str, Any], typed: str | None) -> str | None:

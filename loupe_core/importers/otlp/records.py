@@ -9,7 +9,8 @@ import msgspec
 from loupe_core.importers import conventions, fields
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps
-from loupe_core.importers.otlp.failures import error_text
+from loupe_core.importers.failures import needs_result
+from loupe_core.importers.otlp.failures import read_error
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.schema.spans import Span
 
@@ -72,11 +73,12 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
         payload=payload,
         resource=origin.json,
     )
-    conventions.fill(span, attributes)
-    span.scope = span.scope or conventions.scope_by_name(span.name)
     status = record.status
-    if span.error or (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
-        span.error = error_text(span, fields.text(record.message), attributes, record.events)
+    if (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
+        span.error = "error"
+    conventions.fill(span, attributes)
+    if span.error or (span.kind == "tool" and needs_result(span)):
+        read_error(span, fields.text(record.message), attributes, record.events)
     return span
 
 

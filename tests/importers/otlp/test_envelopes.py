@@ -284,11 +284,13 @@ def test_a_protobuf_nan_stays_valid_json():
     assert opened(span).attributes["score"] == "NaN"
 
 
-KINDS = [{key: value} for convention in CONVENTIONS for key, values in convention.kinds.items() for value in values]
+KINDS = [
+    {key: value} for convention in CONVENTIONS.values() for key, values in convention.kinds.items() for value in values
+]
 KEYS = sorted(
     {
         key
-        for c in CONVENTIONS
+        for c in CONVENTIONS.values()
         for keys in (c.marks, c.totals, *c.content.values())
         for key in keys
         if isinstance(key, str)
