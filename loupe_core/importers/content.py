@@ -4,15 +4,15 @@ import gc
 from collections.abc import Sequence
 from typing import Any
 
-from loupe_core.importers import langfuse, loupe_jsonl, otlp
 from loupe_core.importers.decoding import dumps, loads
-from loupe_core.schema.spans import Content, Format, Kind
+from loupe_core.importers.registry import FORMATS
+from loupe_core.schema.spans import Content, Kind
 
 _SHOWN_DEPTH = 64  # pydantic and browsers give up long before the importers do.
 
 
 def read_content(
-    format: Format,
+    format: str,
     kind: Kind,
     payload: str,
     *,
@@ -25,10 +25,7 @@ def read_content(
     `shared` saves a copy for a caller that only reads: steps that repeat a message then hold the same object.
     """
     try:
-        if format == "otlp":
-            found = otlp.content(kind, payload, resource, logs)
-        else:
-            found = (langfuse if format == "langfuse" else loupe_jsonl).content(kind, payload)
+        found = FORMATS[format].content(kind, payload, resource, logs)
         values = [found.input, found.output, found.attributes]
         values = values if shared else loads(dumps(values))
         given, result, attributes = _shallow(values, _SHOWN_DEPTH) if _is_deep(values) else values

@@ -8,9 +8,11 @@ import msgspec
 from loupe_core.importers import failures, messages
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
+from loupe_core.importers.format import Format, Reader, Stored, name_by_id
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.spans import CONVENTION_SCOPE, TOKENS, Content, Kind, Span
+from loupe_core.schema.traits import Trait
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _TYPES = ("run_start", "step", "run_end")
@@ -161,6 +163,15 @@ def _run_record(line: _Line, payload: bytes) -> Span:
     return span
 
 
+def _read_again(stored: Stored) -> list[Span]:
+    line = _decode(stored.payload)
+    return [(_step if line.type == "step" else _run_record)(line, stored.payload)]
+
+
+def _name_of(span: Span) -> str:
+    return f"step {span.sequence} of run {shown(span.run_id)}" if span.record == "span" else name_by_id(span)
+
+
 def content(kind: Kind, payload: str) -> Content:
     line = loads(payload)
     given, result = line.pop("input", None), line.pop("output", None)
@@ -171,3 +182,17 @@ def content(kind: Kind, payload: str) -> Content:
         rest |= messages.unconverted(input=(given, request), output=(result, reply))
         given, result = request, reply
     return Content(given, result, rest | own)
+
+
+_READER = Reader(from_value=from_value, from_json=from_json)
+
+FORMAT = Format(
+    name="sdk",
+    title="Loupe JSONL",
+    version=2,
+    reader=lambda *_: _READER,
+    traits=[Trait.RECORDS_RUN_END, Trait.NUMBERS_STEPS],
+    content=lambda kind, payload, *_: content(kind, payload),
+    read_again=_read_again,
+    name_of=_name_of,
+)

@@ -11,14 +11,11 @@ from loupe_core.errors import LoupeError
 from loupe_core.importers import limits
 from loupe_core.importers.containers import Container, cuts
 from loupe_core.importers.containers.source import Unreadable
-from loupe_core.importers.records import Records
+from loupe_core.importers.records import NeedsState, Records
+from loupe_core.importers.registry import FORMATS
 from loupe_core.importers.report import Problem, Reading
-from loupe_core.schema.spans import Format, Span
+from loupe_core.schema.spans import Span
 
-_UNKNOWN = (
-    "not a trace file: Loupe reads OpenTelemetry spans (OTLP as JSON or protobuf), "
-    "Langfuse exports (JSON, CSV or Parquet) and Loupe JSONL"
-)
 _COMPRESSED = r"(?:\.(?:gz|zstd?|bz2|xz))?$"
 _PROMISES_DATA = re.compile(rf"\.(?:json|jsonl|ndjson|pb|csv|parquet){_COMPRESSED}", re.IGNORECASE)
 _PROMISES_LINES = re.compile(rf"\.(?:jsonl|ndjson)(?:\.\d+)?{_COMPRESSED}", re.IGNORECASE)
@@ -45,17 +42,24 @@ def read_spans(
     try:
         for spans in container.read(start, file.seek(0, io.SEEK_END) if end is None else end):
             yield from spans
+    except NeedsState:
+        return
     except Unreadable as error:
         fatal = Problem(str(error), records.line)
+    yield from records.finish()
     reading.resume_at, reading.lines = container.resume_at, container.lines
     if reading.format is None and (reading.problems or fatal) and not _starts_with_traces(file, name, start):
         # A file in which nothing is recognised gets one verdict, and none if its name promises nothing.
         if records.foreign or not promised:
-            reading.problems, reading.more_problems = [Problem(_UNKNOWN)] if promised and not start else [], 0
+            reading.problems, reading.more_problems = [Problem(_unknown_file())] if promised and not start else [], 0
         if not promised or (fatal and records.foreign and fatal.text == limits.TOO_MANY_REFUSED):
             return
     if fatal and all(problem.text != fatal.text for problem in reading.problems):
         reading.problems.append(fatal)
+
+
+def _unknown_file() -> str:
+    return f"not a trace file: Loupe reads {', '.join(sorted(format.title for format in FORMATS.values()))}"
 
 
 def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:
@@ -66,11 +70,11 @@ def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:
     return False
 
 
-def detect_format(text_or_bytes: str | bytes) -> Format:
+def detect_format(text_or_bytes: str | bytes) -> str:
     """The format of the first record that is recognised."""
     reading = Reading()
     file = io.BytesIO(text_or_bytes.encode(errors="replace") if isinstance(text_or_bytes, str) else text_or_bytes)
     next(read_spans(file, reading, name="text.json"), None)
     if reading.format is None:
-        raise LoupeError(reading.problems[0].text if reading.problems else _UNKNOWN)
+        raise LoupeError(reading.problems[0].text if reading.problems else _unknown_file())
     return reading.format

@@ -1,19 +1,26 @@
 """Offer each record of a file to the formats, check the spans that come back, and note what was refused."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
-from loupe_core.importers import langfuse, limits, loupe_jsonl, otlp
+from loupe_core.importers import limits
 from loupe_core.importers.checks import check
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, shown
-from loupe_core.importers.report import Reading, Refuse
-from loupe_core.schema.spans import Format, Span
+from loupe_core.importers.format import Format, Read
+from loupe_core.importers.registry import FORMATS
+from loupe_core.importers.report import Reading
+from loupe_core.schema.spans import Span
 
-_Reader = Callable[[Any, Refuse], list[Span] | None]
+T = TypeVar("T")
+
 _WRAPPER_DEPTH = 6
 _MEMBERS_TRIED = 1000  # A large document of some other kind is not searched to its end.
+
+
+class NeedsState(Exception):
+    """A record depends on earlier ones, which another task is reading."""
 
 
 class Records:
@@ -24,17 +31,13 @@ class Records:
         self.foreign = False  # The first fault was no damaged record, but something else altogether.
         self._reading, self._data_only = reading, data_only
         self._bad_in_a_row = 0
-        self._langfuse = langfuse.Langfuse(name)
-        self._fast: list[tuple[Format, _Reader]] = [
-            ("otlp", otlp.from_json),
-            ("sdk", loupe_jsonl.from_json),
-            ("langfuse", self._langfuse.from_json),
-        ]
-        self._thorough: list[tuple[Format, _Reader]] = [
-            ("sdk", loupe_jsonl.from_value),
-            ("langfuse", self._langfuse.from_value),
-            ("otlp", otlp.from_value),
-        ]
+        states = {} if reading.states is None else reading.states
+        readers = [(format, format.reader(name, states.setdefault(key, {}))) for key, format in FORMATS.items()]
+        self._readers = readers
+        self._json = [(format, reader.from_json) for format, reader in readers if reader.from_json]
+        self._values = [(format, reader.from_value) for format, reader in readers if reader.from_value]
+        self._messages = [(format, reader.from_protobuf) for format, reader in readers if reader.from_protobuf]
+        self._rows = [(format, reader.from_cells) for format, reader in readers if reader.from_cells]
 
     def json(self, data: bytes) -> list[Span]:
         if len(data) > limits.RECORD_VALUES and sum(map(data.count, b"[{,:")) > limits.RECORD_VALUES:
@@ -42,10 +45,10 @@ class Records:
         if not data.isascii():
             data.decode()  # msgspec does not check the strings that it skips.
         try:
-            for entry in self._fast:
+            for entry in self._json:
                 if (spans := entry[1](data, self.refuse)) is not None:
-                    if entry is not self._fast[0]:
-                        self._fast.sort(key=lambda other: other is not entry)
+                    if entry is not self._json[0]:  # The next record probably has the same format.
+                        self._json.sort(key=lambda other: other is not entry)
                     return self._checked(entry[0], spans)
             value = loads(data)
             spans = self._find(value, _WRAPPER_DEPTH)
@@ -56,19 +59,25 @@ class Records:
         return spans or []
 
     def protobuf(self, data: bytes) -> list[Span]:
-        if (spans := otlp.from_protobuf(data, self.refuse)) is None:
-            self.refuse("a protobuf message is damaged, or is no OTLP request")
-            return []
-        return self._checked("otlp", spans)
+        if (spans := self._offer(self._messages, data)) is None:
+            self._reading.has_unknown = True
+            self.refuse("a protobuf message is damaged, or is not an OTLP request")
+        return spans or []
 
     def row(self, cells: dict[str, str]) -> list[Span]:
-        if (spans := self._langfuse.from_cells(cells, self.refuse)) is None:
+        if (spans := self._offer(self._rows, cells)) is None:
             self._unknown(cells)
-            return []
-        return self._checked("langfuse", spans)
+        return spans or []
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return langfuse.is_header(cells)
+        return any(reader.is_header(cells) for _, reader in self._readers if reader.is_header)
+
+    def finish(self) -> list[Span]:
+        """The spans that readers still hold at the end of the input."""
+        used = [(format, reader) for format, reader in self._readers if format.name in self._reading.formats]
+        return [
+            s for format, reader in used if reader.finish for s in self._checked(format, reader.finish(self.refuse))
+        ]
 
     def refuse(self, text: str) -> None:
         self._reading.add(text, self.line)
@@ -78,16 +87,21 @@ class Records:
 
     def stray(self, text: str) -> None:
         """A program's log may hold its own lines, JSON or not, between the spans."""
+        self._reading.has_unknown = True
         if self._data_only:
             self.foreign |= not self._reading.problems
             self.refuse(text)
 
+    def _offer(self, readers: Sequence[tuple[Format, Read[T]]], record: T) -> list[Span] | None:
+        for format, read in readers:
+            if (spans := read(record, self.refuse)) is not None:
+                return self._checked(format, spans)
+        return None
+
     def _find(self, value: Any, depth: int) -> list[Span] | None:
         """The spans in a value, or under any of its keys: pages, downloads and home-made files all wrap their rows."""
-        if isinstance(value, dict):
-            for format, read in self._thorough:
-                if (spans := read(value, self.refuse)) is not None:
-                    return self._checked(format, spans)
+        if isinstance(value, dict) and (spans := self._offer(self._values, value)) is not None:
+            return spans
         if not depth or not isinstance(value, dict | list):
             return None
         members = [item for item in (value.values() if isinstance(value, dict) else value) if _may_hold_rows(item)]
@@ -102,17 +116,19 @@ class Records:
         return [span for spans in found for span in spans or ()]
 
     def _unknown(self, value: Any) -> None:
-        self.stray(f"{shown(value)} is no record of OpenTelemetry, Langfuse or Loupe JSONL; mend or delete it")
+        self.stray(f"{shown(value)} is not a record of any format that Loupe reads; fix or remove it")
 
     def _checked(self, format: Format, spans: list[Span]) -> list[Span]:
-        if self._reading.format is None:
-            self._reading.format = format
+        if format.name not in self._reading.formats:
+            self._reading.formats.append(format.name)
+            if not format.splittable and self._reading.states is None:
+                raise NeedsState
         kept = []
         for span in spans:
             try:
                 check(span)
             except BadField as error:
-                self.refuse(f"{_called(span)}: {error}")
+                self.refuse(f"{format.name_of(span)}: {error}")
             else:
                 kept.append(span)
                 self._bad_in_a_row = 0
@@ -121,11 +137,3 @@ class Records:
 
 def _may_hold_rows(value: Any) -> bool:
     return isinstance(value, dict | list) and bool(value)
-
-
-def _called(span: Span) -> str:
-    if span.record not in ("span", "log"):
-        return f"{span.record} {shown(span.run_id)}"
-    if span.format == "sdk":
-        return f"step {span.sequence} of run {shown(span.run_id)}"
-    return f"{'observation' if span.format == 'langfuse' else span.record} {shown(span.span_id)}"

@@ -1,16 +1,21 @@
-"""Every format."""
+"""Every format. A record goes to the first one that recognises it."""
 
-from loupe_core.importers.format import Format
+from loupe_core.importers import langfuse, loupe_jsonl, otlp
 from loupe_core.schema.traits import Trait, Traits
 
 FORMATS = {
-    format.name: format
-    for format in (
-        Format(name="sdk", title="Loupe JSONL", version=1, traits=(Trait.RECORDS_RUN_END, Trait.NUMBERS_STEPS)),
-        Format(name="langfuse", title="Langfuse", version=1, traits=(Trait.TAGS_RUNS, Trait.UNMARKED_TOOLS)),
-        Format(name="otlp", title="OpenTelemetry", version=1, traits=(Trait.TAGS_RUNS,)),
+    module.FORMAT.name: module.FORMAT
+    for module in (
+        loupe_jsonl,
+        langfuse,
+        otlp,
     )
 }
+
+
+def registry_version() -> int:
+    """A number that rises whenever a format is added or its version is raised."""
+    return sum(format.version for format in FORMATS.values())
 
 
 def format_versions() -> dict[str, int]:
@@ -19,3 +24,8 @@ def format_versions() -> dict[str, int]:
 
 def format_traits() -> Traits:
     return {trait: [name for name, format in FORMATS.items() if trait in format.traits] for trait in Trait}
+
+
+def format_title(name: str) -> str:
+    """A newer Loupe may have stored a format that this one does not know."""
+    return FORMATS[name].title if name in FORMATS else name

@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from loupe_core.errors import LoupeError
+from loupe_core.importers.rereading import read_again
 from loupe_core.ingestion.deriving import derive
 from loupe_core.ingestion.executors import open_executor
 from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
@@ -27,7 +28,7 @@ Records = dict[str, pl.DataFrame]  # The rows of each record table.
 
 # For each format, what turns the rows of one record file of the format before it into this one. New columns are
 # already there, as nulls. The derived tables need no entry: they are always made again.
-MIGRATIONS: dict[int, Callable[[Records], Records]] = {2: dict}
+MIGRATIONS: dict[int, Callable[[Records], Records]] = {2: lambda records: {"spans": read_again(records["spans"])}}
 
 _POOL_BYTES = 5 << 20  # Of Parquet. Below this, starting processes takes longer than they save.
 _FILES_A_WORKER = 8  # In one round.

@@ -1,6 +1,7 @@
 """Which bytes of a source are new, and what the ledger says once they are read."""
 
 import filecmp
+import json
 import os
 import re
 import sqlite3
@@ -11,7 +12,8 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from loupe_core.importers import IMPORTER_VERSION, split
+from loupe_core.importers import split
+from loupe_core.importers.registry import FORMATS, registry_version
 from loupe_core.ingestion.discovery import Found
 from loupe_core.ingestion.reading import Piece, PieceResult, fingerprint, unreadable
 from loupe_core.store import Source, ledger
@@ -37,14 +39,17 @@ def cost(piece: Piece) -> int:
 
 
 def changed(db: sqlite3.Connection, files: Sequence[Found]) -> list[Found]:
-    current = ledger.stamps(db, (found.path for found in files), importer_version=IMPORTER_VERSION)
+    current = ledger.stamps(db, (found.path for found in files), importer_version=registry_version())
     return [found for found in files if found not in current]
 
 
 def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: int) -> Plan:
     """Plan to read up to about `budget` bytes of what is new in a file."""
-    if known and (known.size, known.modified_ns) == found[1:] and known.importer_version >= IMPORTER_VERSION:
-        return Plan(found, replace(known, failure=None))  # Another writer got there first.
+    if known and (known.size, known.modified_ns) == found[1:] and _is_current(known):
+        # Another writer was first, or only other formats have changed.
+        return Plan(
+            found, replace(known, failure=None, importer_version=max(known.importer_version, registry_version()))
+        )
     if not known and found.size <= PIECE_BYTES and not _under_other_names(db, found):
         return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
     try:
@@ -56,6 +61,19 @@ def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: 
             return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
     except OSError as error:
         return Plan(found, replace(known or Source(found.path), failure=unreadable(error)))
+
+
+def _is_current(source: Source) -> bool:
+    """Whether today's formats would read the same records from the file."""
+    if source.importer_version >= registry_version():
+        return True
+    if not source.importer_version or not source.format_versions or source.has_unknown:
+        return False  # Any new or changed format may recognise more of it.
+    return all(FORMATS[name].version <= version for name, version in source.format_versions if name in FORMATS)
+
+
+def _is_splittable(formats: Iterable[str]) -> bool:
+    return all(FORMATS[name].splittable for name in formats if name in FORMATS)
 
 
 def _under_other_names(db: sqlite3.Connection, found: Found) -> list[Source]:
@@ -72,8 +90,8 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
     def leads_to_file(source: Source) -> bool:
         is_unchanged = (source.size, source.modified_ns) == found[1:]
         has_grown = source.resume_at > 0 and source.size < found.size
-        is_current = source.importer_version >= IMPORTER_VERSION
-        fits = is_current and (is_unchanged or has_grown) and fingerprint(file, source.size) == source.fingerprint
+        fits = _is_current(source) and (is_unchanged or has_grown)
+        fits = fits and fingerprint(file, source.size) == source.fingerprint
         return fits and not (is_unchanged and _only_looks_alike(source, found))
 
     old = next(filter(leads_to_file, candidates), Source(found.path))
@@ -82,16 +100,20 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
     if old.path != found.path and not Path(old.path).exists():
         planned.moved_from = old.path
     if old.size < found.size:
-        # Pieces of one size: a small remainder would be a small span file, which a merge then writes again.
-        unread = found.size - old.resume_at
-        piece_bytes = unread // max(1, round(unread / PIECE_BYTES)) + 1
-        ranges = split(file, start=old.resume_at, end=found.size, piece_bytes=piece_bytes)
         planned.pieces = [
-            Piece(found.path, start, end, fingerprint(file, end))
-            for start, end in ranges
+            Piece(found.path, start, end, fingerprint(file, end), states=old.states if start == old.resume_at else None)
+            for start, end in _ranges(file, old, end=found.size)
             if start - old.resume_at < budget
         ]
     return planned
+
+
+def _ranges(file: BinaryIO, source: Source, *, end: int) -> list[tuple[int, int]]:
+    """Ranges of equal size. A small remainder would become a small span file, which a merge then writes again."""
+    if not _is_splittable(dict(source.format_versions)):
+        return [(source.resume_at, end)]
+    unread = end - source.resume_at
+    return split(file, start=source.resume_at, end=end, piece_bytes=unread // max(1, round(unread / PIECE_BYTES)) + 1)
 
 
 def _only_looks_alike(source: Source, found: Found) -> bool:
@@ -124,6 +146,10 @@ def advance(planned: Plan, results: Sequence[PieceResult]) -> Source:
         if result.failure:
             return replace(source, failure=result.failure)
         reading = result.reading
+        versions = dict(source.format_versions) | {name: FORMATS[name].version for name in reading.formats}
+        source = replace(source, format_versions=tuple(versions.items()))
+        if piece.states is None and not _is_splittable(versions):
+            return source  # The next round reads the rest of the file as one piece.
         refusals = source.refusals + tuple(
             problem.text if problem.line is None else f"line {source.lines + problem.line}: {problem.text}"
             for problem in reading.problems
@@ -134,12 +160,14 @@ def advance(planned: Plan, results: Sequence[PieceResult]) -> Source:
             source,
             size=piece.end,
             modified_ns=planned.found.modified_ns,
-            importer_version=IMPORTER_VERSION,
+            importer_version=registry_version(),
             fingerprint=result.fingerprint,
             resume_at=reading.resume_at if piece.end == planned.found.size else piece.end,
             lines=source.lines + reading.lines,
             format=source.format or reading.format,
             spans=spans,
+            has_unknown=source.has_unknown or reading.has_unknown,
+            states=json.dumps({name: state for name, state in (reading.states or {}).items() if state}),
             refusals=refusals[:_KEPT_REFUSALS],
             more_refusals=source.more_refusals + reading.more_problems + len(refusals[_KEPT_REFUSALS:]),
             awaited_runs=() if is_answered else (*source.awaited_runs, *result.described_runs),

@@ -1,6 +1,7 @@
 """The task that turns pieces of source files into span files. It runs in any process, or on any machine."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,13 +28,14 @@ class Piece:
     start: int
     end: int
     fingerprint: str = ""  # Up to `end`, of the file in which the bounds were chosen. A whole file needs none.
+    states: str | None = "{}"  # As in the ledger. None if they depend on an earlier piece of the same round.
 
 
 @dataclass
 class PieceResult:
     """`failure` means that the piece must be read again, and that most or all of its spans were left out."""
 
-    reading: Reading = field(default_factory=Reading)
+    reading: Reading
     fingerprint: str = ""
     spans: int = 0
     described_runs: list[str] = field(default_factory=list)
@@ -55,7 +57,7 @@ def unreadable(error: OSError) -> str:
 
 
 def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], list[PieceResult]]:
-    results = [PieceResult() for _ in pieces]
+    results = [PieceResult(Reading(states=json.loads(piece.states or "null"))) for piece in pieces]
     written: list[NewFile] = []
     batch = _Batch()
     for piece, result in zip(pieces, results, strict=True):

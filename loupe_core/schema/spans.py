@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 import msgspec
 
-Format = Literal["otlp", "langfuse", "sdk"]
 Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 Record = Literal["span", "run_start", "run_end", "trace", "log"]
 Outcome = Literal["ok", "recovered", "failed", "unfinished"]
@@ -32,7 +31,7 @@ class Span(msgspec.Struct, gc=False):
     None means that the source does not say: no text field is empty, and a missing count is not 0.
     """
 
-    format: Format
+    format: str  # A name from `importers/registry.py`.
     run_id: str
     span_id: str
     parent_id: str | None = None

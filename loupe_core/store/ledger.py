@@ -30,7 +30,10 @@ CREATE TABLE sources (
     more_refusals INTEGER NOT NULL,
     awaited_runs TEXT NOT NULL,
     former_paths TEXT NOT NULL,
-    failure TEXT
+    failure TEXT,
+    format_versions TEXT NOT NULL,
+    has_unknown INTEGER NOT NULL,
+    states TEXT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX sources_by_time ON sources (modified_ns);
 """
@@ -40,17 +43,20 @@ class Source(msgspec.Struct, frozen=True):
     path: str
     size: int = 0  # How far the file has been looked at.
     modified_ns: int = 0
-    importer_version: int = 0  # 0: read it again.
+    importer_version: int = 0  # The registry's version when this entry was last up to date. 0: read the file again.
     fingerprint: str = ""  # Of the bytes up to `size`.
     resume_at: int = 0  # Where to go on if it grows. 0: from the start.
     lines: int = 0  # Before `resume_at`.
-    format: str | None = None
+    format: str | None = None  # That of its first record.
     spans: int = 0
     refusals: tuple[str, ...] = ()
     more_refusals: int = 0
     awaited_runs: tuple[str, ...] = ()  # Runs that it only describes, while none of them has a step in the store.
     former_paths: tuple[str, ...] = ()  # Where it lay when some of its spans were stored.
     failure: str | None = None  # Why the last try to read on failed. Every pass tries again.
+    format_versions: tuple[tuple[str, int], ...] = ()  # Each format in the file, and the version that read it.
+    has_unknown: bool = False  # Whether it has records that no format recognised.
+    states: str = "{}"  # JSON: what each format remembers at `resume_at`.
 
     @property
     def problems(self) -> list[str]:
@@ -65,7 +71,7 @@ class Source(msgspec.Struct, frozen=True):
 
 
 _FIELDS = Source.__struct_fields__
-_LISTS = ("refusals", "awaited_runs", "former_paths")
+_LISTS = ("refusals", "awaited_runs", "former_paths", "format_versions")
 _HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]' OR failure IS NOT NULL)"
 _MAY_WAIT = "(resume_at < size AND (resume_at > 0 OR path LIKE '%.jsonl' OR path LIKE '%.ndjson'))"
 
@@ -135,6 +141,8 @@ def _select(db: sqlite3.Connection, condition: str, *values: Any) -> list[Source
 
 def _source(row: dict[str, Any]) -> Source:
     try:
-        return msgspec.convert(row | {name: json.loads(row[name]) for name in _LISTS}, Source)
-    except (KeyError, TypeError, ValueError) as error:
+        return msgspec.convert(
+            row | {name: json.loads(row[name]) for name in _LISTS if name in row}, Source, strict=False
+        )
+    except (TypeError, ValueError) as error:
         raise sqlite3.DatabaseError("an entry of its ledger cannot be read") from error

@@ -171,7 +171,7 @@ def test_a_half_copied_file_says_so_and_is_read_again(name):
 
 @pytest.mark.parametrize("data", [b'{"theme": "dark"}', b"[1, 2]", b"a,b\n1,2\n", b"\x89PNG\r\n\x1a\n\0\0", b"hello"])
 def test_an_unknown_file_is_refused_only_if_its_name_promises_data(data):
-    assert "Loupe reads OpenTelemetry" in only_problem(read(gzip.compress(data), "A.JSON.gz")[1]).text
+    assert "OpenTelemetry" in only_problem(read(gzip.compress(data), "A.JSON.gz")[1]).text
     assert clean(data, "notes.txt") == []
     with pytest.raises(LoupeError, match="not a trace file"):
         detect_format(data)

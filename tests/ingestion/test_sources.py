@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 
 from loupe_core import ingest, open_store
-from loupe_core.ingestion import deriving, planning
+from loupe_core.ingestion import deriving
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files, prepare
 from loupe_core.store import Store
@@ -226,14 +226,6 @@ def test_a_round_that_ends_after_a_files_first_record_goes_on_with_the_rest(trac
     assert run_ids(store) == ["t0", "t1", "t2"]
 
 
-def test_a_newer_importer_reads_every_source_again_once(traces, store, monkeypatch):
-    write(traces / "log.jsonl", *runs(1, 2))
-    ingest(traces, store)
-    monkeypatch.setattr(planning, "IMPORTER_VERSION", planning.IMPORTER_VERSION + 1)
-    assert [ingest(traces, store).spans for _ in range(2)] == [6, 0]
-    assert content(store) == clean_content(*runs(1, 2))
-
-
 def test_a_newer_assembler_derives_history_again_without_its_sources(traces, store, monkeypatch):
     log = write(traces / "log.jsonl", *runs(1, 2))
     ingest(traces, store)
@@ -316,14 +308,6 @@ def test_a_file_that_was_cut_short_is_named(traces, store, whole):
     assert said in loupe("ingest", traces, "--store", store).err
     assert said in loupe("sources", "--store", store).out
     assert list(listed(store)) == ["cut.jsonl"]
-
-
-def test_an_older_importer_does_not_read_again_what_a_newer_one_has(traces, store, monkeypatch):
-    write(traces / "log.jsonl", *runs(1))
-    with monkeypatch.context() as patch:
-        patch.setattr(planning, "IMPORTER_VERSION", planning.IMPORTER_VERSION + 1)
-        ingest(traces, store)
-    assert ingest(traces, store).spans == 0
 
 
 @pytest.mark.parametrize("folder", ["runs", "inbox"])

@@ -8,10 +8,10 @@ from loupe_app import widgets
 from loupe_app.context import site
 from loupe_app.paging import page_of
 from loupe_app.widgets import Cell, Text
-from loupe_core.reports.formatting import UNKNOWN, number, plural
+from loupe_core.reports.formatting import number, plural
+from loupe_core.reports.sources import format_of
 from loupe_core.store import Source
 
-_FORMATS = {"otlp": "OpenTelemetry", "langfuse": "Langfuse", "sdk": "Loupe JSONL"}
 _ROWS = 100
 
 
@@ -49,4 +49,4 @@ def _row(source: Source) -> list[Text]:
         state = Cell("Read; its last record is half written", tone="warn")
     else:
         state = Cell("Read", tone="muted")
-    return [_name(source), _FORMATS.get(source.format or "", UNKNOWN), number(source.spans), state]
+    return [_name(source), format_of(source), number(source.spans), state]

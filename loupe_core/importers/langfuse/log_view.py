@@ -23,14 +23,18 @@ class LogView:
     def span(self, row: Row, payload: bytes) -> Span:
         self._run_id = self._run_id or identifier(row.id, "id")
         span, depth = observation(row, payload, run_id=self._run_id), count(row.depth, "depth") or 0
-        if span.name:
-            span.name = span.name.removesuffix(f" ({str(row.id)[:8]})").strip() or None
+        remove_id_from_name(span, row)
         # Rows may be in order of time, in which the latest row above is not the parent if it has ended already.
         above = self._by_depth.get(depth - 1, [])[: -_LOOK_BACK - 1 : -1]
         if above and not span.parent_id:
             span.parent_id = next((other for other in above if _covers(other, span)), above[0]).span_id
         self._by_depth.setdefault(depth, []).append(span)
         return span
+
+
+def remove_id_from_name(span: Span, row: Row) -> None:
+    if span.name:
+        span.name = span.name.removesuffix(f" ({str(row.id)[:8]})").strip() or None
 
 
 def _covers(outer: Span, inner: Span) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from loupe_core.importers.decoding import unwrapped
+from loupe_core.importers.decoding import loads, unwrapped
 from loupe_core.importers.fields import BadField, shown
 
 # What ClickHouse, pandas and Python write for an empty cell.
@@ -57,6 +57,8 @@ class Row(msgspec.Struct, rename="camel", gc=False):
 
 
 _CAMEL = {name.lower(): name for name in Row.__struct_encode_fields__}
+_decode_row = msgspec.json.Decoder(Row).decode
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @lru_cache(maxsize=4096)
@@ -80,6 +82,19 @@ def by_column(value: dict[str, Any]) -> dict[str, Any]:
         elif columns.get(name) is None:  # A score adds a column, which may be called anything.
             columns[name] = cell
     return columns
+
+
+def row_of(payload: bytes) -> Row:
+    """A stored row. If it has the API's column names, typed decoding skips its input and output."""
+    if not _has_api_names(tuple(_decode_keys(payload))):
+        return msgspec.convert(by_column(loads(payload)), Row)
+    cells = msgspec.structs.astuple(_decode_row(payload))
+    return Row(*[None if type(cell) is str and cell in _NOTHING else cell for cell in cells])
+
+
+@lru_cache(maxsize=256)
+def _has_api_names(keys: tuple[str, ...]) -> bool:
+    return all("." not in key and (column(key) == key or column(key) not in _CAMEL.values()) for key in keys)
 
 
 def mapping(cell: Any, field: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from loupe_core.importers.otlp import jaeger
 from loupe_core.importers.otlp.logs import read_log
 from loupe_core.importers.otlp.records import Origin
 from loupe_core.importers.otlp.spans import is_span, own_origin, read_span
@@ -23,8 +24,8 @@ def from_value(value: Any, refuse: Refuse) -> list[Span] | None:
         return list(_spans(keys["batches"], refuse))
     if not _SCOPES.isdisjoint(keys):
         return list(_spans([value], refuse))
-    if traces := [trace for trace in (value, *objects(keys.get("data"))) if _is_jaeger(trace)]:
-        return [span for trace in traces for span in _jaeger(trace, refuse)]
+    if traces := [trace for trace in (value, *objects(keys.get("data"))) if jaeger.is_trace(trace)]:
+        return [span for trace in traces for found in jaeger.spans_of(trace) for span in read_span(*found, refuse)]
     return read_span(value, own_origin(value), refuse) if keys and is_span(value) else None
 
 
@@ -55,17 +56,3 @@ def _logs(batches: Any) -> Iterator[Span]:
         for group in map(folded, objects(batch.get("scopelogs"))):
             for position, record in enumerate(objects(group.get("logrecords"))):
                 yield from read_log(record, position)
-
-
-def _is_jaeger(value: Any) -> bool:
-    return isinstance(value, dict) and any("operationName" in span for span in objects(value.get("spans")))
-
-
-def _jaeger(trace: Json, refuse: Refuse) -> Iterator[Span]:
-    processes = attribute_map(trace.get("processes"))
-    for span in objects(trace["spans"]):
-        process = folded(span.get("process") or processes.get(str(span.get("processID"))))
-        resource = attribute_map(process.get("tags")) | {"service.name": process.get("servicename")}
-        tags = attribute_map(span.get("tags"))
-        scope = {"name": tags.get("otel.scope.name") or tags.get("otel.library.name")}
-        yield from read_span(span, Origin(resource, scope), refuse)

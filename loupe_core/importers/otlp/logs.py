@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps, loads, unwrapped
-from loupe_core.importers.otlp.spans import event_time
-from loupe_core.importers.otlp.values import Json, attribute_map, folded, identifier, plain
+from loupe_core.importers.otlp.values import Json, attribute_map, event_time, folded, identifier, plain
 from loupe_core.schema.spans import Span
 
 

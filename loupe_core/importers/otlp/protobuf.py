@@ -62,6 +62,7 @@ def _spans(batch: Any, refuse: Refuse) -> Iterator[Span]:
                 span.status.code,
                 span.status.message,
                 [Event(e.name, _attributes(e.attributes), e.time_unix_nano // 1000) for e in span.events],
+                [_link(link) for link in span.links],
             )
             try:
                 yield to_span(record, origin, dumps(_as_json(span, record)))
@@ -82,11 +83,12 @@ def _as_json(span: Any, record: Record) -> Json:
         "attributes": record.attributes,
         "status": {"code": record.status, "message": record.message},
         "events": [event._asdict() for event in record.events],
-        "links": [
-            {"traceId": link.trace_id.hex(), "spanId": link.span_id.hex(), "attributes": _attributes(link.attributes)}
-            for link in span.links
-        ],
+        "links": record.links,
     }
+
+
+def _link(link: Any) -> Json:
+    return {"traceId": link.trace_id.hex(), "spanId": link.span_id.hex(), "attributes": _attributes(link.attributes)}
 
 
 def _log(log: Any) -> Json:

@@ -14,6 +14,7 @@ from loupe_core.importers.otlp.failures import read_error
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.schema.spans import Span
 
+SCOPE_KEYS = {"name": "otel.scope.name", "version": "otel.scope.version"}  # The scope is stored with the resource.
 _ERROR = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error", "error", "StatusCode.ERROR")
 _OK = (1, "1", "STATUS_CODE_OK", "OK", "Ok", "ok", "StatusCode.OK")
 
@@ -31,16 +32,17 @@ class Record(msgspec.Struct, gc=False):
     status: Any = None
     message: Any = None
     events: Sequence[Event] = ()
+    links: Any = None
 
 
 class Origin:
     """The resource and the instrumentation scope that a group of spans shares."""
 
-    def __init__(self, resource: Json, scope: Json) -> None:
+    def __init__(self, resource: Json, scope: Json, *, format: str = "otlp") -> None:
         self.scope = fields.text(scope.get("name"))
-        about_scope = {f"otel.scope.{key}": scope[key] for key in ("name", "version") if scope.get(key)}
+        about_scope = {stored_as: scope[key] for key, stored_as in SCOPE_KEYS.items() if scope.get(key)}
         self.json = dumps(resource | about_scope) if resource or about_scope else None
-        self.labels = Span("otlp", "", "")
+        self.labels = Span(format, "", "")
         with suppress(fields.BadField):  # Only text is taken from a resource, and no text is bad.
             conventions.fill(self.labels, resource)
         if (self.labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
@@ -56,7 +58,7 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
             f"{'traceId' if not run_id else 'spanId' if not span_id else 'the start time'} is missing"
         )
     span = Span(
-        "otlp",
+        labels.format,
         run_id,
         span_id,
         identifier(record.parent_id, "parentSpanId"),

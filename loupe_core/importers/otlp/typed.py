@@ -1,5 +1,6 @@
 """The fast way through a standard OTLP/JSON request: typed decoding, with each span's own bytes as its payload."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -49,6 +50,33 @@ class _Span(_Json):
     links: Any = None
 
 
+class _StoredSpan(_Span, forbid_unknown_fields=True):
+    """A span with standard fields only. Any other field may be another spelling, which `spans.parse` reads."""
+
+    kind: Any = None
+    flags: Any = None
+    trace_state: Any = None
+    dropped_attributes_count: Any = None
+    dropped_events_count: Any = None
+    dropped_links_count: Any = None
+
+
+class _ProtobufPayload(_Json, forbid_unknown_fields=True):
+    """What `protobuf.py` stores for a span."""
+
+    trace_id: str
+    span_id: str
+    parent_span_id: str
+    name: str
+    kind: int
+    start_time_unix_nano: int
+    end_time_unix_nano: int
+    attributes: dict[str, Any]
+    status: _Status
+    events: list[Any]
+    links: list[Any]
+
+
 class _ScopeSpans(_Json):
     scope: Any = None
     spans: tuple[msgspec.Raw, ...] = ()
@@ -65,6 +93,8 @@ class _Request(_Json, forbid_unknown_fields=True):
 
 _decode_request = msgspec.json.Decoder(_Request).decode
 _decode_span = msgspec.json.Decoder(_Span).decode
+_decode_stored = msgspec.json.Decoder(_StoredSpan).decode
+_decode_protobuf_payload = msgspec.json.Decoder(_ProtobufPayload).decode
 _NO_STATUS = _Status()
 
 
@@ -79,7 +109,7 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
                 origin = Origin(resource, folded(group.scope))
                 for raw in group.spans:
                     try:
-                        spans.append(to_span(_record(_decode_span(raw)), origin, bytes(raw)))
+                        spans.append(to_span(_standard(_decode_span(raw)), origin, bytes(raw)))
                     except (BadField, ValueError):
                         spans += read_span(loads(raw), origin, refusals.append)
     except (ValueError, RecursionError):
@@ -89,16 +119,21 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     return spans
 
 
-def from_payload(payload: str) -> Record | None:
-    """A stored span, if it is a standard one without links."""
-    try:
-        span = _decode_span(payload)
-        return None if span.links or not span.attributes else _record(span)
-    except (BadField, ValueError):
-        return None
+def from_payload(payload: str | bytes) -> Record | None:
+    """A stored span, if it is standard OTLP/JSON or came as protobuf."""
+    with suppress(ValueError):
+        return _standard(_decode_stored(payload))
+    with suppress(ValueError):
+        span = _decode_protobuf_payload(payload)
+        return _record(span, span.attributes)
+    return None
 
 
-def _record(span: _Span) -> Record:
+def _standard(span: _Span) -> Record:
+    return _record(span, {pair.key: pair.value.string_value or _other(pair.value) for pair in span.attributes})
+
+
+def _record(span: _Span | _ProtobufPayload, attributes: dict[str, Any]) -> Record:
     status = span.status or _NO_STATUS
     return Record(
         span.trace_id,
@@ -107,10 +142,11 @@ def _record(span: _Span) -> Record:
         span.name,
         int(span.start_time_unix_nano) // 1000,
         int(span.end_time_unix_nano) // 1000,
-        {pair.key: pair.value.string_value or _other(pair.value) for pair in span.attributes},
+        attributes,
         status.code,
         status.message,
         parse_events(span.events) if span.events else (),
+        span.links,
     )
 
 

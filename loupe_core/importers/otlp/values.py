@@ -25,6 +25,10 @@ def _fold(key: str) -> str:
     return key.lower().replace("_", "")
 
 
+def first(keys: Json, *names: str) -> Any:
+    return next((keys[name] for name in names if keys.get(name) is not None), None)
+
+
 def objects(value: Any) -> list[Json]:
     """The objects in an array that may be absent."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
@@ -89,3 +93,23 @@ def microseconds(nanoseconds: Any, field: str) -> int | None:
         return int(float(nanoseconds) if isinstance(integer(nanoseconds), str) else nanoseconds) // 1000
     except (TypeError, ValueError, OverflowError):
         raise fields.BadField(f"{field} is {fields.shown(nanoseconds)}, not a time in nanoseconds") from None
+
+
+def time_of(keys: Json, name: str) -> int | None:
+    """The time called `name`, in microseconds. Raises BadField."""
+    key = name.lower()
+    if (nanoseconds := first(keys, f"{key}unixnano", f"{key}ns")) is not None:
+        return microseconds(nanoseconds, f"{name}UnixNano")
+    match keys.get(key):
+        case [int(seconds), int(nanoseconds)]:  # JavaScript's HrTime
+            return seconds * 10**6 + nanoseconds // 1000
+        case other:
+            return fields.timestamp(other, name)
+
+
+def event_time(keys: Json) -> int | None:
+    """When an event or a log record happened, or None if its time cannot be read."""
+    try:
+        return time_of(keys, "time") or time_of(keys, "observedTime") or time_of(keys, "timestamp")
+    except fields.BadField:
+        return None

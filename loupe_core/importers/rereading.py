@@ -1,0 +1,46 @@
+"""Read stored payloads again, so that an old store gets today's corrections without its source files."""
+
+import polars as pl
+
+from loupe_core.importers.checks import check
+from loupe_core.importers.format import Stored
+from loupe_core.importers.registry import FORMATS, format_versions
+from loupe_core.schema.spans import Span
+from loupe_core.schema.tables import PAYLOADS, span_frame
+
+_BATCH_ROWS = 2500  # Few enough to stay in the CPU's cache.
+
+
+def read_again(spans: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `spans/` as today's importers read their payloads. A row that cannot be read stays as it is."""
+    return pl.concat([spans.clear(), *map(_read_batch, spans.iter_slices(_BATCH_ROWS))])
+
+
+def _read_batch(rows: pl.DataFrame) -> pl.DataFrame:
+    fields = rows.with_columns(pl.col(PAYLOADS).cast(pl.Binary)).select(Stored._fields)
+    stored_rows = map(Stored, *(column.to_list() for column in fields))
+    others = (rows[name].to_list() for name in ("format", "parent_id", "source"))
+    spans: list[Span] = []
+    sources, unchanged = [], []
+    for position, (stored, format, parent_id, source) in enumerate(zip(stored_rows, *others, strict=True)):
+        if not (stored.payload and (found := _read(format, stored))):
+            unchanged.append(position)
+            continue
+        for span in found:
+            if span.record == stored.record:  # The ids may have come from the file's name, or from other records.
+                span.run_id, span.span_id, span.parent_id = stored.run_id, stored.span_id, parent_id
+            spans.append(span)
+            sources.append(source)
+    return pl.concat([span_frame(spans, sources=sources, versions=format_versions()), rows[unchanged]])
+
+
+def _read(format: str, stored: Stored) -> list[Span]:
+    try:
+        spans: list[Span] = FORMATS[format].read_again(stored)
+        for span in spans:
+            check(span)
+    except MemoryError:
+        raise
+    except Exception:  # One odd payload must not stop the migration of a whole store.
+        return []
+    return spans
