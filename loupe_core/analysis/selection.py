@@ -11,6 +11,7 @@ from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_price
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import Dimension
 from loupe_core.schema.filter import DATE_KEYS, Condition, Filter, conditions, moment, without
+from loupe_core.schema.tables import MATCH_KEYS
 from loupe_core.store import Snapshot
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
@@ -75,7 +76,7 @@ class Selection:
         return steps.join(values, on="run_id", how="inner" if of_runs else "semi", maintain_order="left")
 
     def priced_steps(self) -> pl.LazyFrame:
-        return with_costs(self.steps(), self.prices)
+        return with_costs(self.steps().drop(*MATCH_KEYS), self.prices)
 
     def priced_runs(self) -> pl.LazyFrame:
         return with_run_costs(self.runs(), self.steps(), self.prices)

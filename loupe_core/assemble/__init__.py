@@ -9,12 +9,16 @@ from loupe_core.assemble.counting import count_once
 from loupe_core.assemble.langgraph import mark_tools
 from loupe_core.assemble.names import bare
 from loupe_core.assemble.runs import describe_runs
+from loupe_core.assemble.times import run_times
+from loupe_core.assemble.trace_twins import count_across_traces, with_match_keys
 from loupe_core.assemble.tree import number_steps
 from loupe_core.schema.tables import PAYLOADS, STEPS, milliseconds_between
 from loupe_core.schema.traits import Traits
 
 # Raise this when a rule changes: the next ingest then derives `steps/` and `runs/` again.
-ASSEMBLER_VERSION = 1
+ASSEMBLER_VERSION = 2
+
+_MODEL = pl.coalesce("response_model", "request_model").alias("model")
 
 
 class Assembled(NamedTuple):
@@ -25,24 +29,28 @@ class Assembled(NamedTuple):
 def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     """Derive the `STEPS` and `RUNS` rows of some runs from all of their `SPANS` rows."""
     stored = spans.filter(pl.col("record") != "log").drop(*PAYLOADS, "source").collect()
-    stored = _lightened(stored)
+    stored = _for_speed(stored)
     records = best_copies(stored)
     is_step = pl.col("record") == "span"
+    steps, others = records.filter(is_step), records.filter(~is_step)
 
-    steps = count_once(number_steps(mark_tools(records.filter(is_step), traits))).with_columns(
+    steps = with_match_keys(count_once(number_steps(mark_tools(steps, traits))))
+    times = run_times(steps, others, traits)
+    steps = steps.join(times.select("run_id", run_started_at="started_at"), on="run_id", maintain_order="left")
+    steps = count_across_traces(steps.with_columns(_MODEL)).with_columns(
+        _MODEL,  # A call may have taken it from its twin.
         name=pl.coalesce("name", "kind"),
         tool=pl.when(pl.col("kind") == "tool").then(pl.coalesce("tool", bare("name"), "kind")),
-        model=pl.coalesce("response_model", "request_model"),
         duration_ms=milliseconds_between("started_at", "ended_at"),
     )
     formats = stored.select("run_id", "format").unique()
-    runs = describe_runs(steps, records.filter(~is_step), formats=formats, traits=traits)
-    of_run = runs.select("agent", run_id=pl.col("id").cast(steps["run_id"].dtype), run_started_at="started_at")
+    runs = describe_runs(times, steps, others, formats=formats, traits=traits)
+    of_run = runs.select("agent", run_id=pl.col("id").cast(steps["run_id"].dtype))
     steps = steps.drop("agent").join(of_run, on="run_id", maintain_order="left")
     return Assembled(steps.select(STEPS.names()).cast(STEPS), runs)
 
 
-def _lightened(spans: pl.DataFrame) -> pl.DataFrame:
+def _for_speed(spans: pl.DataFrame) -> pl.DataFrame:
     """The same values, quicker to sort and join: run ids as an enum in their order, and empty columns as literals."""
     empty = (pl.lit(None, column.dtype).alias(column.name) for column in spans if not column.count())
     return spans.with_columns(empty).with_columns(pl.col("run_id").cast(pl.Enum(spans["run_id"].unique().sort())))

@@ -4,16 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import msgspec
 import polars as pl
 
-from loupe_core.assemble.names import bare
-from loupe_core.assemble.node import Node
+from loupe_core.assemble.node import Node, edit_as_nodes
 from loupe_core.assemble.twins import Sibling, merge_twins
 from loupe_core.schema.tables import HAS_USAGE, IS_RETRIEVAL, USAGE
 
-_FIELDS = Node.__struct_fields__
-_TIMES = ("started_at", "ended_at")
 _HANDOFF = "transfer_to_agent"
 
 
@@ -32,7 +28,7 @@ def count_once(steps: pl.DataFrame) -> pl.DataFrame:
     doubtful = steps.filter(in_doubt)
     if doubtful.is_empty():
         return steps
-    return pl.concat([steps.filter(~in_doubt), _recount(doubtful)]).sort("run_id", "idx")
+    return pl.concat([steps.filter(~in_doubt), edit_as_nodes(doubtful, _recount)]).sort("run_id", "idx")
 
 
 def _runs_in_doubt(steps: pl.DataFrame) -> pl.Series:
@@ -48,14 +44,10 @@ def _runs_in_doubt(steps: pl.DataFrame) -> pl.Series:
     return pl.concat([found["run_id"] for found in (parents, totals, tools, scopes, ids)]).unique()
 
 
-def _recount(steps: pl.DataFrame) -> pl.DataFrame:
-    facts = steps.with_columns(pl.col(_TIMES).cast(pl.Int64), tool=pl.coalesce("tool", bare("name"))).select(_FIELDS)
-    nodes = [Node(*row) for row in facts.iter_rows()]
+def _recount(nodes: Sequence[Node]) -> None:
     starts = [row for row, node in enumerate(nodes) if node.idx == 0]
     for start, end in zip(starts, [*starts[1:], len(nodes)], strict=True):
         _count_run(nodes[start:end])
-    columns = dict(zip(_FIELDS, zip(*map(msgspec.structs.astuple, nodes), strict=True), strict=True))
-    return steps.with_columns(pl.DataFrame(columns, schema=facts.schema).drop(*_TIMES, "tool"))
 
 
 @dataclass(slots=True)

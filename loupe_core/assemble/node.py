@@ -1,7 +1,11 @@
 """A step as the counting rules see it."""
 
-import msgspec
+from collections.abc import Callable, Sequence
 
+import msgspec
+import polars as pl
+
+from loupe_core.assemble.names import bare
 from loupe_core.schema.tables import USAGE
 
 _IDENTITY = ("call_id", "request_model", "response_model", "provider", "service_tier")
@@ -63,6 +67,16 @@ class Node(msgspec.Struct, eq=False, gc=False):
     @property
     def _cached(self) -> int:
         return (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
+
+def edit_as_nodes(steps: pl.DataFrame, edit: Callable[[Sequence[Node]], None]) -> pl.DataFrame:
+    """`steps`, with the changes that `edit` makes to a node for each of them."""
+    fields, times = Node.__struct_fields__, ("started_at", "ended_at")
+    facts = steps.with_columns(pl.col(times).cast(pl.Int64), tool=pl.coalesce("tool", bare("name"))).select(fields)
+    nodes = [Node(*row) for row in facts.iter_rows()]
+    edit(nodes)
+    columns = dict(zip(fields, zip(*map(msgspec.structs.astuple, nodes), strict=True), strict=True))
+    return steps.with_columns(pl.DataFrame(columns, schema=facts.schema).drop(*times, "tool"))
 
 
 def _with_part(whole: int | None, known: int, part: int, twins_whole: int | None) -> int | None:

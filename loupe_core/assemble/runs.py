@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from loupe_core.assemble.names import bare
+from loupe_core.assemble.tops import agent_name, top_steps
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, RUNS, milliseconds_between
 from loupe_core.schema.traits import Trait, Traits, has_trait
@@ -12,16 +12,18 @@ _COUNTS = ("steps", "llm_calls", "tool_calls", "tool_errors", "total_input_token
 _FAILED = pl.col("error").is_not_null()
 
 
-def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame, traits: Traits) -> pl.DataFrame:
+def describe_runs(
+    times: pl.DataFrame, steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame, traits: Traits
+) -> pl.DataFrame:
     """`others` are the run-level records, and `formats` says in which formats each run has arrived."""
     step_rows, other_rows = steps.lazy(), others.lazy()
-    runs = _extents(step_rows, other_rows, traits)
+    runs = times.lazy()
     for part in (
         _facts(step_rows, other_rows),
         _tags(step_rows, other_rows, formats.lazy().filter(has_trait(traits, Trait.TAGS_RUNS))),
         _totals(step_rows),
         _main_models(step_rows),
-        _tops(step_rows),
+        top_steps(step_rows),
         other_rows.filter(record="run_end").select("run_id", end_failed=_FAILED),
     ):
         runs = runs.join(part, on="run_id", how="left")
@@ -37,7 +39,7 @@ def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.Data
             pl.col("trivial").fill_null(False),
             id="run_id",
             name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", pl.col("run_id").cast(pl.String)),
-            agent=_agent(),
+            agent=agent_name(),
             duration_ms=milliseconds_between("started_at", "ended_at"),
             status=pl.when(pl.when(states_end).then(failed.fill_null(True)).otherwise(any_error))
             .then(pl.lit("error"))
@@ -57,33 +59,6 @@ def describe_runs(steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.Data
     )
 
 
-def _agent() -> pl.Expr:
-    """A name that survives a model swap. Langfuse names a trace after its root, which may be `chat gpt-4o`."""
-    named_after_model = pl.col("run_name").str.contains(pl.col("top_model"), literal=True).fill_null(False)
-    return pl.coalesce(
-        pl.when(~named_after_model).then(bare("run_name")),
-        "outer_agent",
-        pl.when(~pl.col("top_is_call")).then(bare("top_name")),
-        "service",
-        pl.lit("unknown"),
-    )
-
-
-def _extents(steps: pl.LazyFrame, others: pl.LazyFrame, traits: Traits) -> pl.LazyFrame:
-    """Which runs there are, and when. A Langfuse trace row alone makes no run."""
-    columns = ("run_id", "format", "started_at", "ended_at")
-    timed = pl.concat([steps.select(columns), others.filter(pl.col("record") != "trace").select(columns)])
-    return (
-        timed.group_by("run_id")
-        .agg(
-            started_at=pl.coalesce("started_at", "ended_at").min(),
-            ended_at=pl.coalesce("ended_at", "started_at").max(),
-            states_end=has_trait(traits, Trait.RECORDS_RUN_END).any(),
-        )
-        .drop_nulls("started_at")
-    )
-
-
 def _by_authority(steps: pl.LazyFrame, others: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
     """Run-level records first, then steps in order."""
     return pl.concat([others.sort("record").select("run_id", *columns), steps.select("run_id", *columns)])
@@ -100,6 +75,7 @@ def _tags(steps: pl.LazyFrame, others: pl.LazyFrame, formats: pl.LazyFrame) -> p
 
 
 def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
+    has_twin = pl.col("twin_run_id").count() > 0
     totals = steps.group_by("run_id").agg(
         steps=pl.len(),
         llm_calls=IS_LLM_CALL.sum(),
@@ -108,7 +84,7 @@ def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
         total_input_tokens=pl.when(~IS_RETRIEVAL).then("input_tokens").sum(),
         total_output_tokens=pl.when(~IS_RETRIEVAL).then("output_tokens").sum(),
         any_error=(_FAILED & ~pl.col("replayed")).any(),
-        trivial=(pl.col("kind") == "other").all(),
+        trivial=((pl.col("kind") == "other") | (pl.col("is_call") & ~pl.col("counted") & has_twin)).all(),
         first_name=pl.col("name").first(),
     )
     tools = steps.filter(IS_TOOL_CALL).group_by("run_id").agg(tools=pl.col("tool").unique().sort())
@@ -121,24 +97,3 @@ def _main_models(steps: pl.LazyFrame) -> pl.LazyFrame:
     calls = steps.filter(IS_LLM_CALL).drop_nulls("model")
     uses = calls.group_by("run_id", "model").agg(answered=(~_FAILED).any(), calls=pl.len(), last=pl.col("idx").max())
     return uses.sort("answered", "calls", "last").group_by("run_id").agg(pl.col("model").last())
-
-
-def _tops(steps: pl.LazyFrame) -> pl.LazyFrame:
-    """The step whose end is the run's end.
-
-    It names no parent (of several such, the last to end) or, when the caller is traced elsewhere, it is the only root
-    and no model or tool call.
-    """
-    roots = steps.filter(pl.col("parent_idx").is_null())
-    under_caller = (pl.len().over("run_id") == 1) & ~pl.col("is_call") & (pl.col("kind") != "tool")
-    return (
-        roots.filter(pl.col("parent_id").is_null() | under_caller)
-        .sort(~pl.col("open"), "ended_at", "idx")
-        .group_by("run_id")
-        .agg(
-            top_name=pl.col("name").last(),
-            top_is_call=pl.col("is_call").last(),
-            top_model=pl.coalesce("request_model", "model").str.replace(r"-[\d-]{8,10}$", "").last(),
-            top_failed=pl.when(_FAILED | ~pl.col("open")).then(_FAILED).last(),
-        )
-    )

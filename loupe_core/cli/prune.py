@@ -1,7 +1,7 @@
 """`loupe prune`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from loupe_core.cli.query import query
 from loupe_core.cli.stores import open_for_changing
 from loupe_core.errors import LoupeError
 from loupe_core.reports.formatting import plural, timestamp
+
+if TYPE_CHECKING:
+    from loupe_core.pruning import PrunePlan
 
 _SHOWN = 10
 
@@ -27,38 +30,37 @@ def prune(
     tz: TzOption = "UTC",
     as_json: JsonOption = False,
 ) -> None:
-    """Delete runs from the store for good, after showing what will go.
+    """Delete runs from the store permanently, after showing which ones.
 
     \b
     loupe prune --where user=u-17
     loupe prune --where until=2026-01-01 --payloads-only --yes
     """
     from loupe_core import pruning
+    from loupe_core.store import Store, spare_space
 
+    spare_space.release(Store.at(store).root)  # On a full disk, even opening the catalog needs this space.
     target = open_for_changing(store)
-    pruned = pruning.Pruned(sources=[], remains=pruning.settle(target))
-    plan = query(pruning.plan_prune, store=store, where=where, tz=tz)
-    what = ("the content of " if payloads_only else "") + plural(len(plan.run_ids), "run")
-    if plan.run_ids:
-        note(f"This deletes {what} ({plural(plan.steps, 'step')}) for good:")
-        note(f"  started from {timestamp(plan.first, tz)} to {timestamp(plan.last, tz)} {tz}")
-        for agent, runs in plan.by_agent.items():
-            note(f"  {plural(runs, 'run')} of {agent}")
-        if plan.forks:
-            note(f"  among them {plural(plan.forks, 'fork')} of runs that pass the filter, with their messages")
-        if plan.without_steps:
-            note(f"  {plural(plan.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
-        if not yes:
-            _confirm()
-        pruned = pruning.prune(target, plan.run_ids, payloads_only=payloads_only)
-        note(f"Deleted {what}. Ingest will not bring that back.")
-        if payloads_only:
-            note(
-                "Names, tags, user and session ids and error messages stay. A prune without the flag deletes them too."
-            )
-    else:
-        note("No run passes the filter, so nothing was deleted.")
+    try:
+        remains = pruning.prepare(target)
+        pruned = pruning.Pruned(sources=[], remains=remains or [])
+        plan = query(pruning.plan_prune, store=store, where=where, tz=tz)
+        if plan.run_ids:
+            what = ("the content of " if payloads_only else "") + plural(len(plan.run_ids), "run")
+            _show(plan, what, tz)
+            if not yes:
+                _confirm()
+            pruned = pruning.prune(target, plan, payloads_only=payloads_only)
+            note(f"Deleted {what}. Ingest will not bring that back.")
+            if payloads_only:
+                note("Names, tags, user and session ids and error messages stay. A full prune deletes them too.")
+        else:
+            note("No run passes the filter, so nothing was deleted.")
+    finally:
+        spare_space.reserve(target.root)
 
+    if remains is None:
+        note("The disk was too full to read the newest traces first. Run the prune again to cover them.")
     if pruned.sources:
         note("Loupe never changes source files, and these source files still hold the runs:")
         for path in pruned.sources[:_SHOWN]:
@@ -69,8 +71,21 @@ def prune(
         note(f"{path} may still hold them, and could not be cleaned: delete it by hand.")
     if as_json:
         print_json({"runs": len(plan.run_ids), "steps": plan.steps, "sources": pruned.sources})
-    if pruned.remains:
+    if pruned.remains or remains is None:
         raise typer.Exit(1)
+
+
+def _show(plan: "PrunePlan", what: str, tz: str) -> None:
+    note(f"This permanently deletes {what} ({plural(plan.steps, 'step')}):")
+    note(f"  started from {timestamp(plan.first, tz)} to {timestamp(plan.last, tz)} {tz}")
+    for agent, runs in plan.by_agent.items():
+        note(f"  {plural(runs, 'run')} of {agent}")
+    if plan.by_inner_step:
+        note(f"  including {plural(plan.by_inner_step, 'run')} in which only some of the steps pass the filter")
+    if plan.copies:
+        note(f"  including {plural(plan.copies, 'run')} with copies of their messages (forks and twins)")
+    if plan.without_steps:
+        note(f"  {plural(plan.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
 
 
 def _confirm() -> None:

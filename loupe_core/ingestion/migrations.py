@@ -17,7 +17,7 @@ from loupe_core.importers.rereading import read_again
 from loupe_core.ingestion.deriving import derive
 from loupe_core.ingestion.executors import open_executor
 from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
-from loupe_core.store import Store, catalog, ledger
+from loupe_core.store import Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
 from loupe_core.store.files import FORMAT, NewFile, describe_records, format_of, scan_paths, write_records
 from loupe_core.store.forgetting import without_pruned
@@ -54,6 +54,7 @@ def migrate(store: Store, *, workers: int = 1, on_progress: OnProgress = ignore_
     finally:
         with suppress(LoupeError, OSError):
             tidy(root)
+    spare_space.reserve(root)
 
 
 def migrate_for_reading(

@@ -20,7 +20,7 @@ from loupe_core.ingestion.executors import open_executor
 from loupe_core.ingestion.migrations import migrate
 from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
 from loupe_core.ingestion.reading import read_pieces
-from loupe_core.store import Source, Store, catalog, ledger
+from loupe_core.store import Source, Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
 from loupe_core.store.forgetting import keep_no_content, redact_errors
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
@@ -99,6 +99,8 @@ def ingest_files(
                 derive(writer, executor, workers=slots)
                 compact(writer)
                 writer.delete_retired()
+                if run.files:
+                    spare_space.reserve(store.root)
                 if not queue:
                     return IngestReport(len(run.files), run.spans, _current_problems(writer, listing))
             time.sleep(_LOCK_PAUSE_SECONDS)

@@ -8,6 +8,7 @@ import polars as pl
 
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
+from loupe_core.schema.filter import Condition
 from loupe_core.store import Snapshot, catalog
 
 _SHOWN = ("id", "agent", "steps", "started_at")
@@ -23,14 +24,19 @@ class PrunePlan:
     last: datetime | None
     by_agent: dict[str, int]
     without_steps: int
-    forks: int
+    by_inner_step: int  # Runs that pass only because one of their steps has a value that the run itself does not.
+    copies: int  # Forks and twins of the runs that pass.
+    kept_twins: Sequence[str]  # Runs that stay, and that count a call which a deleted run recorded too.
 
 
 def plan_prune(selection: Selection) -> PrunePlan:
     if not selection.filters:
         raise LoupeError("An empty filter would prune every run. Name the runs, such as --where user=u-17.")
-    chosen = selection.runs().select(_SHOWN).collect()
-    runs = _with_forks(chosen, selection.snapshot)
+    snapshot = selection.snapshot
+    tests = (_in_any_record(one, snapshot) for one in selection.conditions)
+    chosen = snapshot.runs(*selection.bounds).filter(True, *tests).select(_SHOWN).collect()
+    twins = snapshot.steps().drop_nulls("twin_run_id").select(id="run_id", original="twin_run_id").unique().collect()
+    runs = _with_copies(chosen, twins, snapshot)
     agents = runs.group_by("agent").len().sort("len", "agent", descending=[True, False])
     everything = runs
     # One record does not state everything about its trace, so it cannot show that a value is absent.
@@ -38,9 +44,25 @@ def plan_prune(selection: Selection) -> PrunePlan:
         everything = pl.concat([runs, _traces_without_steps(selection)], how="diagonal")
     started = pl.col("started_at")
     steps, first, last = everything.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
-    ids = everything["id"].to_list()
-    by_agent = dict(agents.iter_rows())
-    return PrunePlan(ids, steps, first, last, by_agent, len(ids) - runs.height, forks=runs.height - chosen.height)
+    return PrunePlan(
+        run_ids=everything["id"].to_list(),
+        steps=steps,
+        first=first,
+        last=last,
+        by_agent=dict(agents.iter_rows()),
+        without_steps=everything.height - runs.height,
+        by_inner_step=chosen.height - selection.runs().select(pl.len()).collect().item(),
+        copies=runs.height - chosen.height,
+        kept_twins=sorted(set(twins.join(runs, on="id")["original"]) - set(runs["id"])),
+    )
+
+
+def _in_any_record(condition: Condition, snapshot: Snapshot) -> pl.Expr:
+    """A run has one user, but its steps may name others. An erasure must find those too."""
+    if condition.excludes or not condition.dimension.is_stated:
+        return condition.test()
+    ids = snapshot.spans().filter(condition.test()).select("run_id").unique().collect(engine="streaming")
+    return condition.test() | pl.col("id").is_in(ids["run_id"].implode())
 
 
 def _traces_without_steps(selection: Selection) -> pl.DataFrame:
@@ -54,11 +76,12 @@ def _traces_without_steps(selection: Selection) -> pl.DataFrame:
     return chosen.select(id="run_id", started_at=started).unique("id").collect()
 
 
-def _with_forks(runs: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
-    """A fork holds copies of its parent's messages, under a later date and without its user."""
-    forks = snapshot.runs().drop_nulls("forked_from_step").select(*_SHOWN, "parent_run_id").collect()
+def _with_copies(runs: pl.DataFrame, twins: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Forks and twins hold copies of a run's messages, often without its user."""
+    forks = snapshot.runs().drop_nulls("forked_from_step").select("id", original="parent_run_id").collect()
+    copies = snapshot.runs().select(_SHOWN).join(pl.concat([forks, twins]).lazy(), on="id").collect()
     while True:
-        children = forks.join(runs, left_on="parent_run_id", right_on="id", how="semi").join(runs, on="id", how="anti")
-        if children.is_empty():
+        found = copies.join(runs, left_on="original", right_on="id", how="semi").join(runs, on="id", how="anti")
+        if found.is_empty():
             return runs
-        runs = pl.concat([runs, children.select(_SHOWN)])
+        runs = pl.concat([runs, found.select(_SHOWN).unique()])

@@ -1,4 +1,4 @@
-"""Delete runs, or just their content, for good."""
+"""Delete runs, or just their content, permanently."""
 
 import time
 from collections.abc import Sequence
@@ -8,15 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from loupe_core.errors import LoupeError
-from loupe_core.ingestion.deriving import derive
 from loupe_core.ingestion.discovery import discover
-from loupe_core.ingestion.executors import InProcess
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.ingestion.receiver.inbox import Inbox
+from loupe_core.pruning.choosing import PrunePlan
 from loupe_core.schema.tables import TABLES
-from loupe_core.store import Store, catalog, ledger
-from loupe_core.store.files import File, NewFile, scan, without_runs, write_records
-from loupe_core.store.forgetting import redact_errors, remember_pruned, without_pruned
+from loupe_core.store import Store, catalog, ledger, spare_space
+from loupe_core.store.files import scan, without_runs, write_records
+from loupe_core.store.forgetting import pruned_runs, redact_errors, remember_pruned, without_pruned
 from loupe_core.store.location import CATALOG, DAMAGED
 from loupe_core.store.writer import Writer, tidy, writing
 
@@ -32,7 +31,12 @@ class Pruned:
 
 
 def settle(store: Store) -> list[Path]:
-    """Finish what writers have begun, so that a filter sees all the store holds. Return the files that will not go."""
+    """Finish the work that writers have begun, so that a filter sees all that the store holds.
+
+    Return the files that may hold pruned runs and could not be deleted.
+    """
+    with store.naming_damage(), writing(store.root) as writer:
+        _rewrite(writer, pruned_runs(store.root).to_list(), payloads_only=False)  # What an interrupted prune left.
     inbox = Inbox(store)
     segments = [Path(found.path) for found in discover([inbox.folder]).files]
     deadline = time.monotonic() + _INBOX_SECONDS
@@ -45,13 +49,28 @@ def settle(store: Store) -> list[Path]:
         time.sleep(0.2)
 
 
-def prune(store: Store, run_ids: Sequence[str], *, payloads_only: bool = False) -> Pruned:
-    """The ids are noted first and the runs leave reports last, so an interrupted prune can be run again."""
+def prepare(store: Store) -> list[Path] | None:
+    """`settle`, or None if the disk is too full for that. The prune can still free space."""
+    spare_space.release(store.root)
+    try:
+        return settle(store)
+    except (OSError, LoupeError):
+        if not spare_space.is_nearly_full(store.root):
+            raise
+        tidy(store.root)
+        return None
+    finally:
+        spare_space.release(store.root)
+
+
+def prune(store: Store, plan: PrunePlan, *, payloads_only: bool = False) -> Pruned:
+    """The ids are saved first and the runs leave reports last, so an interrupted prune can be run again."""
     with store.naming_damage(), writing(store.root) as writer:
-        derive(writer, InProcess(), workers=1)  # So that no rewritten file is one that still waits to be assembled.
-        remember_pruned(store.root, run_ids, payloads_only=payloads_only)
+        remember_pruned(store.root, plan.run_ids, payloads_only=payloads_only)
+        stored_as = _rewrite(writer, plan.run_ids, payloads_only=payloads_only)
+        if plan.kept_twins:
+            writer.mark_pending(catalog.files_of(writer.db, plan.kept_twins))
         _redact_ledger(writer)
-        stored_as = _rewrite(writer, run_ids, payloads_only=payloads_only)
         sources = {Path(path) for paths in ledger.holding(writer.db, stored_as).values() for path in paths}
     remains = settle(store)
     return Pruned(sorted(filter(Path.exists, sources)), remains)
@@ -68,21 +87,21 @@ def _redact_ledger(writer: Writer) -> None:
 
 
 def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool) -> set[str]:
-    """Replace the files that hold the runs, and return the sources that their spans name."""
+    """Replace the files that hold the runs, and return the sources that their records name."""
     root = writer.root
-    added: list[NewFile] = []
-    retired: list[File] = []
+    holders, pending = catalog.files_of(writer.db, run_ids), set(catalog.pending_files(writer.db))
+    parts = [file for file in holders if file.is_part]
     sources: set[str] = set()
-    for file, held in catalog.files_of(writer.db, run_ids).items():
-        if not file.is_part:
-            (table,) = file.tables
-            rows = scan(root, table, [file]).collect()
-            sources.update(rows.filter(pl.col(TABLES[table].run_key).is_in(held))["source"].unique())
-            added += write_records(root, table, without_pruned(root, rows))
-        elif payloads_only:
-            continue
-        else:
-            added += without_runs(root, file, held)
-        retired.append(file)
-    writer.commit(added=added, retired=retired)
+    # One record file at a time, and each is deleted at once: the next one may need its space.
+    for file in (file for file in holders if not file.is_part):
+        (table,) = file.tables
+        rows = scan(root, table, [file]).collect()
+        sources.update(rows.filter(pl.col(TABLES[table].run_key).is_in(holders[file]))["source"].unique())
+        kept = write_records(root, table, without_pruned(root, rows))
+        # Runs that stay are assembled again, because their steps have copies of what is removed.
+        writer.commit(added=kept, pending=payloads_only or file in pending, retired=[file])
+        writer.delete_retired(grace=0)
+    if parts and not payloads_only:
+        writer.commit(added=[new for part in parts for new in without_runs(root, part, holders[part])], retired=parts)
+        writer.delete_retired(grace=0)
     return sources

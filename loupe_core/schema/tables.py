@@ -27,6 +27,9 @@ SPANS = pl.Schema(
     | {"source": pl.String(), "importer_version": pl.Int32()}
 )
 
+# Internal: what a counted call said about itself, for matching it with a trace that arrives later.
+MATCH_KEYS = {"match_service": pl.String(), "match_scope": pl.String(), "match_counts": pl.Int64()}
+
 STEPS = pl.Schema(
     {
         "run_id": pl.String(),
@@ -51,6 +54,9 @@ STEPS = pl.Schema(
         # Why the span, or its usage, is left out: twin, wrapper, totals or replayed. Null when nothing is.
         "left_out": pl.String(),
         "twin_of": pl.Int32(),  # For a twin, the idx of the step that counts in its place.
+        "twin_run_id": pl.String(),  # For a twin of a call in another run, that run.
+        "call_id": pl.String(),
+        **MATCH_KEYS,
         # Copied from the run, so that the usual filters and groupings need no join.
         "agent": pl.String(),
         "run_started_at": TIME,
@@ -79,8 +85,9 @@ RUNS = pl.Schema(
         "parent_run_id": pl.String(),
         "forked_from_step": pl.Int64(),
         **dict.fromkeys(LABELS, pl.String()),
-        # Nothing but `other` steps, such as a health check: left out of latency, failure rates and comparisons.
+        # Only `other` steps, such as a health check, or twins of another run's calls. Left out of latency and rates.
         "trivial": pl.Boolean(),
+        "far_off_steps": pl.Int64(),  # Steps with a wrong clock, which do not set the run's times.
     }
 )
 

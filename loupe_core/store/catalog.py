@@ -83,7 +83,7 @@ def has_records(root: Path) -> bool:
 
 
 def _uri(path: Path) -> str:
-    """SQLite creates its log beside the catalog, even to read. Where it cannot, and there is no log, do without."""
+    """SQLite creates a log beside the catalog even to read it. In a read-only folder with no log, it needs none."""
     is_frozen = not is_writable(path.parent) and not path.with_name(f"{path.name}-wal").exists()
     return path.absolute().as_uri() + ("?immutable=1" if is_frozen else "")
 

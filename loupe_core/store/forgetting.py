@@ -16,6 +16,7 @@ from loupe_core.store.ledger import Source
 from loupe_core.store.location import NO_CONTENT, PRUNED
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
+_ERROR_NOT_KEPT = "The tool reported an error in its output, which this store does not keep."
 _CHECKSUM_KEY = "loupe.crc32"
 _QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quote mark to the last. The text may end in an ellipsis.
 
@@ -65,7 +66,8 @@ def without_pruned(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
 def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr) -> pl.DataFrame:
     """Any attribute or event may quote a message, so the whole payload is removed."""
     spans = spans.filter(~(chosen & (pl.col("record") == "log")))
-    return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)))
+    error = pl.when(chosen & pl.col("error_is_content")).then(pl.lit(_ERROR_NOT_KEPT)).otherwise("error")
+    return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)), error=error)
 
 
 def _pruned(root: Path) -> pl.DataFrame:

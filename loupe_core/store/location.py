@@ -15,10 +15,10 @@ PRUNED = "pruned.parquet"
 NO_CONTENT = "no-content"
 INBOX = "inbox"
 DAMAGED = "damaged"
+SPARE_SPACE = "spare-space"
 OWN_NAMES = frozenset(
-    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, *TABLES}
-)
-
+    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, SPARE_SPACE}
+).union(TABLES)
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 

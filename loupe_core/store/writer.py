@@ -90,6 +90,12 @@ class Writer:
             self.db.execute("UPDATE files SET pending = 1 WHERE tables = 'spans' AND retired_at IS NULL")
             self.db.execute("UPDATE state SET assembler_version = ?", [assembler_version])
 
+    def mark_pending(self, files: Iterable[File]) -> None:
+        """The next `derive` assembles the runs of these span files again."""
+        with self.transaction():
+            names = ([file.name] for file in files if "spans" in file.tables)
+            self.db.executemany("UPDATE files SET pending = 1 WHERE name = ?", names)
+
     def delete_retired(self, *, grace: float = GRACE_SECONDS) -> list[Path]:
         """Delete retired files. Return those that could not be deleted, such as open ones on Windows."""
         deleted, stuck = [], []

@@ -43,7 +43,7 @@ def test_order_and_repeats_do_not_matter_and_parents_come_first(spans, random):
     assert steps.select((pl.col("idx") == pl.int_range(pl.len()).over("run_id")).all()).item()
     assert steps.filter(pl.col("parent_idx") >= pl.col("idx")).is_empty()
     twins = steps.join(steps, left_on=["run_id", "twin_of"], right_on=["run_id", "idx"])
-    assert twins["counted_right"].all()
+    assert (twins["counted_right"] | twins["twin_run_id_right"].is_not_null()).all()
     assert not twins["counted"].any()
 
 

@@ -37,6 +37,12 @@ def test_outcome_and_status(spans, outcome, status):
     [
         ([root(agent="inner", run_name="checkout")], "checkout"),
         ([root(agent="outer"), span("sub", "root", kind="agent", agent="inner")], "outer"),
+        ([root(name="planner"), span("sub", "root", kind="agent", agent="inner")], "planner"),
+        ([root(name="invoke_agent"), call("c", agent="named below")], "named below"),
+        ([root(name="Agent workflow"), span("sub", "root", kind="agent", agent="travel")], "travel"),
+        ([root(name="POST /chat", kind="other"), span("sub", "root", kind="agent", agent="inner")], "inner"),
+        ([call("job", None, end=9), call("a", "job"), call("b", "job", start=3, end=4)], "job"),
+        ([call("chat gpt-4o", None, service="shop"), *(call(one, "chat gpt-4o") for one in "ab")], "shop"),
         ([root(name="invoke_agent planner", service="shop")], "planner"),
         ([call("chat gpt-4o", None, service="shop")], "shop"),
         ([call("chat gpt-4o", None, service="shop", run_name="chat gpt-4o")], "shop"),

@@ -2,9 +2,12 @@
 
 import io
 import json
+import secrets
+import shutil
 import sqlite3
+import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
@@ -26,6 +29,7 @@ from tests.support.storage import (
     live_files,
     otlp_call,
     otlp_line,
+    otlp_span,
     run_ids,
     runs,
 )
@@ -131,7 +135,7 @@ def test_no_content_stores_the_same_numbers_and_is_remembered(traces, store, tmp
 def test_it_shows_what_will_go_and_asks(store, monkeypatch, answer):
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     result = prune(store)
-    assert "This deletes 3 runs (2 steps)" in result.err
+    assert "This permanently deletes 3 runs (2 steps)" in result.err
     expected = (0, OTHER_RUNS) if answer == "y\n" else (2, sorted(ADAS_RUNS + OTHER_RUNS))
     assert (result.status, run_ids(store)) == expected
 
@@ -258,6 +262,80 @@ def test_forks_go_with_the_run_whose_messages_they_copy(traces, store, flags):
 
     forks = fork("f1", "lf-ada", SECRET), fork("f2", "f1", SECRET), fork("f3", "lf-bob", KEPT)
     ingest(write(traces / "forks.jsonl", *forks), store)
-    assert "2 forks" in prune(store, "--yes", *flags).err
+    assert "2 runs with copies" in prune(store, "--yes", *flags).err
     assert not files_holding(store, SECRET)
     assert KEPT in str(open_store(store).trace("f3"))
+
+
+@pytest.fixture
+def behind_a_gateway(tmp_path):
+    """The run's user is a service account. Only its model call names Ada."""
+    spans = otlp_span(1, 1, user__id="gateway"), otlp_call(1, 2, parent=1, user__id="ada", events=[SECRET])
+    (tmp_path / "a.jsonl").write_text(otlp_line(*spans) + otlp_of("bob", 2, KEPT))
+    ingest(tmp_path / "a.jsonl", tmp_path / "store")
+    return tmp_path / "store"
+
+
+def test_it_finds_a_user_whom_only_an_inner_step_names(behind_a_gateway):
+    assert "1 run in which only some of the steps pass" in prune(behind_a_gateway, "--yes").err
+    assert run_ids(behind_a_gateway) == [f"{2:032x}"]
+    assert not files_holding(behind_a_gateway, SECRET)
+
+
+def test_an_interrupted_prune_is_finished_although_the_matching_step_is_gone(behind_a_gateway, monkeypatch):
+    def fail(*arguments):
+        raise OSError("interrupted")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("loupe_core.pruning.deleting.without_runs", fail)
+        assert prune(behind_a_gateway, "--yes").status == 2
+    assert prune(behind_a_gateway, "--yes").status == 0
+    assert run_ids(behind_a_gateway) == [f"{2:032x}"]
+
+
+@pytest.mark.parametrize("content_is_stored_first", [True, False])
+def test_an_error_that_quotes_a_tools_output_goes_with_the_content(tmp_path, content_is_stored_first):
+    def failed_tool(span, status):
+        result = {"gen_ai__operation__name": "execute_tool", "gen_ai__tool__call__result": SECRET}
+        return otlp_span(1, span, user__id="ada", **result) | {"status": {"code": 2, "message": status}}
+
+    (tmp_path / "a.jsonl").write_text(otlp_line(failed_tool(1, ""), failed_tool(2, "HTTP 503")))
+    store = tmp_path / "store"
+    ingest(tmp_path / "a.jsonl", store, content=content_is_stored_first)
+    if content_is_stored_first:
+        assert open_store(store).trace(f"{1:032x}").steps[0].error == SECRET
+        prune(store, "--yes", "--payloads-only")
+
+    errors = [step.error for step in open_store(store).trace(f"{1:032x}").steps]
+    assert errors == ["The tool reported an error in its output, which this store does not keep.", "HTTP 503"]
+    assert not files_holding(store, SECRET)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk]
+    if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
+        pytest.skip("Mounting a small disk needs root on Linux.")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_it_frees_a_disk_that_is_completely_full(small_disk, tmp_path):
+    def of_user(user, number):
+        return run(f"{user}-{number}", llm(input=secrets.token_hex(20_000)), user=user)
+
+    store = small_disk / "store"
+    for number in range(3):
+        traces = (of_user(user, f"{number}-{n}") for user in ("ada", "ada2", "bob") for n in range(5))
+        ingest(write(tmp_path / f"{number}.jsonl", *traces), store)
+    with suppress(OSError), (small_disk / "other").open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+    assert shutil.disk_usage(small_disk).free == 0
+
+    result = prune(store, "--yes", where="user=ada,user=ada2")
+
+    assert result.status == 0, result.err
+    assert len(run_ids(store)) == 15
+    assert shutil.disk_usage(small_disk).free > 500_000
