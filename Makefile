@@ -7,7 +7,7 @@ demo: .venv/.product
 	$(BIN)/loupe demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

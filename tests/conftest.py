@@ -1,14 +1,31 @@
-import os
+import gc
 from datetime import UTC, datetime
 
 import pytest
 from hypothesis import settings
 
 from loupe_core import ingest
-from tests.support import browser as browsers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Workers take whole files in order. With the slow ones first, the workers end together.
+_SLOW_FIRST = ("tests/browser/", "tests/store/", "tests/test_shared_cases.py", "tests/assemble/", "tests/ingestion/")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make a million objects that live to the end. Keep the garbage collector from visiting them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in _SLOW_FIRST])
 
 
 @pytest.fixture(autouse=True)
@@ -27,22 +44,3 @@ def demo_store(tmp_path_factory):
     write_demo(folder / "traces", now=datetime(2026, 12, 15, tzinfo=UTC))
     assert not ingest(folder / "traces", folder / "store").problems
     return folder / "store"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not browsers.CHROMIUM:
-        missing = "Browser tests need Chromium: put it on the PATH, or name it in LOUPE_CHROMIUM."
-        (pytest.fail if os.environ.get("LOUPE_REQUIRE_BROWSER") else pytest.skip)(missing)
-    with browsers.chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if the page shows an exception at its end."""
-    page = browsers.new_page(browser)
-    yield page
-    shown = page.get_by_test_id("stException").all_inner_texts()
-    page.context.close()
-    assert not shown

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from loupe_core import ingest, open_store
 from tests.benchmarks.workload import write_traces
-from tests.support.browser import chromium, new_page, serve
+from tests.support.browser import chromium, new_page, serve_in_new_process
 from tests.support.cli import COMMAND
 
 TURNS = {"short": 5, "long": 5_000, "huge": 49_999}  # A run has two steps a turn, and two more.
@@ -55,7 +55,7 @@ def fill(store, traces, *, loads):
 
 
 def measure_pages(store, ids):
-    with serve("--store", store, stderr=subprocess.DEVNULL) as url, chromium() as browser:
+    with serve_in_new_process("--store", store, stderr=subprocess.DEVNULL) as url, chromium() as browser:
         page = new_page(browser)
         page.set_default_timeout(120_000)
 

@@ -16,7 +16,7 @@ import psutil
 from loupe_core.reports import formatting
 from tests.benchmarks.harness import REPEATS, TEN_MILLION_STEPS, report, seconds
 from tests.benchmarks.memory import resident_megabytes
-from tests.support.browser import chromium, new_page, serve
+from tests.support.browser import chromium, new_page, serve_in_new_process
 
 # Each page's path, and what its script draws last.
 PAGES = {
@@ -56,7 +56,10 @@ def first_visit(browser, name, memory):
     """The seconds for the server's start, the first visit, one agent's view, a reload, and a second browser."""
     path, last = PAGES[name]
     start = time.perf_counter()
-    with serve("--store", TEN_MILLION_STEPS.store, stderr=subprocess.DEVNULL) as url, sampling_memory(memory):
+    with (
+        serve_in_new_process("--store", TEN_MILLION_STEPS.store, stderr=subprocess.DEVNULL) as url,
+        sampling_memory(memory),
+    ):
         started = time.perf_counter() - start
         page = new_page(browser)
         visits = [seconds(visit, page, f"{url}/{path}{query}", last) for query in ("", "?agent=support-bot", "")]

@@ -20,7 +20,7 @@ import psutil
 
 from loupe_core import open_store
 from loupe_core.store import Store
-from tests.support.browser import eventually, serve
+from tests.support.browser import eventually, serve_in_new_process
 from tests.support.records import jsonl, llm, run
 from tests.support.storage import files_on_disk, live_files, otlp_call, otlp_line, stored_records
 
@@ -61,7 +61,7 @@ class Soaked:
 def soak(folder, *, seconds):
     traces, store = folder / "traces", folder / "store"
     traces.mkdir()
-    with serve(traces, "--store", store) as url, ThreadPoolExecutor(WRITERS + READERS + 1) as pool:
+    with serve_in_new_process(traces, "--store", store) as url, ThreadPoolExecutor(WRITERS + READERS + 1) as pool:
         (server,) = (child for child in psutil.Process().children() if str(store) in child.cmdline())
         writers = [pool.submit(_write, traces / f"agent{number}.jsonl", seconds) for number in range(WRITERS)]
 

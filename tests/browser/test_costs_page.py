@@ -10,14 +10,9 @@ from loupe_core.reports.formatting import usd
 from tests.support.browser import serve
 from tests.support.cli import loupe
 from tests.support.months import at, chat, priced_store, runs
+from tests.support.person import choose, download, metric
 
 NOVEMBER = "since=2026-11-01,until=2026-12-01"
-
-
-@pytest.fixture(scope="module")
-def site(demo_store):
-    with serve("--store", demo_store) as url:
-        yield url
 
 
 @pytest.fixture(scope="module")
@@ -25,27 +20,11 @@ def review(demo_store):
     return loupe("costs", "--store", demo_store, "--month", "2026-11", "--json").json
 
 
-def choose(page, label, option):
-    """A scroll closes an open list, and its event comes a frame late. So the page comes to rest before the click."""
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    box = page.get_by_role("combobox", name=label)
-    box.scroll_into_view_if_needed()
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    box.click()
-    page.get_by_role("option", name=option).click()
-
-
 def spend(page):
-    return page.get_by_test_id("stMetric").filter(has_text="Spend").get_by_test_id("stMetricValue")
+    return metric(page, "Spend")
 
 
-def download(page, label):
-    with page.expect_download() as started:
-        page.get_by_role("button", name=label).click()
-    return started.value
-
-
-def test_overview_costs_run_page_summary_and_sql_agree_to_the_cent(page, site, demo_store, review):
+def test_overview_costs_run_page_summary_and_sql_agree_to_the_cent(page, demo, demo_store, review):
     def ask(*arguments):
         return loupe(*arguments, "--store", demo_store, "--json").json
 
@@ -59,7 +38,7 @@ def test_overview_costs_run_page_summary_and_sql_agree_to_the_cent(page, site, d
     assert ask("sql", "select sum(total_cost_usd) as usd from runs") == [{"usd": both_months}]
 
     for path in ("/?since=2026-11-01&until=2026-12-01", "/costs?month=2026-11"):
-        page.goto(site + path)
+        page.goto(demo + path)
         expect(spend(page)).to_have_text(usd(review["cost_usd"]))
 
     run_id, cost = next(iter(review["dearest_runs"].items()))
@@ -70,8 +49,8 @@ def test_overview_costs_run_page_summary_and_sql_agree_to_the_cent(page, site, d
     expect(page.get_by_text(usd(cost), exact=True).first).to_be_visible()
 
 
-def test_the_url_holds_the_month_the_filter_and_the_other_model(page, site, review):
-    page.goto(f"{site}/costs?since=2026-11-20")
+def test_the_url_holds_the_month_the_filter_and_the_other_model(page, demo, review):
+    page.goto(f"{demo}/costs?since=2026-11-20")
     expect(spend(page)).to_have_text(usd(review["cost_usd"]))
     expect(page.get_by_text(re.compile("support-bot .* of its calls to gpt-4.1"))).to_be_visible()
     expect(page.locator(".waterfalllayer .point")).to_have_count(9)
@@ -91,20 +70,19 @@ def test_the_url_holds_the_month_the_filter_and_the_other_model(page, site, revi
         expect(page).to_have_url(re.compile(term))
 
 
-def test_the_downloads_match_the_page_and_the_report_needs_no_network(page, site, review, tmp_path):
-    page.goto(f"{site}/costs?month=2026-11")
+def test_the_downloads_match_the_page_and_the_report_needs_no_network(page, requested, demo, review, tmp_path):
+    page.goto(f"{demo}/costs?month=2026-11")
     with download(page, "CSV").path().open(encoding="utf-8", newline="") as file:
         assert sum(float(row["cost_usd"] or 0) for row in csv.DictReader(file)) == pytest.approx(review["cost_usd"])
 
     report = download(page, "Report")
     assert report.suggested_filename == "llm-spend-2026-11.html"
     report.save_as(saved := tmp_path / "report.html")
-    requested = []
-    page.on("request", lambda request: requested.append(request.url))
+    requested.clear()
     page.goto(saved.as_uri())
     expect(page.locator(".cards strong").first).to_have_text(usd(review["cost_usd"]))
     expect(page.get_by_role("img", name="The change in spend").locator("rect")).to_have_count(9)
-    assert [url for url in requested if not url.startswith(site)] == [saved.as_uri()]
+    assert [url for url in requested if not url.startswith(demo)] == [saved.as_uri()]
 
 
 def test_names_stay_text_and_mistakes_get_a_sentence(page, tmp_path):

@@ -10,11 +10,10 @@ import pytest
 from playwright.sync_api import expect
 
 from loupe_app import explorer
-from loupe_core.reports import formatting, ingest
-from tests.support.browser import new_page, serve
+from loupe_core import ingest
+from loupe_core.reports import formatting
 from tests.support.conversations import Agent, said
 from tests.support.records import llm, run, step, tool, write
-from tests.support.stores import store_of
 
 MARKUP = '<img src="x" onerror="document.title=1"> **bold** ![](x.png)'
 LOOKUPS = [("track", number, f"parcel {number}") for number in range(6)]
@@ -57,35 +56,17 @@ def runs():
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("explorer")
-
-
-@pytest.fixture(scope="module")
-def site(folder):
-    store_of(folder, runs())
-    with serve("--store", folder / "store") as url:
-        yield url
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    """One tab for all tests, whose cache keeps Streamlit's scripts."""
-    return new_page(browser, permissions=["clipboard-read", "clipboard-write"])
+def site(serve_runs):
+    return serve_runs(runs())
 
 
 @pytest.fixture
-def visit(tab, site):
-    errors = []
-    tab.on("pageerror", lambda error: errors.append(error))
-
+def visit(page, site):
     def open_page(path):
-        tab.goto(site + path)
-        return tab
+        page.goto(site.url + path)
+        return page
 
-    yield open_page
-    assert not errors
-    assert not tab.get_by_test_id("stException").all_inner_texts()
+    return open_page
 
 
 def row(page, idx):
@@ -160,14 +141,14 @@ def test_the_url_names_the_step_by_its_span_id(visit):
     expect_step(page, 2)
 
 
-def test_a_late_top_step_renumbers_the_run_but_keeps_the_chosen_step_and_the_keys(visit, folder):
+def test_a_late_top_step_renumbers_the_run_but_keeps_the_chosen_step_and_the_keys(visit, site):
     start, top, *steps, end = run("growing", llm(0, 1), tool("chosen", 1, 2), llm(2, 3), agent="grower")
-    ingest(write(folder / "early.jsonl", [start, *steps]), folder / "store")
+    ingest(write(site.traces / "early.jsonl", [start, *steps]), site.store)
     page = visit("/run?id=growing")
     row(page, 1).click()
     expect_step(page, 1)
 
-    ingest(write(folder / "late.jsonl", [top, end]), folder / "store")
+    write(site.traces / "late.jsonl", [top, end])
     expect_step(page, 2)
     expect(page.locator(".step_panel h2")).to_have_text("chosen")
     page.keyboard.press("ArrowDown")
@@ -270,7 +251,7 @@ def test_a_diff_with_an_unknown_run_offers_partners(visit):
     expect(page.locator(".diff_title h1")).to_contain_text("Differs from step 12")
 
 
-def test_the_browser_writes_numbers_as_python_does(tab):
+def test_the_browser_writes_numbers_as_python_does(page):
     source = Path(explorer.__file__).with_name("js").joinpath("format.js").read_text(encoding="utf-8")
     times = [
         0,
@@ -292,7 +273,7 @@ def test_the_browser_writes_numbers_as_python_does(tab):
     ]
     amounts = [0, 1e-9, 0.00021, 0.00125, 0.0999, 0.1, 0.125, 1.005, 1234.567]
     script = "[times.map(duration), amounts.map((usd) => cost(usd, 0))]"
-    written = tab.evaluate(
+    written = page.evaluate(
         f"([times, amounts]) => {{ {source.replace('export ', '')}; return {script} }}", [times, amounts]
     )
     assert written == [list(map(formatting.duration, times)), list(map(formatting.usd, amounts))]

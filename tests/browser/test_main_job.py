@@ -8,15 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import new_page, serve
+from tests.support.person import choose, metric, open_tab
 from tests.support.records import START, llm, run, tool, write
-
-
-def metric(page, label):
-    return page.get_by_test_id("stMetric").filter(has_text=label).get_by_test_id("stMetricValue")
-
-
-def tab(page, name):
-    return page.get_by_role("navigation").get_by_role("link", name=name)
 
 
 def test_a_dropped_file_reaches_the_overview_the_waterfall_and_a_diff(page, tmp_path):
@@ -37,7 +30,7 @@ def test_a_dropped_file_reaches_the_overview_the_waterfall_and_a_diff(page, tmp_
         page.get_by_role("treeitem").filter(has_text="lookup_order").click()
         expect(page.get_by_text("the warehouse is down").last).to_be_visible()
 
-        tab(page, "Runs").click()
+        open_tab(page, "Runs")
         page.get_by_label("Tick fine").check()
         expect(page.get_by_text("Tick one more")).to_be_visible()
         write(folder / "later.jsonl", run("later", tool("lookup_order")))
@@ -48,34 +41,30 @@ def test_a_dropped_file_reaches_the_overview_the_waterfall_and_a_diff(page, tmp_
         expect(page.get_by_text(re.compile("differs from step 2", re.IGNORECASE))).to_be_visible()
 
         (folder / "notes.json").write_text('{"not": "a trace"}')
-        tab(page, "Sources").click()
+        open_tab(page, "Sources")
         expect(page.get_by_text("not a trace file")).to_be_visible()
 
 
 @pytest.fixture(scope="module")
-def two_agents(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("two-agents")
+def two_agents(serve_runs):
     runs = [
         run(f"{agent}-{day:02}", llm(0, day + 1), tool("search"), agent=agent, at=START + timedelta(days=day))
         for day in range(40)
         for agent in ("alpha", "beta")
     ]
-    write(folder / "traces" / "runs.jsonl", *runs)
-    with serve(folder / "traces", "--store", folder / "store") as url:
-        yield url
+    return serve_runs(runs).url
 
 
 def test_the_filter_lives_in_the_url_through_links_and_back(page, two_agents):
     page.goto(two_agents)
     expect(metric(page, "Runs")).to_have_text("60")
 
-    page.get_by_role("combobox", name="Agent").click()
-    page.get_by_role("option", name="beta").click()
+    choose(page, "Agent", "beta")
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile("agent=beta"))
     expect(metric(page, "Runs")).to_have_text("30")
 
-    tab(page, "Runs").click()
+    open_tab(page, "Runs")
     expect(page.get_by_text("30 runs.")).to_be_visible()
     page.go_back()
     expect(metric(page, "Runs")).to_have_text("30")
@@ -85,8 +74,7 @@ def test_the_filter_lives_in_the_url_through_links_and_back(page, two_agents):
 
 def test_a_period_can_be_chosen(page, two_agents):
     page.goto(two_agents)
-    page.get_by_role("combobox", name="Period").click()
-    page.get_by_role("option", name="November 2026").click()
+    choose(page, "Period", "November 2026")
     expect(page).to_have_url(re.compile("since=2026-11-01&until=2026-12-01"))
     expect(metric(page, "Runs")).to_have_text("58")
 
@@ -127,7 +115,9 @@ def test_a_filter_that_matches_nothing_or_makes_no_sense_says_so(page, two_agent
 
 
 def test_a_browser_signs_in_with_the_token(browser, tmp_path):
-    with serve("--store", tmp_path / "store", env=os.environ | {"LOUPE_TOKEN": "open sesame"}) as url:
-        page = new_page(browser, http_credentials={"username": "me", "password": "open sesame"})
+    with (
+        serve("--store", tmp_path / "store", env=os.environ | {"LOUPE_TOKEN": "open sesame"}) as url,
+        new_page(browser, http_credentials={"username": "me", "password": "open sesame"}) as page,
+    ):
         page.goto(url)
         expect(page.get_by_text("No runs yet")).to_be_visible()

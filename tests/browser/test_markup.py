@@ -5,7 +5,8 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from tests.support.browser import new_page, serve
+from tests.support.browser import serve
+from tests.support.person import wait_until_drawn
 from tests.support.records import START, llm, run, tool, write
 
 # The server's own origin, which its Content-Security-Policy allows: so this tests the pages, not their backstop.
@@ -37,13 +38,13 @@ def runs():
 
 def settle(page):
     expect(page.get_by_text("bait.png").filter(visible=True).first).to_be_visible()
-    expect(page.locator('[data-test-script-state="notRunning"]')).to_be_attached()
+    wait_until_drawn(page)
     page.wait_for_load_state("networkidle")
     expect(page.locator('img[src*="bait"], a[href^="/bait"], .js-plotly-plot a, .katex')).to_have_count(0)
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
-def test_no_page_reads_trace_text_as_markup(browser, tmp_path):
+def test_no_page_reads_trace_text_as_markup(page, requested, tmp_path):
     write(tmp_path / "traces" / "![i](bait.png).jsonl", *runs())
     (tmp_path / "traces" / "__bad__.json").write_text(f'{{"{MARKUP}": 1}}')
     early, late = marked("0-1"), marked("11-0")
@@ -60,10 +61,6 @@ def test_no_page_reads_trace_text_as_markup(browser, tmp_path):
         ("run", {"id": marked("unknown")}),
         ("runs", {"since": MARKUP}),
     ]
-    page = new_page(browser)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-
     with serve(tmp_path / "traces", "--store", tmp_path / "store") as url:
         for path, params in views:
             page.goto(f"{url}/{path}?{urlencode(params)}")
@@ -73,5 +70,5 @@ def test_no_page_reads_trace_text_as_markup(browser, tmp_path):
                     choice.click()
                     settle(page)
 
-    assert [one for one in requests if not one.startswith((url, f"blob:{url}", "data:"))] == []
-    assert [one for one in requests if "bait" in one.partition("?")[0]] == []
+    assert [one for one in requested if not one.startswith((url, f"blob:{url}", "data:"))] == []
+    assert [one for one in requested if "bait" in one.partition("?")[0]] == []

@@ -1,24 +1,17 @@
 """The Compare and Failures pages, and the overview's way into them, on the demo's traces."""
 
 import re
-import shutil
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import serve
+from tests.support.person import choose
 from tests.support.records import llm, run
 from tests.support.stores import store_of
 
 
-@pytest.fixture(scope="module")
-def url(demo_store, tmp_path_factory):
-    with serve("--store", shutil.copytree(demo_store, tmp_path_factory.mktemp("pages") / "store")) as address:
-        yield address
-
-
-def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, url):
-    page.goto(url)
+def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, demo):
+    page.goto(demo)
     expect(page.get_by_text("→ gpt-4.1", exact=True)).to_have_count(2)
     page.get_by_role("link", name="support-bot moved from gpt-4.1-mini to gpt-4.1").click()
     expect(page).to_have_url(re.compile(r"/compare\?baseline=agent%3Dsupport-bot"))
@@ -28,8 +21,8 @@ def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, url):
     expect(page).to_have_url(re.compile(r"/diff\?a=\w+&b=\w+"))
 
 
-def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, url):
-    page.goto(f"{url}/compare")
+def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, demo):
+    page.goto(f"{demo}/compare")
     expect(page.get_by_text("Worse: median latency rose")).to_be_visible()
     expect(page.get_by_test_id("stPlotlyChart")).to_have_count(2)
     expect(page.get_by_text("intervals hold together")).to_be_visible()
@@ -41,17 +34,16 @@ def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, u
     expect(page.get_by_text("The baseline and the candidate overlap")).to_be_visible()
     expect(page).to_have_url(re.compile("candidate=agent%3Dsupport-bot$"))
 
-    page.get_by_role("combobox", name="Comparison").click()
-    page.get_by_role("option", name="The last 7 days").click()
+    choose(page, "Comparison", "The last 7 days")
     expect(candidate).to_have_value("since=2026-11-24,until=2026-12-01")
     expect(page.get_by_text("Each of the 3 agents is compared with itself")).to_be_visible()
 
-    page.goto(f"{url}/compare?baseline=release%3D2.4.0&candidate=release%3D2.4.1")
+    page.goto(f"{demo}/compare?baseline=release%3D2.4.0&candidate=release%3D2.4.1")
     expect(page.get_by_role("row", name="issue_refund error rate")).to_contain_text("worse")
 
 
-def test_a_new_cause_is_marked_and_leads_to_its_step(page, url):
-    page.goto(f"{url}/failures")
+def test_a_new_cause_is_marked_and_leads_to_its_step(page, demo):
+    page.goto(f"{demo}/failures")
     cause = page.get_by_role("row", name="API key lacks scope refunds:write (request <n>)")
     expect(cause.get_by_text("new", exact=True)).to_be_visible()
     cause.click()

@@ -6,16 +6,13 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import serve
 from tests.support.records import START, llm, run, tool
-from tests.support.stores import store_of
 
 LONG = "a-long-name-" * 14
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sparse")
+def site(serve_runs):
     runs = [
         run("ancient", tool("find", output="needle"), at=START - timedelta(days=90)),
         run("unpriced", llm(model="home-made"), tool("ask", error="no answer"), agent="lone"),
@@ -23,9 +20,7 @@ def site(tmp_path_factory):
         run(LONG, llm()),
         *(run(f"r{n:02}", tool("find", error="down"), at=START + timedelta(days=1, minutes=n)) for n in range(60)),
     ]
-    store_of(folder, runs)
-    with serve("--store", folder / "store") as url:
-        yield url
+    return serve_runs(runs).url
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import serve
+from tests.support.browser import serve_in_new_process
+from tests.support.person import download, open_tab
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -38,40 +39,54 @@ def repository(tmp_path_factory):
     return copy
 
 
-@pytest.fixture(params=["wheel", "git"])
-def installed(request, repository, tmp_path):
-    """The `loupe` of a new environment. That borrows this one's libraries, though not its Loupe, to save minutes."""
-    source = f"git+{repository.as_uri()}"
-    if request.param == "wheel":
-        output(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path / "dist", repository)
-        (source,) = (tmp_path / "dist").glob("*.whl")
-    home = tmp_path / "new environment"
+def install(source, home):
+    """Make a new environment, and return its paths. It borrows this one's libraries, to save minutes."""
     venv.create(home, symlinks=os.name != "nt")
     paths = sysconfig.get_paths("venv", {"base": home, "platbase": home})
-    output(*PIP, "--python", shutil.which("python", path=paths["scripts"]), "install", "--no-deps", source)
+    python = shutil.which("python", path=paths["scripts"])
+    output(*PIP, "--python", python, "install", "--no-deps", "--no-compile", source)
     Path(paths["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    assert sorted(path.name for path in Path(paths["purelib"]).glob("*") if "." not in path.name) == [
-        "loupe_app",
-        "loupe_core",
-    ]
+    packages = sorted(path.name for path in Path(paths["purelib"]).glob("*") if "." not in path.name)
+    assert packages == ["loupe_app", "loupe_core"]
+    assert output(command(paths), "--version", cwd=home).startswith("loupe 0.")
+    return paths
+
+
+def command(paths):
     return shutil.which("loupe", path=paths["scripts"])
 
 
-def test_demo_and_serve_run_with_theme_and_assets(installed, page, tmp_path):
-    assert output(installed, "--version", cwd=tmp_path).startswith("loupe 0.")
+def package_files(paths):
+    root = Path(paths["purelib"])
+    found = (path for path in root.glob("loupe_*/**/*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(root): path.read_bytes() for path in found}
 
-    with serve(command=[installed, "demo"], cwd=tmp_path) as url:
+
+@pytest.fixture(scope="module")
+def from_wheel(repository, tmp_path_factory):
+    dist = tmp_path_factory.mktemp("dist")
+    output(*PIP, "wheel", "--no-deps", "--wheel-dir", dist, repository)
+    (wheel,) = dist.glob("*.whl")
+    return install(wheel, dist / "new environment")
+
+
+def test_git_installs_the_same_files_as_the_wheel(from_wheel, repository, tmp_path):
+    from_git = install(f"git+{repository.as_uri()}", tmp_path / "new environment")
+    assert package_files(from_git) == package_files(from_wheel) != {}
+
+
+def test_demo_and_serve_run_with_theme_and_assets(from_wheel, page, tmp_path):
+    installed = command(from_wheel)
+    with serve_in_new_process(command=[installed, "demo"], cwd=tmp_path) as url:
         page.goto(url)
         expect(page.get_by_text("Synthetic demo data")).to_be_visible()
         expect(page.get_by_role("heading", name="Failing tools")).to_have_css(
             "color", THEME_TEXT_COLOUR, timeout=90_000
         )
-        page.get_by_role("navigation").get_by_role("link", name="Costs").click()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Report").click()
-        assert "<svg" in download.value.path().read_text(encoding="utf-8")
+        open_tab(page, "Costs")
+        assert "<svg" in download(page, "Report").path().read_text(encoding="utf-8")
 
-    with serve(ROOT / "samples", command=[installed, "serve"], cwd=tmp_path) as url:
+    with serve_in_new_process(ROOT / "samples", command=[installed, "serve"], cwd=tmp_path) as url:
         page.goto(f"{url}/runs")
         page.locator("tbody tr").first.get_by_role("link").click()
         expect(page.get_by_role("treeitem").first).to_be_visible()
