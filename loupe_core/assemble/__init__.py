@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loupe_core.assemble.context import with_prompts, with_subagents
 from loupe_core.assemble.copies import best_copies
 from loupe_core.assemble.counting import count_once
 from loupe_core.assemble.langgraph import mark_tools
 from loupe_core.assemble.names import bare
-from loupe_core.assemble.runs import describe_runs
+from loupe_core.assemble.runs import describe_runs, with_call_values
 from loupe_core.assemble.times import run_times
 from loupe_core.assemble.trace_twins import count_across_traces, with_match_keys
 from loupe_core.assemble.tree import number_steps
-from loupe_core.schema.tables import PAYLOADS, STEPS, milliseconds_between
+from loupe_core.schema.tables import PAYLOADS, RUNS, STEPS, milliseconds_between
 from loupe_core.schema.traits import Traits
 
 # Raise this when a rule changes: the next ingest then derives `steps/` and `runs/` again.
@@ -34,7 +35,7 @@ def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     is_step = pl.col("record") == "span"
     steps, others = records.filter(is_step), records.filter(~is_step)
 
-    steps = with_match_keys(count_once(number_steps(mark_tools(steps, traits))))
+    steps = with_match_keys(count_once(with_prompts(number_steps(mark_tools(steps, traits)))))
     times = run_times(steps, others, traits)
     steps = steps.join(times.select("run_id", run_started_at="started_at"), on="run_id", maintain_order="left")
     steps = count_across_traces(steps.with_columns(_MODEL)).with_columns(
@@ -45,9 +46,10 @@ def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     )
     formats = stored.select("run_id", "format").unique()
     runs = describe_runs(times, steps, others, formats=formats, traits=traits)
-    of_run = runs.select("agent", run_id=pl.col("id").cast(steps["run_id"].dtype))
-    steps = steps.drop("agent").join(of_run, on="run_id", maintain_order="left")
-    return Assembled(steps.select(STEPS.names()).cast(STEPS), runs)
+    of_run = runs.select(run_agent="agent", run_id=pl.col("id").cast(steps["run_id"].dtype))
+    steps = with_subagents(steps.join(of_run, on="run_id", maintain_order="left")).with_columns(agent="run_agent")
+    steps = steps.select(STEPS.names()).cast(STEPS)
+    return Assembled(steps, with_call_values(runs, steps).select(RUNS.names()))
 
 
 def _for_speed(spans: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 from loupe_core.assemble.names import bare
 from loupe_core.schema.tables import USAGE
 
-_IDENTITY = ("call_id", "request_model", "response_model", "provider", "service_tier")
+_IDENTITY = ("call_id", "request_model", "response_model", "provider", "prompt", "service_tier")
 
 
 class Node(msgspec.Struct, eq=False, gc=False):
@@ -29,6 +29,7 @@ class Node(msgspec.Struct, eq=False, gc=False):
     request_model: str | None
     response_model: str | None
     provider: str | None
+    prompt: str | None
     service_tier: str | None
     input_tokens: int | None
     output_tokens: int | None

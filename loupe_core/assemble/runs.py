@@ -3,12 +3,27 @@
 import polars as pl
 
 from loupe_core.assemble.tops import agent_name, top_steps
+from loupe_core.schema import attributes
 from loupe_core.schema.dimensions import LABELS
-from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL, RUNS, milliseconds_between
+from loupe_core.schema.tables import (
+    HAS_USAGE,
+    IS_LLM_CALL,
+    IS_MODEL_CALL,
+    IS_RETRIEVAL,
+    IS_TOOL_CALL,
+    RUNS,
+    milliseconds_between,
+)
 from loupe_core.schema.traits import Trait, Traits, has_trait
 
 _FACTS = ("run_name", *LABELS, "parent_run_id", "forked_from_step")
 _COUNTS = ("steps", "llm_calls", "tool_calls", "tool_errors", "total_input_tokens", "total_output_tokens")
+_CALL_VALUES = {
+    "tools": ("tool", IS_TOOL_CALL),
+    "providers": ("provider", IS_MODEL_CALL | HAS_USAGE),
+    "prompts": ("prompt", IS_LLM_CALL),
+    "subagents": ("subagent", pl.lit(True)),
+}
 _FAILED = pl.col("error").is_not_null()
 
 
@@ -21,6 +36,7 @@ def describe_runs(
     for part in (
         _facts(step_rows, other_rows),
         _tags(step_rows, other_rows, formats.lazy().filter(has_trait(traits, Trait.TAGS_RUNS))),
+        _attributes(step_rows, other_rows),
         _totals(step_rows),
         _main_models(step_rows),
         top_steps(step_rows),
@@ -35,7 +51,8 @@ def describe_runs(
     return (
         runs.with_columns(
             pl.col(_COUNTS).fill_null(0),
-            pl.col("tags", "tools").fill_null([]),
+            pl.col("tags").fill_null([]),
+            pl.col("attributes").fill_null(pl.lit({}, attributes.MAP)),
             pl.col("trivial").fill_null(False),
             id="run_id",
             name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", pl.col("run_id").cast(pl.String)),
@@ -52,11 +69,35 @@ def describe_runs(
             .then(pl.lit("recovered"))
             .otherwise(pl.lit("ok")),
         )
-        .select(RUNS.names())
-        .cast(RUNS)
+        .select(pl.col(name).cast(dtype) for name, dtype in RUNS.items() if name not in _CALL_VALUES)
         .sort("id")
         .collect(engine="in-memory")
     )
+
+
+def with_call_values(runs: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """Add the lists of tools, providers and so on, which let a filter find runs without reading their steps."""
+    rows = runs.lazy()
+    for name, (column, is_wanted) in _CALL_VALUES.items():
+        if steps[column].count():
+            values = steps.lazy().filter(is_wanted).select(column, id="run_id").drop_nulls().unique().sort(column)
+            lists = values.group_by("id").agg(pl.col(column).alias(name))
+            rows = rows.join(lists, on="id", how="left", maintain_order="left").with_columns(pl.col(name).fill_null([]))
+        else:
+            rows = rows.with_columns(pl.lit([], RUNS[name]).alias(name))
+    return rows.collect(engine="in-memory")
+
+
+def _attributes(steps: pl.LazyFrame, others: pl.LazyFrame) -> pl.LazyFrame:
+    """Records about the whole run come first, then the steps nearest the top, and last their resources."""
+    has_missing_parent = pl.col("parent_idx").is_null() & pl.col("parent_id").is_not_null()
+
+    def in_order(column: str) -> pl.LazyFrame:
+        stated = steps.drop_nulls(column).sort(pl.col("depth") + has_missing_parent, "idx")
+        return _by_authority(stated, others, column).select("run_id", attributes=column)
+
+    resources = in_order("resource_attributes").unique(maintain_order=True)
+    return attributes.first_of_each_name(pl.concat([in_order("attributes"), resources]), "run_id")
 
 
 def _by_authority(steps: pl.LazyFrame, others: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
@@ -87,9 +128,8 @@ def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
         trivial=((pl.col("kind") == "other") | (pl.col("is_call") & ~pl.col("counted") & has_twin)).all(),
         first_name=pl.col("name").first(),
     )
-    tools = steps.filter(IS_TOOL_CALL).group_by("run_id").agg(tools=pl.col("tool").unique().sort())
     agents = steps.drop_nulls("agent").sort("depth", "idx").group_by("run_id").agg(outer_agent=pl.col("agent").first())
-    return totals.join(tools, on="run_id", how="left").join(agents, on="run_id", how="left")
+    return totals.join(agents, on="run_id", how="left")
 
 
 def _main_models(steps: pl.LazyFrame) -> pl.LazyFrame:

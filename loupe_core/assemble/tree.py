@@ -28,6 +28,12 @@ def number_steps(spans: pl.DataFrame) -> pl.DataFrame:
     return spans[tree["span"]].with_columns(tree.select("idx", "parent_idx", "depth"))
 
 
+def nearest_above(steps: pl.DataFrame, values: pl.Series) -> pl.Series:
+    """For each numbered step, its own value or, if it has none, that of the nearest step above it that has one."""
+    parents = steps.select(_ROW - pl.col("idx") + pl.col("parent_idx")).to_series()
+    return _climb(parents, values, lambda own, above: own.fill_null(above))[1]
+
+
 def _parent_rows(tree: pl.DataFrame) -> pl.Series:
     """The row of each span's parent, or null when it is not there."""
     keys = ["run_id", "parent_id"]

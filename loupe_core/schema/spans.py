@@ -56,6 +56,7 @@ class Span(msgspec.Struct, gc=False):
     request_model: str | None = None
     response_model: str | None = None
     provider: str | None = None
+    prompt: str | None = None  # As `prompt_label` writes it.
     service_tier: str | None = None
     input_tokens: int | None = None  # Includes cache reads and writes.
     output_tokens: int | None = None  # Includes reasoning.
@@ -76,9 +77,18 @@ class Span(msgspec.Struct, gc=False):
     parent_run_id: str | None = None
     forked_from_step: int | None = None
 
+    # What runs can be filtered and grouped by, as `attributes.pack` writes it: the record's own, and its resource's.
+    attributes: str | None = None
+    resource_attributes: str | None = None
+
     # JSON in UTF-8: the record as the source wrote it, and what it shares with its batch (OTLP's resource).
     payload: bytes | None = None
     resource: bytes | None = None
+
+
+def prompt_label(name: str | None, version: str | None) -> str | None:
+    """`support@v7`, or just the part that is known."""
+    return f"{name}@{version}" if name and version else name or version
 
 
 class Content(msgspec.Struct):

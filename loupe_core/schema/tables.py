@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 import polars as pl
 
+from loupe_core.schema import attributes
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.spans import TOKENS, Span
 
@@ -45,6 +46,8 @@ STEPS = pl.Schema(
         "error": pl.String(),
         "model": pl.String(),
         "provider": pl.String(),
+        "prompt": pl.String(),
+        "subagent": pl.String(),  # The nearest agent step above, or the step itself, unless that is the run's own.
         "service_tier": pl.String(),
         # Counted usage only: a plain sum over any steps is right.
         **dict.fromkeys(TOKENS, pl.Int64()),
@@ -81,10 +84,11 @@ RUNS = pl.Schema(
         "total_input_tokens": pl.Int64(),  # Embedding tokens are in neither total.
         "total_output_tokens": pl.Int64(),
         "tags": pl.List(pl.String),
-        "tools": pl.List(pl.String),
+        **dict.fromkeys(("tools", "providers", "prompts", "subagents"), pl.List(pl.String)),
         "parent_run_id": pl.String(),
         "forked_from_step": pl.Int64(),
         **dict.fromkeys(LABELS, pl.String()),
+        "attributes": attributes.MAP,
         # Only `other` steps, such as a health check, or twins of another run's calls. Left out of latency and rates.
         "trivial": pl.Boolean(),
         "far_off_steps": pl.Int64(),  # Steps with a wrong clock, which do not set the run's times.

@@ -67,7 +67,9 @@ def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr) -> pl.DataFrame:
     """Any attribute or event may quote a message, so the whole payload is removed."""
     spans = spans.filter(~(chosen & (pl.col("record") == "log")))
     error = pl.when(chosen & pl.col("error_is_content")).then(pl.lit(_ERROR_NOT_KEPT)).otherwise("error")
-    return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)), error=error)
+    return spans.with_columns(
+        pl.when(~chosen).then(pl.col(*PAYLOADS, "attributes", "resource_attributes")), error=error
+    )
 
 
 def _pruned(root: Path) -> pl.DataFrame:

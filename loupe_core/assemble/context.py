@@ -1,0 +1,26 @@
+"""What a step takes from the steps above it: the sub-agent that it works for, and the prompt that it was given."""
+
+import polars as pl
+
+from loupe_core.assemble.names import bare
+from loupe_core.assemble.tree import nearest_above
+
+
+def with_subagents(steps: pl.DataFrame) -> pl.DataFrame:
+    """`steps` has the run's agent as `run_agent`. An agent step belongs to the sub-agent that it starts."""
+    name = pl.coalesce("agent", bare("name"))
+    is_agent = pl.col("kind") == "agent"
+    is_top = pl.col("parent_idx").is_null() & pl.col("parent_id").is_null()
+    is_subagent = is_agent & ~is_top & (name != pl.col("run_agent"))
+    if not steps.select(is_subagent.any()).item():
+        return steps.with_columns(subagent=pl.lit(None, pl.String))
+    own = steps.select(pl.when(is_subagent).then(name).when(is_agent).then(pl.lit(""))).to_series()
+    return steps.with_columns(subagent=nearest_above(steps, own).replace("", None))
+
+
+def with_prompts(steps: pl.DataFrame) -> pl.DataFrame:
+    """Some SDKs name the prompt on the span around the model calls. In the end only those calls keep it."""
+    is_call = pl.col("kind") == "llm"
+    if steps.select((pl.col("prompt").is_not_null() & ~is_call).any()).item():
+        steps = steps.with_columns(prompt=nearest_above(steps, steps["prompt"]))
+    return steps.with_columns(pl.when(is_call).then("prompt"))
