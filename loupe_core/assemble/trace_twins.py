@@ -20,7 +20,7 @@ def with_match_keys(steps: pl.DataFrame) -> pl.DataFrame:
     is_call = pl.col("is_call") & pl.col("counted")
     return steps.with_columns(
         match_service=pl.when(is_call).then("service"),
-        match_scope=pl.when(is_call).then(pl.coalesce("scope", "format")),
+        match_scope=pl.when(is_call).then("scope"),
         match_counts=pl.when(is_call).then(
             pl.when(counts > 0).then(counts).when(pl.col("error").is_not_null()).then(_FAILED).otherwise(_NO_COUNTS)
         ),

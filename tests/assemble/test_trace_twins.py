@@ -52,6 +52,7 @@ def test_the_fuller_trace_counts_and_takes_what_it_lacks():
         ({"call_id": "m1"}, {"call_id": "m2"}, False),
         ({}, {"tokens": (100, 11)}, False),
         ({}, {"scope": "framework"}, False),
+        ({}, {"scope": None}, False),
         ({"call_id": "m1"}, {"call_id": "m1", "service": "other"}, False),
         ({"call_id": "m1"}, {"call_id": "m1", "start": 2, "end": 3}, False),
         ({"tokens": None}, {"tokens": None}, False),
