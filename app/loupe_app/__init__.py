@@ -1,1 +1,1 @@
-"""The Streamlit dashboard. It presents what `loupe_core.analysis` works out."""
+"""The Streamlit dashboard. It draws what `loupe_core.reports` describes."""

@@ -7,13 +7,13 @@ import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.charts import NEUTRAL
-from loupe_app.context import cached, site
-from loupe_app.links import link
+from loupe_app.context import cached
 from loupe_app.text import plain
-from loupe_app.widgets import Cell
-from loupe_core.analysis import attention, overview
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.swaps import Swap, dated_within, find_swaps
+from loupe_core.reports import attention
+from loupe_core.reports.parts import Cell
+from loupe_core.reports.swaps import describe_swap
 
 _MOST_LABELS = 3
 
@@ -24,24 +24,14 @@ def swaps_of(selection: Selection) -> list[Swap]:
 
 def needs_attention(selection: Selection) -> None:
     """Call it last, into a container made earlier: the rest of the page is then on screen while the checks run."""
-    swaps = attention.swaps_in_force(swaps_of(selection))
-    concerns = attention.most_pressing(
-        [
-            [concern for swap in swaps for concern in cached(attention.harmful_swap, selection.all_time(), swap)],
-            cached(attention.rising_tools, selection),
-            cached(attention.new_causes, selection),
-            cached(attention.gone_silent, selection),
-            attention.unpriced_spend(cached(overview.models, selection)),
-            attention.refused_files(site().store),
-        ]
-    )
+    concerns = attention.concerns(selection, cached)
     if not concerns:
-        widgets.notes(["Nothing needs attention in these runs."], key="attention", style="small")
+        widgets.notes([attention.NOTHING_FOUND], key="attention", style="small")
         return
     with st.container(border=True, gap="xsmall"):
         st.subheader("Needs attention")
         lines = (
-            [Cell(f"{one.topic}: ", tone="strong"), Cell(one.text, link(one.page, **one.params))] for one in concerns
+            [Cell(f"{attention.TITLES[one.kind]}: ", tone="strong"), Cell(one.message, one.link)] for one in concerns
         )
         widgets.notes(lines, key="attention", style="list")
 
@@ -62,7 +52,7 @@ def mark_swaps(figure: go.Figure, selection: Selection, *, agents: Container[str
             yanchor="top",
             yshift=-15 * (age % _MOST_LABELS),
             text=plain(f"→ {swap.to_model}") if age < _MOST_LABELS else "→",
-            hovertext=plain(str(swap)),
+            hovertext=plain(describe_swap(swap)),
             showarrow=False,
             font={"size": 12},
         )

@@ -11,8 +11,8 @@ import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.context import cached, everything
-from loupe_app.links import Link
 from loupe_core.analysis.listing import choices, model_names
+from loupe_core.reports.links import Link
 
 # Legible on both backgrounds. Red and green come last, since they also mean worse and better.
 PALETTE = (

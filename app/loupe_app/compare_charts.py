@@ -8,9 +8,10 @@ from plotly.subplots import make_subplots
 
 from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, show
 from loupe_app.text import plain
-from loupe_core.analysis.compare import Comparison, wording
+from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare.metrics import SIDES, Result
 from loupe_core.reports import formatting
+from loupe_core.reports.compare.tables import metric_row
 
 _HEIGHT = 300
 
@@ -51,7 +52,7 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
 
     margin = results[0].metric.margin(comparison.criteria.margin)
     for result in results:
-        cells, (colour, symbol) = wording.row(result, comparison), _MARKS[result.verdict]
+        cells, (colour, symbol) = metric_row(result, comparison), _MARKS[result.verdict]
         at = x(result.change or 0)
         # An endless line would squeeze the others, so a missing bound is dotted, and ends just past "no change".
         left, right = min(at, x(-margin)), max(at, x(margin))
@@ -59,7 +60,7 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
             is_open = bound is None or (origin and bound <= -1)
             figure.add_scatter(
                 x=[at, open_end if is_open else x(bound or 0)],
-                y=[cells.label] * 2,
+                y=[cells["title"]] * 2,
                 mode="lines",
                 line={"color": colour, "width": 2.5, "dash": "dot" if is_open else "solid"},
                 hoverinfo="skip",
@@ -68,10 +69,10 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
             )
         figure.add_scatter(
             x=[at],
-            y=[cells.label],
+            y=[cells["title"]],
             mode="markers",
             marker={"color": colour, "symbol": symbol, "size": 11, "line": {"width": 2, "color": colour}},
-            hovertemplate=plain(f"{cells.change} ({cells.interval}): {cells.verdict}") + "<extra></extra>",
+            hovertemplate=plain(f"{cells['change']} ({cells['interval']}): {cells['verdict']}") + "<extra></extra>",
             row=row,
             col=1,
         )

@@ -7,12 +7,12 @@ from typing import Any
 import plotly.graph_objects as go
 
 from loupe_app.charts import BAD, DOLLAR_AXIS, GOOD, NEUTRAL, PALETTE, model_colours, show
-from loupe_app.links import Link, link
 from loupe_app.text import plain
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.periods import Period
-from loupe_core.reports import charts
+from loupe_core.reports.costs import charts
 from loupe_core.reports.formatting import usd
+from loupe_core.reports.links import Link, link
 
 
 def waterfall(review: Review) -> None:

@@ -11,18 +11,19 @@ import streamlit as st
 from loupe_app.attention import mark_swaps
 from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, day_axis, model_colours, show
 from loupe_app.context import cached
-from loupe_app.links import Link, link, runs_of_model
 from loupe_app.text import plain
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import Period
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports import formatting
+from loupe_core.reports.links import Link, link, runs_of_model
+from loupe_core.reports.summary import NO_MODEL_CALLS, NO_TOOL_CALLS
 
 _MOST_LINES = 8
 _NO_LATENCY = {
     "Runs": "No run here has a latency: each is unfinished, or has no agent, model or tool step.",
-    "Models": "These runs recorded no model calls.",
-    "Tools": "These runs recorded no tool calls.",
+    "Models": NO_MODEL_CALLS,
+    "Tools": NO_TOOL_CALLS,
 }
 
 
@@ -88,10 +89,10 @@ def _line(days: pl.DataFrame, column: str, name: str, colour: str, **term: str) 
     )
 
 
-def _points(values: pl.Series, spelled: Callable[[float | None], str], name: str, **term: str) -> dict[str, Any]:
+def _points(values: pl.Series, format: Callable[[float | None], str], name: str, **term: str) -> dict[str, Any]:
     """What a series says on hover, and the filter term, if any, that a click on it adds."""
     return {
-        "hovertext": [f"{plain(name)}: {spelled(value)}" for value in values],
+        "hovertext": [f"{plain(name)}: {format(value)}" for value in values],
         "hovertemplate": "%{x|%a %-d %b}<br>%{hovertext}<extra></extra>",
         "customdata": [next(iter(term.items()), ("", ""))] * len(values),
     }

@@ -6,11 +6,12 @@ from typing import Any
 import streamlit as st
 
 from loupe_app.context import cached, everything
-from loupe_app.links import Value, current_filter, set_params
+from loupe_app.links import current_filter, set_params
 from loupe_app.text import literal
 from loupe_core.analysis.listing import choices
 from loupe_core.analysis.periods import DEFAULT_DAYS, Period, covered, extent
 from loupe_core.analysis.selection import Selection
+from loupe_core.reports.links import Value
 from loupe_core.schema.dimensions import DIMENSIONS
 from loupe_core.schema.filter import DATE_KEYS, Filter, without
 

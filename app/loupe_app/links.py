@@ -1,25 +1,11 @@
 """Every view is a URL, and the URL owns the filter."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 from urllib.parse import urlencode
 
 import streamlit as st
 
+from loupe_core.reports.links import Link, Value
 from loupe_core.schema.filter import Filter, from_params
-
-Value = str | int | Sequence[str] | None
-
-
-class Link(NamedTuple):
-    page: str  # Its path: "" for the overview, "runs", "run" and so on.
-    params: Mapping[str, Value] = {}
-
-    @property
-    def href(self) -> str:
-        """Relative, so that it holds behind a proxy."""
-        query = urlencode({key: value for key, value in self.params.items() if value is not None}, doseq=True)
-        return f"./{self.page}?{query}" if query else f"./{self.page}"
 
 
 def current_params() -> dict[str, list[str]]:
@@ -30,19 +16,13 @@ def current_filter() -> Filter:
     return from_params(current_params())
 
 
-def link(page: str, /, **params: Value) -> Link:
-    """A link that keeps the filter in view. A parameter replaces the filter's term of that name; None drops it."""
-    return Link(page, {**current_filter().params(), **params})
-
-
-def runs_of_model(model: str, **params: Value) -> Link:
-    """Every run that called it. The `model` filter would leave out those with another main model."""
-    return link("runs", called=model, **params)
-
-
-def here(page: str, /, **params: Value) -> Link:
-    """A link to the page in view, with all of its parameters but these."""
-    return Link(page, {**current_params(), **params})
+def href(link: Link) -> str:
+    """A relative URL, so that it also works behind a proxy."""
+    kept: dict[str, list[str]] = {}
+    if link.keeps != "nothing":
+        kept = current_filter().params() if link.keeps == "filter" else current_params()
+    params = {key: value for key, value in {**kept, **link.params}.items() if value is not None}
+    return f"./{link.page}?{urlencode(params, doseq=True)}" if params else f"./{link.page}"
 
 
 def set_params(**params: Value) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 from loupe_app import widgets
 from loupe_app.context import site
 from loupe_core.errors import LoupeError
+from loupe_core.reports.parts import Cell
 
 _CHECK_SECONDS = 1
 _REST_FACTOR = 5  # While data streams in, a page rests this many times as long as it took to draw.
@@ -31,10 +32,10 @@ def status() -> None:
         if (progress := watcher.progress) and progress.total_bytes > _WORTH_A_BAR_BYTES:
             st.progress(
                 progress.share,
-                f"Reading {progress.total_bytes >> 20:,} MB of traces. The figures grow meanwhile.",
+                f"Reading {progress.total_bytes >> 20:,} MB of traces. The figures update as they are read.",
             )
         if watcher.error:
-            widgets.notes([widgets.Cell(f"New traces are not coming in. {watcher.error}", tone="bad")], key="watcher")
+            widgets.notes([Cell(f"New traces are not coming in. {watcher.error}", tone="bad")], key="watcher")
 
 
 def _has_changed() -> bool:

@@ -1,8 +1,10 @@
 """Long lists, a page at a time. The page's number is in the URL."""
 
 from loupe_app import widgets
-from loupe_app.links import current_params, here
-from loupe_app.widgets import Cell, Text
+from loupe_app.links import current_params
+from loupe_app.widgets import Text
+from loupe_core.reports.links import here
+from loupe_core.reports.parts import Cell
 
 
 def page_of(view: str, total: int, *, rows: int) -> range:

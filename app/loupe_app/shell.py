@@ -8,10 +8,13 @@ import streamlit as st
 
 from loupe_app import live, widgets
 from loupe_app.context import everything, site, take_snapshot
-from loupe_app.links import Link, current_filter, link
+from loupe_app.links import current_filter
 from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sources
-from loupe_app.widgets import Cell
+from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError
+from loupe_core.reports.links import Link, link
+from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
+from loupe_core.reports.parts import Cell
 from loupe_core.store.reader import READ_ERRORS
 
 
@@ -20,17 +23,18 @@ class View(NamedTuple):
     draw: Callable[[], None]
     under: str | None = None  # For a page that is not in the navigation bar, the one that it is reached from.
     needs_runs: bool = True
+    shows_missing_input: bool = False  # The page itself says so, and needs no warning above it.
 
 
 VIEWS = {
-    "": View("Overview", overview.page),
+    "": View("Overview", overview.page, shows_missing_input=True),
     "costs": View("Costs", costs.page),
     "compare": View("Compare", compare.page),
     "runs": View("Runs", runs.page),
     "run": View("Run", run.page, under="runs"),
     "diff": View("Diff", diff.page, under="runs"),
     "failures": View("Failures", failures.page),
-    "sources": View("Sources", sources.page, needs_runs=False),
+    "sources": View("Sources", sources.page, needs_runs=False, shows_missing_input=True),
 }
 
 
@@ -48,7 +52,11 @@ def draw() -> None:
         live.status()
     try:
         take_snapshot()
-        _draw_page(page.run if everything().snapshot.parts or not view.needs_runs else empty.page)
+        has_runs = bool(everything().snapshot.parts)
+        with st.container(key="missing-input"):
+            if has_runs and not view.shows_missing_input:
+                _warn_of_missing_input()
+        _draw_page(page.run if has_runs or not view.needs_runs else empty.page)
     except LoupeError as error:
         widgets.notes([Cell(str(error), tone="bad"), Cell("Back to the overview", Link(""))], key="error")
     finally:
@@ -67,6 +75,12 @@ def _navigation(active: str) -> None:
         if not view.under
     ]
     widgets.navigation(tabs, badge="Synthetic demo data" if site().is_demo else None)
+
+
+def _warn_of_missing_input() -> None:
+    if note := describe_missing_input(missing_input(site().store)).note:
+        warning = [Cell(f"{note} ", tone="warn"), Cell("Sources has the details.", SOURCES_PAGE)]
+        widgets.notes([warning], key="missing-input-note", style="small")
 
 
 def _draw_page(page: Callable[[], None]) -> None:

@@ -1,1 +1,1 @@
-"""Pure functions from a `Selection` of runs to frames and findings."""
+"""Pure functions from a `Selection` of runs to numbers and facts. `reports/` puts them into words."""

@@ -13,7 +13,6 @@ from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import dimension_named
-from loupe_core.schema.model import Run, run_from_row
 
 
 class Sort(NamedTuple):
@@ -38,7 +37,7 @@ _CHOICES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class RunList:
     """The ids of the runs, in order. A search may stop at its limit, and then `is_complete` is false."""
 
     run_ids: pl.Series
@@ -53,8 +52,8 @@ def list_runs(
     search: str = "",
     called: str = "",
     limit: int | None = None,
-) -> Listing:
-    """`called` keeps the runs that hold a model's calls or spend, whether or not it is their main model."""
+) -> RunList:
+    """`called` keeps the runs that called that model, whether or not it is their main model."""
     if sort not in SORTS:
         raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
     key, descending = SORTS[sort]
@@ -68,7 +67,7 @@ def list_runs(
     if search:
         found = islice(matching(selection, search, run_ids.to_list()), None if limit is None else limit + 1)
         run_ids = pl.Series("id", list(found), dtype=pl.String)
-    return Listing(run_ids[:limit], is_complete=limit is None or len(run_ids) <= limit)
+    return RunList(run_ids[:limit], is_complete=limit is None or len(run_ids) <= limit)
 
 
 def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
@@ -78,12 +77,8 @@ def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
     return pl.DataFrame({"id": run_ids}, {"id": pl.String}).join(rows.collect(), on="id", maintain_order="left")
 
 
-def as_models(rows: pl.DataFrame) -> list[Run]:
-    return [run_from_row(row) for row in rows.iter_rows(named=True)]
-
-
 def choices(selection: Selection, key: str) -> list[str]:
-    """The commonest values of a filter key, in alphabetical order."""
+    """The most common values of a filter key, in alphabetical order."""
     values = dimension_named(key).one_row_per_value(selection.runs()).select(value=pl.col(key))
     common = values.drop_nulls().group_by("value").len().top_k(_CHOICES, by=["len", "value"])
     return sorted(common.collect()["value"])

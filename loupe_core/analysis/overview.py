@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -10,7 +9,6 @@ from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.pricing import TOTALS
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
-from loupe_core.reports.formatting import plural
 from loupe_core.schema.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
 
 NO_MODEL = "unknown"
@@ -29,8 +27,8 @@ _PERCENTILES = _percentiles(pl.col("duration_ms"))
 @dataclass(frozen=True)
 class Headline:
     runs: int
-    trivial_runs: int  # Left out of the rate and the latency, as are the next from the rate.
-    in_flight_runs: int
+    trivial_runs: int  # Among `runs`, but left out of the failure rate and the latency.
+    in_flight_runs: int  # Among `runs`, but left out of the failure rate.
     failure_rate: float | None
     p50_ms: float | None
     p95_ms: float | None
@@ -38,17 +36,6 @@ class Headline:
     reported_cost_usd: float | None
     unpriced_calls: int
     calls_without_usage: int
-
-    @property
-    def caveats(self) -> list[str]:
-        """What the figures leave out."""
-        counts = (
-            (self.unpriced_calls, "call", "Spend leaves out {} with no known price."),
-            (self.calls_without_usage, "call", "Spend leaves out {} that recorded no usage."),
-            (self.in_flight_runs, "run", "The failure rate leaves out {} that may still be in flight."),
-            (self.trivial_runs, "run", "Failure rate and latency leave out {} with no agent, model or tool step."),
-        )
-        return [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
 
 
 def headline(selection: Selection) -> Headline:
@@ -68,7 +55,7 @@ def _run_figures(selection: Selection) -> dict[str, pl.Expr]:
 
 
 def tools(selection: Selection, by: Keys = ()) -> pl.DataFrame:
-    """Calls, failures, failure rate and latency of each tool, the one that fails most first."""
+    """Calls, failures, failure rate and latency of each tool, with the most failures first."""
     return (
         selection.steps()
         .filter(IS_TOOL_CALL)
@@ -100,15 +87,15 @@ def run_latency(selection: Selection, by: Keys) -> pl.DataFrame:
 
 
 def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
-    """Of chat and embedding calls. One that took no time has no recorded end, and is counted but not timed."""
-    # Chat calls are told by two columns, so the scan that finds nearly all the rows decodes the least.
+    """The latency of chat and embedding calls. A call of zero length has no recorded end: it is counted, not timed."""
+    # Two scans are faster than one: most rows are chat calls, and finding those needs only two columns.
     kinds = [selection.steps().filter(IS_LLM_CALL), selection.steps().filter(IS_RETRIEVAL, IS_MODEL_CALL)]
     calls = pl.concat(kinds).with_columns(pl.when(pl.col("duration_ms") > 0).then("duration_ms"))
     return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
 
 
 def spend(selection: Selection, by: Sequence[str]) -> pl.DataFrame:
-    """`TOTALS` by `day`, `agent` or `model`, dearest first. Calls that name no model are those of `NO_MODEL`."""
+    """`TOTALS` by `day`, `agent` or `model`, highest cost first. Calls that name no model go under `NO_MODEL`."""
     totals = daily_charges(selection).with_columns(MODEL).group_by(by).agg(TOTALS)
     return totals.sort(pl.col("cost_usd").fill_null(-1).neg(), pl.exclude("cost_usd"))
 
@@ -119,7 +106,7 @@ def models(selection: Selection) -> pl.DataFrame:
 
 
 def agents(selection: Selection) -> pl.DataFrame:
-    """The runs, failure rate, latency and spend of each agent, dearest first."""
+    """The runs, failure rate, latency and spend of each agent, with the highest spend first."""
     runs = selection.runs().group_by("agent").agg(**_run_figures(selection)).drop("trivial_runs", "in_flight_runs")
     rows = runs.collect().join(spend(selection, ["agent"]), on="agent", how="left")
     return rows.sort("cost_usd", "agent", descending=[True, False], nulls_last=True)
@@ -156,27 +143,6 @@ class Summary:
     models: pl.DataFrame
     agents: pl.DataFrame
 
-    def as_json(self) -> dict[str, Any]:
-        head = self.headline
-        has_gaps = head.unpriced_calls or head.calls_without_usage
-        return {
-            "runs": head.runs,
-            **self.totals,
-            "cost_usd": 0.0 if head.cost_usd is None and not has_gaps else head.cost_usd,
-            "reported_cost_usd": head.reported_cost_usd or 0.0,
-            "unpriced_calls": head.unpriced_calls,
-            "calls_without_usage": head.calls_without_usage,
-            "models": _pairs(self.models.filter(pl.col("llm_calls") > 0), "model", "llm_calls"),
-            "cost_by_model": _pairs(self.models, "model", "cost_usd"),
-            "cost_by_agent": _pairs(self.agents, "agent", "cost_usd"),
-            "tool_calls": _pairs(self.tools, "tool", "calls"),
-            "tool_errors": _pairs(self.tools.filter(pl.col("failures") > 0), "tool", "failures"),
-            "outcomes": self.outcomes,
-            "failure_rate": head.failure_rate,
-            "trivial_runs": head.trivial_runs,
-            "run_seconds": {"p50": head.p50_ms and head.p50_ms / 1000, "p95": head.p95_ms and head.p95_ms / 1000},
-        }
-
 
 def summary(selection: Selection) -> Summary:
     chat_tokens = pl.col("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
@@ -190,12 +156,8 @@ def summary(selection: Selection) -> Summary:
     return Summary(
         headline(selection),
         totals.collect().row(0, named=True),
-        _pairs(outcomes.collect(), "outcome", "len"),
+        dict(outcomes.collect().iter_rows()),
         failing_tools(selection),
         models(selection),
         agents(selection),
     )
-
-
-def _pairs(frame: pl.DataFrame, key: str, value: str) -> dict[str, Any]:
-    return dict(frame.select(key, value).iter_rows())

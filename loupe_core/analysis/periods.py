@@ -36,17 +36,16 @@ class Period:
 
 
 def extent(selection: Selection) -> Period | None:
-    """The days from the first run to the last. A few runs dated in the future by a wrong clock do not stretch it."""
+    """The days from the first run to the last. Runs dated over a day ahead are ignored, unless there are no others."""
     day = selection.day()
-    past = pl.col("started_at") < selection.now + DAY
-    first, last, last_past, share_past = (
-        selection.runs().select(a=day.min(), b=day.max(), c=day.filter(past).max(), d=past.mean()).collect().row(0)
-    )
-    return Period(first, last_past if share_past > 0.9 else last) if first else None
+    is_past = pl.col("started_at") < selection.now + DAY
+    days = selection.runs().select(first=day.min(), last=pl.coalesce(day.filter(is_past).max(), day.max()))
+    first, last = days.collect().row(0)
+    return Period(first, last) if first else None
 
 
 def covered(selection: Selection, data: Period) -> Period:
-    """The days that the selection's dates touch. Where it sets none, those of the `data` stand in."""
+    """The days that the selection's dates touch. A date that it does not set is taken from `data`."""
     zone = ZoneInfo(selection.tz)
     since, until = selection.bounds
     first = since.astimezone(zone).date() if since else None
@@ -77,7 +76,7 @@ def trend(selection: Selection, data: Period) -> Trend:
     end = datetime.combine(data.until, time(), zone)
     if until and until < end + _FAR_AHEAD:
         end = until.astimezone(zone)
-    # In local time, so that a change of the clocks does not shift the period. One that is not over meets its like.
+    # Use local time, so that daylight saving does not shift the period. If it is not over, shorten the earlier one too.
     length = end - start
     elapsed = min(length, selection.now.astimezone(zone) - start) if selection.now > since else length
     before = headline(selection.all_time().between(start - length, start - length + elapsed))

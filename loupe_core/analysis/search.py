@@ -65,7 +65,7 @@ def _hits(spans: pl.LazyFrame, pattern: str) -> pl.LazyFrame:
     anywhere = spans.filter(payload.str.contains(pattern)).with_columns(
         hit=pl.any_horizontal(place.str.contains(pattern) for place in places)
     )
-    return anywhere.with_row_index().filter("hit")  # The index keeps the dear test from moving before the cheap one.
+    return anywhere.with_row_index().filter("hit")  # The index stops Polars from running the slow test first.
 
 
 def _confirmed(snapshot: Snapshot, run_ids: Sequence[str], pattern: str, *, is_json: bool) -> set[str]:

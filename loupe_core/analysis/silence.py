@@ -1,4 +1,4 @@
-"""Agents whose traces stopped, for good or for a while, so that silence is read neither as health nor as a saving."""
+"""Agents whose traces stopped or paused. Reports name them, because missing traces look like health or a saving."""
 
 from datetime import datetime, timedelta
 
@@ -9,10 +9,10 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.schema.tables import TIME
 
 MIN_SILENCE = timedelta(days=2)
-MIN_ACTIVE_DAYS = 3  # Fewer show no habit to break.
+MIN_ACTIVE_DAYS = 3  # With fewer, there is no usual pause to compare with.
 LONGER_BY = 1.5
-_HABIT = 3  # A pause that comes this often is the agent's habit, as a weekend is.
-_STEADY_DAYS = 10  # An agent with fewer days of runs is too irregular to miss.
+_HABIT = 3  # A pause that occurs this often is normal for the agent, like a weekend.
+_STEADY_DAYS = 10  # An agent with fewer days of runs is too irregular to have outages.
 
 
 def silent_agents(
@@ -20,9 +20,9 @@ def silent_agents(
 ) -> pl.DataFrame:
     """`agent` and `last_seen` (its last run's start), latest first.
 
-    Silence counts once it is half as long again as the agent's longest pause, so a weekend does not, or when it began
-    before `expected_since`. It lasts to `until`. By default that is the newest run of any agent within the selection's
-    dates, and not now: in an old export nobody has stopped.
+    An agent is silent if it has had no run for 1.5 times its longest pause (so a weekend does not count), or since
+    before `expected_since`. Silence is measured up to `until`. The default is the newest run of any agent within the
+    selection's dates, not the current time, so that the agents of an old export do not all look silent.
     """
     started = pl.col("started_at")
     if until is None:

@@ -11,23 +11,18 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from loupe_core.analysis.compare.judging import Comparison, Criteria, NothingToCompare, compare, unjudged
+from loupe_core.analysis.compare.notes import OtherModelRuns
 from loupe_core.analysis.compare.sides import IS_FORK
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports import formatting
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.tables import IS_LLM_CALL
 
 _LOOK_DAYS = 7  # Days are those on which the agent called a model.
-_FEWEST_DAYS_BEFORE, _FEWEST_DAYS_AFTER, _FEWEST_RUNS = 3, 2, 20
+MIN_DAYS_BEFORE, MIN_DAYS_AFTER, MIN_RUNS = 3, 2, 20
 _LEAST_MOVE, _MOST_LEFT = 0.2, 0.25  # A share must move by 20 points, and its low be at most a quarter of its high.
 _SETTLED_DAYS = 4  # After this many days a return to the old model is a second swap, not the end of a fallback.
 _LONGEST_WEEKS, _ENOUGH_RUNS = 4, 5000
-
-NONE_FOUND = (
-    f"No model swap was found. It takes {_FEWEST_DAYS_BEFORE} days of runs before one and {_FEWEST_DAYS_AFTER} after, "
-    f"with {_FEWEST_RUNS} runs on each side."
-)
 
 
 @dataclass(frozen=True)
@@ -52,29 +47,23 @@ class Swap:
         return Filter(agent=self.agent, since=self.date, until=self.until, **{"model!": self.from_model})
 
     def judge(self, selection: Selection, criteria: Criteria) -> Comparison:
-        """On the swap's own days, whatever the selection's."""
+        """Compare the days around the swap, ignoring the selection's dates."""
         everything = selection.all_time()
         try:
             found = compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
         except NothingToCompare as reason:  # Such as a swap whose runs are all still in flight.
             return unjudged(criteria, reason=str(reason))
-        return replace(found, notes=(*found.notes, *self._crossovers(everything)))
+        return replace(found, notes=(*found.notes, *self._other_model_runs(everything)))
 
-    def _crossovers(self, selection: Selection) -> Iterator[str]:
+    def _other_model_runs(self, selection: Selection) -> Iterator[OtherModelRuns]:
         """Runs on the other side's model are a canary or a ramp, but may also be the ones that fell back."""
-        for when, model, since, until in (
-            ("before", self.to_model, self.since, self.date),
-            ("after", self.from_model, self.date, self.until),
+        for is_before, model, since, until in (
+            (True, self.to_model, self.since, self.date),
+            (False, self.from_model, self.date, self.until),
         ):
             runs = selection.where(Filter(agent=self.agent, model=model)).between(since, until).runs()
             if count := runs.select(pl.len()).collect().item():
-                yield f"Left out: {formatting.plural(count, 'run')} {when} the swap with {model} as the main model."
-
-    def __str__(self) -> str:
-        when = formatting.day(self.date) + (" (provisional)" if self.provisional else "")
-        if self.rolled_back:
-            when += f", and back on {formatting.day(self.rolled_back)}"
-        return f"{self.agent} moved from {self.from_model} to {self.to_model} on {when}"
+                yield OtherModelRuns(is_before, model, count)
 
 
 def find_swaps(selection: Selection) -> list[Swap]:
@@ -158,9 +147,9 @@ def _swaps_of(agent: str, history: _History) -> Iterator[Swap]:
 def _moves(history: _History, at: int) -> Iterator[_Move]:
     """The models whose median share fell on this day, each with the one that rose by the most similar amount."""
     before, after = slice(max(0, at - _LOOK_DAYS), at), slice(at, at + _LOOK_DAYS)
-    for part, fewest in ((before, _FEWEST_DAYS_BEFORE), (after, _FEWEST_DAYS_AFTER)):
+    for part, fewest in ((before, MIN_DAYS_BEFORE), (after, MIN_DAYS_AFTER)):
         days = history.days[part]
-        if len(days) < fewest or sum(history.runs[day] for day in days) < _FEWEST_RUNS:
+        if len(days) < fewest or sum(history.runs[day] for day in days) < MIN_RUNS:
             return
     fell: dict[str, float] = {}
     rose: dict[str, float] = {}

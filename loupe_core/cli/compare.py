@@ -5,18 +5,9 @@ from typing import Annotated
 import typer
 
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
-from loupe_core.cli.output import print_json
 from loupe_core.cli.query import query
-from loupe_core.cli.verdicts import (
-    GateOption,
-    MarginOption,
-    MarkdownOption,
-    MetricOption,
-    check_format,
-    criteria_of,
-    gate,
-    print_comparison,
-)
+from loupe_core.cli.terminal import print_report
+from loupe_core.cli.verdicts import GateOption, MarginOption, MarkdownOption, MetricOption, check_format, criteria_of
 
 
 def compare(
@@ -38,20 +29,16 @@ def compare(
     loupe compare --baseline release=2.3.0 --candidate release=2.4.0 --fail-on-regression
     loupe compare --where agent=support-bot --baseline until=2026-11-01 --candidate since=2026-11-01
     """
-    from loupe_core.analysis import compare as analysis
+    from loupe_core.reports.compare import CompareReport
     from loupe_core.schema.filter import Filter
 
     check_format(markdown=markdown, as_json=as_json)
     before, after, criteria = Filter(baseline), Filter(candidate), criteria_of(margin, metric)
-    comparison = query(
-        lambda runs: analysis.compare(runs.where(before), runs.where(after), criteria),
+    report = query(
+        lambda selection: CompareReport(selection, before, after, criteria, gate=fail_on_regression),
         store=store,
         where=where,
         tz=tz,
         prices=prices,
     )
-    if as_json:
-        print_json(comparison.as_json())
-    else:
-        print_comparison(comparison, title=f"{after} against {before}", markdown=markdown)
-    gate([comparison], closed=fail_on_regression)
+    print_report(report, as_json=as_json, as_markdown=markdown)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from loupe_core.cli.diff import diff_document, diff_of, print_diff
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption
-from loupe_core.cli.output import note, print_json
+from loupe_core.cli.output import note
 from loupe_core.cli.query import query
 from loupe_core.cli.stores import open_for_changing
+from loupe_core.cli.terminal import print_report
 
 
 def rerun(
@@ -34,6 +34,7 @@ def rerun(
     from loupe_core.analysis.traces import find_run
     from loupe_core.outbound.http import shown
     from loupe_core.outbound.rerun import Provider, fork, request_of
+    from loupe_core.reports.diff import RerunReport
 
     target = open_for_changing(store)
     trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
@@ -42,8 +43,5 @@ def rerun(
     note(f"Sending step {step} to {request['model']} at {shown(provider.url)}")
     fork_id = fork(target, trace, step, request, provider)
     note(f"Stored the fork as run {fork_id}.")
-    found = query(lambda selection: diff_of(selection, trace.run.id, fork_id), store=store, prices=prices)
-    if as_json:
-        print_json({"run_id": fork_id} | diff_document(found))
-    else:
-        print_diff(found)
+    report = query(lambda selection: RerunReport(selection, trace.run.id, fork_id), store=store, prices=prices)
+    print_report(report, as_json=as_json)

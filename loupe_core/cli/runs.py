@@ -1,17 +1,13 @@
 """`loupe runs`."""
 
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated
 
 import typer
 
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
-from loupe_core.cli.output import note, print_json, print_table
 from loupe_core.cli.query import query
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from loupe_core.analysis.selection import Selection
+from loupe_core.cli.terminal import print_report
 
 _TABLE_ROWS = 50
 
@@ -28,7 +24,7 @@ def runs(
             help="Largest first: started, duration, cost, tokens, steps, errors. A to Z: agent, model, outcome.",
         ),
     ] = "started",
-    reverse: Annotated[bool, typer.Option("--reverse", help="Turn the order round.")] = False,
+    reverse: Annotated[bool, typer.Option("--reverse", help="Reverse the order.")] = False,
     limit: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help=f"At most N runs. Default: {_TABLE_ROWS}, or all with --json."),
@@ -44,23 +40,8 @@ def runs(
     loupe runs --where outcome=failed --sort cost --limit 10
     loupe runs --search "order 4711"
     """
-    from loupe_core.analysis.listing import as_models, list_runs, run_rows
-    from loupe_core.reports.columns import run_columns
+    from loupe_core.reports.runs import RunsReport
 
-    most = _TABLE_ROWS if limit is None and not as_json else limit
-
-    def find(selection: "Selection") -> "tuple[pl.DataFrame, bool]":
-        listing = list_runs(selection, sort=sort, reverse=reverse, search=search, limit=most)
-        return run_rows(selection, tuple(listing.run_ids)), listing.is_complete
-
-    rows, is_complete = query(find, store=store, where=where, tz=tz, prices=prices)
-    if as_json:
-        print_json(as_models(rows))
-    elif rows.is_empty():
-        note("No run matches.")
-    else:
-        columns = run_columns(tz)
-        cells = ([row["id"], *(text(row) for text in columns.values())] for row in rows.iter_rows(named=True))
-        print_table(["Run", *columns], cells)
-        if not is_complete:
-            note(f"These are the first {rows.height:,}. --limit shows more.")
+    limit = _TABLE_ROWS if limit is None and not as_json else limit
+    report = partial(RunsReport, sort=sort, reverse=reverse, search=search, limit=limit)
+    print_report(query(report, store=store, where=where, tz=tz, prices=prices), as_json=as_json)

@@ -2,6 +2,8 @@
 
 import sys
 
+from loupe_core.cli.output import write
+
 
 def sdk() -> None:
     """Print the recorder: one file that needs only the standard library.
@@ -11,4 +13,4 @@ def sdk() -> None:
     """
     from importlib.resources import files
 
-    sys.stdout.write(files("loupe_core").joinpath("sdk.py").read_text(encoding="utf-8"))
+    write(sys.stdout, files("loupe_core").joinpath("sdk.py").read_text(encoding="utf-8"))

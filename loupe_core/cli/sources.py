@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from loupe_core.cli.options import JsonOption, StoreOption
-from loupe_core.cli.output import print_json, print_table, say
+from loupe_core.cli.output import print_json, say
 from loupe_core.cli.stores import open_for_reading
+from loupe_core.cli.terminal import print_table
 from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
@@ -15,15 +16,16 @@ if TYPE_CHECKING:
 
 def sources(store: StoreOption = None, as_json: JsonOption = False) -> None:
     """List each source file: its format, the spans read, and what was refused and why."""
-    from loupe_core.reports.formatting import UNKNOWN, number
+    from loupe_core.reports.table import Column, Table, count_column
 
     found = open_for_reading(store).sources()
     if as_json:
         keys = ("path", "format", "spans", "problems", "waiting_bytes")
         print_json([{key: getattr(source, key) for key in keys} for source in found])
         return
-    rows = ([source.format or UNKNOWN, number(source.spans), source.path] for source in found)
-    print_table(["Format", ">Spans", "Path"], rows, longest=4096)
+    columns = (Column("format", "Format"), count_column("spans", "Spans"), Column("path", "Path", max_length=4096))
+    rows = [{column.key: getattr(source, column.key) for column in columns} for source in found]
+    print_table(Table(columns, rows, if_empty="No source file has been read."))
     for source in found:
         if source.waiting_bytes:
             say(half_written(source))

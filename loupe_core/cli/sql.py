@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
-from loupe_core.cli.output import print_json, print_table
 from loupe_core.cli.query import query
+from loupe_core.cli.terminal import print_report
 
 
 def sql(
@@ -22,17 +22,7 @@ def sql(
     \b
     loupe sql "SELECT model, sum(cost_usd) AS usd FROM steps GROUP BY model"
     """
-    import polars.selectors as cs
+    from loupe_core.reports.sql import SqlReport
 
-    from loupe_core.analysis.sql import run_sql
-
-    rows = query(lambda selection: run_sql(selection, statement), store=store, where=where, tz=tz, prices=prices)
-    if as_json:
-        print_json(rows.cast({cs.decimal(): float}).to_dicts())
-    else:
-        headers = [">" * dtype.is_numeric() + name for name, dtype in rows.schema.items()]
-        print_table(headers, ([_text(value) for value in row] for row in rows.iter_rows()))
-
-
-def _text(value: object) -> str:
-    return "null" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+    report = query(lambda selection: SqlReport(selection, statement), store=store, where=where, tz=tz, prices=prices)
+    print_report(report, as_json=as_json)

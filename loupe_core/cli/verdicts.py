@@ -1,22 +1,21 @@
-"""The options and the output that `loupe compare` and `loupe swaps` share."""
+"""The options that `loupe compare` and `loupe swaps` share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loupe_core.cli.output import print_table, say
 from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
-    from loupe_core.analysis.compare import Comparison, Criteria
+    from loupe_core.analysis.compare import Criteria
 
 MarginOption = Annotated[
     str | None,
     typer.Option(
         "--margin",
         metavar="SHARE",
-        help="The least change that is material, such as 20% or 0.2; a tenth of it for rates. Default: 10%.",
+        help="The smallest change that counts, such as 20% or 0.2. For rates it is a tenth of this. Default: 10%.",
     ),
 ]
 MetricOption = Annotated[
@@ -51,23 +50,3 @@ def _share(text: str) -> float:
     if value >= 1:  # Taken as written, it would let nearly anything through the gate.
         raise LoupeError(f"--margin {text} is ambiguous: write {text}% or, if you mean it, {value * 100:g}%.")
     return value
-
-
-def print_comparison(comparison: "Comparison", *, title: str, markdown: bool) -> None:
-    from loupe_core.analysis.compare import wording
-
-    if markdown:
-        say(wording.markdown(comparison, title=title))
-        return
-    say(f"{title}: {wording.sizes(comparison)}")
-    say(wording.headline(comparison))
-    say()
-    print_table(wording.HEADERS, wording.rows(comparison))
-    say()
-    for footnote in (*wording.footnotes(comparison), wording.CAVEAT):
-        say(footnote)
-
-
-def gate(comparisons: Iterable["Comparison"], *, closed: bool) -> None:
-    if closed and any(comparison.verdict == "worse" for comparison in comparisons):
-        raise typer.Exit(1)

@@ -1,1 +1,4 @@
-"""The cost review as people read it: sentences, tables and charts, shared by the page, the command and the files."""
+"""What people and programs read: one module for each feature, with its JSON document, tables, wording and gate.
+
+`analysis/` supplies the numbers. Commands, pages and files only render what is here.
+"""

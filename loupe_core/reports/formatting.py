@@ -6,7 +6,16 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 UNKNOWN = "–"
-_MOST_NAMES = 5
+NO_AGENT_WORK = "with no agent, model or tool step"  # Describes the runs that the store marks as `trivial`.
+
+_MAX_NAMES = 5
+_MAX_INDENT = 12
+_SPARK_BARS = "▁▂▃▄▅▆▇"
+_TIMELINE_WIDTH = 24
+
+
+def text(value: object) -> str:
+    return UNKNOWN if value is None else str(value)
 
 
 def usd(amount: float | None, *, signed: bool = False) -> str:
@@ -28,7 +37,7 @@ def cost(amount: float | None, unpriced_calls: int | None, calls_without_usage: 
 
 
 def headline_cost(amount: float | None, unpriced_calls: int, calls_without_usage: int) -> str:
-    """For a figure whose caveats stand below it: the amount alone, or why there is none."""
+    """For a figure that has its caveats under it: the amount alone, or why there is none."""
     return cost(None, unpriced_calls, calls_without_usage) if amount is None else usd(amount)
 
 
@@ -39,8 +48,13 @@ def duration(milliseconds: float | None) -> str:
         return f"{milliseconds:.2g} ms" if 0 < milliseconds < 10 else f"{milliseconds:.0f} ms"
     if milliseconds < 99_950:
         return f"{milliseconds / 1000:.{2 if milliseconds < 9995 else 1}f} s"
-    minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    minutes, rest = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def seconds(milliseconds: float | None) -> float | None:
+    """JSON gives latencies in seconds."""
+    return milliseconds and milliseconds / 1000
 
 
 def number(value: float | None, *, digits: int = 0) -> str:
@@ -54,16 +68,22 @@ def percent(share: float | None) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def change(relative: float | None) -> str:
+def change(relative: float | None, *, signed: bool = True) -> str:
     """0.35 is +35%."""
     if relative is None:
         return UNKNOWN
-    return f"{_sign(round(relative, 3), True)}{abs(relative):,.{1 if abs(relative) < 0.1 else 0}%}"
+    sign = _sign(round(relative, 3), True) if signed else ""
+    return f"{sign}{abs(relative):,.{1 if abs(relative) < 0.1 else 0}%}"
 
 
 def points(difference: float | None) -> str:
     """A difference between two rates: 0.012 is +1.2 pt."""
     return UNKNOWN if difference is None else f"{_sign(round(difference, 3), True)}{abs(difference) * 100:.1f} pt"
+
+
+def hundredths(share: float) -> str:
+    """0.125 is 12.5, with no digits added or lost."""
+    return f"{share * 100:g}"
 
 
 def plural(count: int, noun: str) -> str:
@@ -72,16 +92,40 @@ def plural(count: int, noun: str) -> str:
 
 def some(names: Sequence[str], separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
-    more = len(names) - _MOST_NAMES
-    return separator.join(names[:_MOST_NAMES]) + (f", and {more:,} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMES
+    return separator.join(names[:_MAX_NAMES]) + (f", and {more:,} more" if more > 0 else "")
 
 
 def day(value: date) -> str:
     return f"{value.day} {value:%b %Y}"
 
 
-def timestamp(value: datetime | None, tz: str) -> str:
-    return UNKNOWN if value is None else f"{value.astimezone(ZoneInfo(tz)):%Y-%m-%d %H:%M:%S}"
+def timestamp(value: datetime | None, tz: str, *, seconds: bool = True) -> str:
+    if value is None:
+        return UNKNOWN
+    return value.astimezone(ZoneInfo(tz)).strftime("%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M")
+
+
+def short_id(run_id: str) -> str:
+    return run_id[:12]
+
+
+def sparkline(heights: Sequence[float]) -> str:
+    """One bar for each height from 0 to 1. Only 0 gets the lowest bar."""
+    return "".join(_SPARK_BARS[math.ceil(height * (len(_SPARK_BARS) - 1))] for height in heights)
+
+
+def indented_name(name: str, depth: int) -> str:
+    """A step's name at its depth in the tree. Like `timeline`, it is ASCII, so any terminal or log can show it."""
+    return ("| " * depth if depth <= _MAX_INDENT else f"| (depth {depth:,}) ") + name
+
+
+def timeline(start_ms: float, duration_ms: float, total_ms: float) -> str:
+    """When a step ran within its run, as `...####.....`."""
+    scale = _TIMELINE_WIDTH / total_ms if total_ms else 0
+    first = min(_TIMELINE_WIDTH - 1, round(start_ms * scale))
+    length = max(1, round((start_ms + duration_ms) * scale) - first)
+    return ("." * first + "#" * length).ljust(_TIMELINE_WIDTH, ".")
 
 
 def _sign(value: float, signed: bool) -> str:

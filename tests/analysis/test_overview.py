@@ -5,6 +5,8 @@ import pytest
 from loupe_core import ingest
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import Period, extent, trend
+from loupe_core.reports.documents import as_json
+from loupe_core.reports.summary import SummaryReport, caveats
 from tests.support.records import START, llm, run, tool
 from tests.support.stores import selection_of, store_of
 
@@ -15,7 +17,7 @@ def test_summary(tmp_path):
     runs = [run(f"r{seconds}", llm(0, seconds), tool("search", 0, seconds / 10)) for seconds in (1, 2, 3, 4)]
     runs.append(run("bad", llm(0, 10, model="acme-7b"), tool("search", error="timeout"), status="error"))
 
-    summary = overview.summary(store_of(tmp_path, runs)).as_json()
+    summary = as_json(SummaryReport(store_of(tmp_path, runs)).document())
 
     assert (summary["runs"], summary["steps"], summary["input_tokens"]) == (5, 15, 5000)
     assert summary["run_seconds"] == {"p50": 3, "p95": pytest.approx(4 + 0.8 * 6)}
@@ -31,7 +33,7 @@ def test_a_model_call_of_no_length_is_counted_but_not_timed(tmp_path):
 
 
 def test_spend_that_is_all_unpriced_is_not_zero(tmp_path):
-    assert overview.summary(store_of(tmp_path, [run("r", llm(model="acme-7b"))])).as_json()["cost_usd"] is None
+    assert SummaryReport(store_of(tmp_path, [run("r", llm(model="acme-7b"))])).document().cost_usd is None
 
 
 def test_a_tools_commonest_error_ignores_its_numbers(tmp_path):
@@ -50,7 +52,7 @@ def test_a_health_check_is_counted_but_has_no_latency(tmp_path):
     ingest(tmp_path / "a.json", tmp_path / "store")
     head = overview.headline(selection_of(tmp_path / "store"))
     assert (head.runs, head.trivial_runs, head.p95_ms, head.failure_rate) == (1, 1, None, None)
-    assert "1 run with no agent, model or tool step" in head.caveats[0]
+    assert "1 run with no agent, model or tool step" in caveats(head)[0]
 
 
 def test_a_run_belongs_whole_to_the_local_day_of_its_start(tmp_path):
@@ -83,5 +85,5 @@ def test_a_period_that_is_not_over_is_compared_with_as_much_of_the_one_before(tm
 
 
 def test_one_run_from_the_future_does_not_move_the_default_period(tmp_path):
-    runs = [run(str(i), llm()) for i in range(20)] + [run("skewed", llm(), at=START.replace(year=2090))]
+    runs = [run(str(i), llm()) for i in range(2)] + [run("skewed", llm(), at=START.replace(year=2090))]
     assert extent(store_of(tmp_path, runs)) == Period(START.date(), START.date())

@@ -8,6 +8,7 @@ from loupe_core import Filter
 from loupe_core.analysis.compare import Criteria
 from loupe_core.analysis.swaps import detect, find_swaps
 from tests.support.records import START, llm, run
+from tests.support.reports import verdict_json
 from tests.support.stores import store_of
 
 FIRST = date(2026, 10, 1)
@@ -88,7 +89,7 @@ def test_two_snapshots_are_a_swap_and_runs_that_no_model_answered_count(tmp_path
     )
     [swap] = find_swaps(everything)
     assert (swap.from_model, swap.to_model, swap.date) == (old, new, date(2026, 11, 7))
-    failure_rate = swap.judge(everything, Criteria()).as_json()["metrics"]["failure_rate"]
+    failure_rate = verdict_json(swap.judge(everything, Criteria()))["metrics"]["failure_rate"]
     assert (failure_rate["candidate"], failure_rate["verdict"]) == (pytest.approx(24 / 64), "worse")
 
     assert find_swaps(everything.where(Filter(since="2026-11-07"))) == [swap]
@@ -119,7 +120,7 @@ def test_runs_that_fell_back_to_the_old_model_are_left_out_and_counted(tmp_path)
     [swap] = find_swaps(everything)
     found = swap.judge(everything, Criteria())
     assert found.candidate_runs == 40
-    assert found.notes == ("Left out: 8 runs after the swap with gpt-4o-mini as the main model.",)
+    assert verdict_json(found)["notes"] == ["Left out: 8 runs after the swap with gpt-4o-mini as the main model."]
 
 
 @pytest.mark.parametrize(("tz", "day"), [("UTC", 7), ("Pacific/Honolulu", 6)])

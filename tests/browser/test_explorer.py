@@ -182,7 +182,7 @@ def test_a_model_call_reads_as_a_conversation(visit):
     expect(panel).to_contain_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == "Where is my order?"
 
-    page.locator(".findings .dearest").get_by_role("button").click()
+    page.locator(".findings .expensive").get_by_role("button").click()
     expect_step(page, 1)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()

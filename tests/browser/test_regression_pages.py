@@ -25,7 +25,7 @@ def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, d
     page.goto(f"{demo}/compare")
     expect(page.get_by_text("Worse: median latency rose")).to_be_visible()
     expect(page.get_by_test_id("stPlotlyChart")).to_have_count(2)
-    expect(page.get_by_text("intervals hold together")).to_be_visible()
+    expect(page.get_by_text("intervals contain the true change")).to_be_visible()
     expect(page.get_by_text("cannot rule out other things")).to_have_count(1)
 
     candidate = page.get_by_role("textbox", name="Candidate")

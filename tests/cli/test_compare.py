@@ -105,7 +105,7 @@ def test_text_and_markdown_carry_the_verdict_and_its_limit(slower):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (("--baseline", "agent=researcher", "--candidate", "since=2026-11-01"), "overlap: they share"),
+        (("--baseline", "agent=researcher", "--candidate", "since=2026-11-01"), "and the candidate overlap"),
         (("--baseline", "agent=researcher", "--candidate", "tag=none"), "No run matches the candidate (tag=none)"),
         ((*MONTHS, "--metric", "speed"), "no metric 'speed'"),
         ((*MONTHS, "--margin", "10"), "write 10%"),

@@ -2,6 +2,7 @@ import pytest
 
 from loupe_core import ingest, open_store
 from loupe_core.analysis.run.partners import family
+from loupe_core.reports.run import describe_partner
 from tests.support.cli import loupe
 from tests.support.loopback import Reply, json_reply, scripted_server
 from tests.support.model_replies import CHAT, CHAT_MESSAGE, MODEL
@@ -74,8 +75,9 @@ def test_a_fork_of_a_fork_counts_one_call_more_and_each_finds_the_other(store):
     after = summary(store)
     assert (after["llm_calls"], after["input_tokens"]) == (before["llm_calls"] + 2, before["input_tokens"] + 200)
     assert after["tool_errors"] == before["tool_errors"]
-    relatives = family(selection_of(store), open_store(store).trace(child).run)
-    assert {one.run.id: one.reason for one in relatives} == {
+    middle = open_store(store).trace(child).run
+    relatives = family(selection_of(store), middle)
+    assert {one.run.id: describe_partner(middle, one) for one in relatives} == {
         "original": "Parent, at step 3",
         grandchild["run_id"]: "Fork, at step 1",
     }

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from tests.support.cli import loupe
@@ -53,6 +55,7 @@ def test_diff_json(command):
         "identical": False,
         "first_difference": {"a": None, "b": 2},
         "rows": [{"a": a, "b": b, "change": change} for a, b, change in rows],
+        "missing_input": ANY,
     }
     same = command("diff", "mon", "mon", "--json").json
     assert (same["identical"], same["first_difference"]) == (True, None)

@@ -7,17 +7,17 @@ import polars as pl
 
 from loupe_app.explorer import encoded
 from loupe_app.explorer.run_data import ROW_COLUMNS, RunData, run_line
-from loupe_app.explorer.step_data import step_facts
-from loupe_app.links import link
+from loupe_app.links import href
 from loupe_core.analysis.diff import diff_runs
 from loupe_core.analysis.diff.side import Side
-from loupe_core.analysis.run.totals import compare_totals, duration_ms
+from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import LABEL, START_MS
+from loupe_core.reports.diff import CHANGE_NAMES, compare_totals, facet_title, piece_text, row_label
 from loupe_core.reports.formatting import UNKNOWN
+from loupe_core.reports.links import link
+from loupe_core.reports.run import STEP_LABELS, step_figures
 
-_FIGURES = ("Duration", "Tokens in", "Tokens out", "Cost")
-_VERDICTS = {"same": "same", "changed": "changed", "added": "only in B", "removed": "only in A"}
-_TITLES = {"messages": "New messages", "tools": "Tools offered"}
+_FIGURES = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
 
 
 class DiffData:
@@ -55,28 +55,32 @@ class DiffData:
     def pair_panel(self, at: int) -> dict[str, Any]:
         diff, row = self.diff, self.diff.rows[at]
         steps = [(side, side.run.steps.row(idx, named=True)) for side, idx in diff.steps_of(row)]
-        facts = [dict(step_facts(step)) for _, step in steps]
+        facts = [step_figures(step) for _, step in steps]
         columns = [name for name in _FIGURES if any(name in one for one in facts)]
         sides = [
             {
                 "name": f"{'A' if side is diff.a else 'B'}, step {step['idx']}",
-                "to": link("run", id=step["run_id"], step=step["span_id"]).href,
+                "to": href(link("run", id=step["run_id"], step=step["span_id"])),
                 "cells": [own.get(name, UNKNOWN) for name in columns],
             }
             for (side, step), own in zip(steps, facts, strict=True)
         ]
         facets = [
-            {"title": _TITLES.get(name, name.capitalize()), "differs": name in row.fields, "pieces": pieces}
+            {
+                "title": facet_title(name),
+                "differs": name in row.fields,
+                "pieces": [(piece.change, piece_text(piece)) for piece in pieces],
+            }
             for name, pieces in diff.words(row).items()
         ]
         return {
             "channel": self.channel,
             "row": at,
             "kind": steps[0][1]["kind"],
-            "label": diff.label(row)[:400],
+            "label": row_label(diff, row)[:400],
             "change": row.change,
-            "verdict": _VERDICTS[row.change],
-            "columns": columns,
+            "verdict": CHANGE_NAMES[row.change],
+            "columns": [STEP_LABELS[name] for name in columns],
             "sides": sides,
             "facets": facets,
         }

@@ -1,13 +1,13 @@
-"""The offer of runs to compare a run with, which the run page and the diff page both make."""
+"""Suggested runs to compare a run with. The run page and the diff page both show them."""
 
 import streamlit as st
 
 from loupe_app import explorer, widgets
 from loupe_app.context import everything
 from loupe_app.explorer.run_data import RunData, partner_links
-from loupe_app.links import link
-from loupe_app.widgets import Cell
 from loupe_core.analysis.run.partners import partners
+from loupe_core.reports.links import link
+from loupe_core.reports.parts import Cell
 
 
 def offer_partners(data: RunData) -> None:

@@ -1,4 +1,4 @@
-"""What the run page sends to the browser, but for the step panel."""
+"""What the run page sends to the browser, except for the step panel."""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -7,23 +7,25 @@ from typing import Any
 import polars as pl
 
 from loupe_app.explorer import encoded
-from loupe_app.links import link
+from loupe_app.links import href
 from loupe_core.analysis.pricing import GAPS, PriceBook
 from loupe_core.analysis.run.calls import Calls, calls_of
 from loupe_core.analysis.run.critical_path import critical_path
 from loupe_core.analysis.run.facets import Reading, read_run
 from loupe_core.analysis.run.findings import Finding, content_findings, context_sizes, quick_findings
 from loupe_core.analysis.run.partners import Partner
-from loupe_core.analysis.run.totals import duration_ms, totals
+from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import tree
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
-from loupe_core.reports.formatting import number, timestamp
+from loupe_core.reports.formatting import number, short_id, timestamp
+from loupe_core.reports.links import link
+from loupe_core.reports.run import describe_finding, describe_partner, describe_totals
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.model import Run
 from loupe_core.store import Snapshot
 
-READ_UNASKED = 20_000  # Steps. Reading every payload of a longer run would hold up its page for many seconds.
+LONG_RUN = 20_000  # Steps. Reading every payload of a longer run would hold up its page for many seconds.
 _CHART_BARS = 100
 _LONGEST_NAME = 200
 
@@ -45,7 +47,7 @@ class RunData:
     def __init__(self, run: OpenRun) -> None:
         self.run = run
         self.channel = f"run {run.run.id}"
-        self.is_long = run.steps.height > READ_UNASKED
+        self.is_long = run.steps.height > LONG_RUN
 
     @cached_property
     def waterfall(self) -> bytes:
@@ -77,7 +79,7 @@ class RunData:
 
     def findings(self, *, with_content: bool) -> dict[str, Any]:
         found = [*self.quick_findings, *(self.content_findings if with_content else ())]
-        lines = [one._asdict() | {"title": one.kind.capitalize()} for one in found]
+        lines = [describe_finding(one)._asdict() for one in found]
         return {"channel": self.channel, "findings": lines, "can_read_more": not with_content}
 
     def context_chart(self) -> dict[str, Any]:
@@ -89,15 +91,16 @@ class RunData:
         run = self.run.run
         relatives = [
             {
-                "text": f"{one.reason}: {short(one.run.id)}" + (f", {one.run.model}" if one.run.model else ""),
-                "run": link("run", id=one.run.id).href,
+                "text": f"{describe_partner(run, one)}: {short_id(one.run.id)}"
+                + (f", {one.run.model}" if one.run.model else ""),
+                "run": href(link("run", id=one.run.id)),
                 "diff": _diff_href(run, one),
             }
             for one in family
         ]
         is_orphan = run.parent_run_id and all(one.run.id != run.parent_run_id for one in family)
         return {
-            "totals": [total._asdict() for total in totals(self.run)],
+            "totals": [total._asdict() for total in describe_totals(self.run).values()],
             "relatives": relatives,
             "note": is_orphan and f"Forked from {run.parent_run_id}, which is not in the store.",
         }
@@ -126,18 +129,19 @@ def run_title(run: Run, tz: str) -> dict[str, Any]:
 
 def run_line(run: Run, tz: str) -> dict[str, Any]:
     """A run in one line, as a link to it."""
-    meta = list(filter(None, (run.model, timestamp(run.started_at, tz), short(run.id))))
-    return {"name": run.name[:_LONGEST_NAME], "outcome": run.outcome, "meta": meta, "to": link("run", id=run.id).href}
+    meta = list(filter(None, (run.model, timestamp(run.started_at, tz), short_id(run.id))))
+    return {"name": run.name[:_LONGEST_NAME], "outcome": run.outcome, "meta": meta, "to": href(link("run", id=run.id))}
 
 
 def partner_links(run: Run, partners: Sequence[Partner], tz: str) -> dict[str, Any]:
-    return {"runs": [run_line(one.run, tz) | {"reason": one.reason, "to": _diff_href(run, one)} for one in partners]}
-
-
-def short(run_id: str) -> str:
-    return run_id[:12]
+    return {
+        "runs": [
+            run_line(one.run, tz) | {"reason": describe_partner(run, one), "to": _diff_href(run, one)}
+            for one in partners
+        ]
+    }
 
 
 def _diff_href(run: Run, partner: Partner) -> str:
     a, b = (partner.run, run) if partner.is_baseline else (run, partner.run)
-    return link("diff", a=a.id, b=b.id).href
+    return href(link("diff", a=a.id, b=b.id))

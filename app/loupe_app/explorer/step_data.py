@@ -1,12 +1,12 @@
 """What the step panel shows. Every value is cut to a size that a browser draws at once."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 
 from loupe_app.explorer.run_data import RunData
-from loupe_core.analysis.run.detail import WHY_LEFT_OUT, Detail, Execution, step_detail
+from loupe_core.analysis.run.detail import Detail, Execution, step_detail
 from loupe_core.analysis.run.messages import (
     Message,
     ToolCall,
@@ -16,7 +16,8 @@ from loupe_core.analysis.run.messages import (
     provider_results,
     request_of,
 )
-from loupe_core.reports.formatting import cost, duration, number, timestamp
+from loupe_core.reports.formatting import timestamp
+from loupe_core.reports.run import STEP_LABELS, step_figures, step_notes
 
 Json = dict[str, Any]
 
@@ -24,26 +25,20 @@ _LONGEST_VALUE = 100_000
 _ALL_MESSAGES = 1_000_000  # Characters, shared among the messages of one request.
 _MOST_MESSAGES = 300  # The latest of each stretch.
 _OPEN_MESSAGES = 12
-_TOKENS = {
-    "input_tokens": "Tokens in",
-    "cache_read_tokens": "Cache read",
-    "cache_write_tokens": "Cache write",
-    "output_tokens": "Tokens out",
-    "reasoning_tokens": "Reasoning",
-}
 
 
 def step_panel(data: RunData, idx: int, *, tz: str, store_options: Sequence[str]) -> Json:
     step = data.run.steps.row(idx, named=True)
     detail = step_detail(data.run, data.calls, idx)
     given, result, attributes = detail.content.input, detail.content.output, detail.content.attributes
+    figures = [(STEP_LABELS[key], text) for key, text in step_figures(step).items()]
     panel = {
         "channel": data.channel,
         "idx": idx,
         "kind": step["kind"],
         "label": (step["tool"] or step["name"])[:200],
-        "facts": [*step_facts(step), ("Started", timestamp(step["started_at"], tz))],
-        "notes": _notes(step),
+        "facts": [*figures, ("Started", timestamp(step["started_at"], tz))],
+        "notes": step_notes(step),
         "error": _value(step["error"]),
         "missing": _missing(step["kind"], given, result),
         "attributes": _value(attributes or None),
@@ -59,31 +54,6 @@ def step_panel(data: RunData, idx: int, *, tz: str, store_options: Sequence[str]
         "tools": _value(given and given.get("tools")),
         "rerun": _value(shlex.join(command)) if detail.conversation.new else None,
     }
-
-
-def step_facts(step: Mapping[str, Any]) -> list[tuple[str, str]]:
-    gaps = step["unpriced"], step["without_usage"]
-    facts = {
-        "Model": step["model"] and step["model"][:200],
-        "Duration": duration(step["duration_ms"]),
-        "Cost": (step["cost_usd"] is not None or any(gaps)) and cost(step["cost_usd"], *gaps),
-        **{label: step[column] and number(step[column]) for column, label in _TOKENS.items()},
-    }
-    return [(label, text) for label, text in facts.items() if text]
-
-
-def _notes(step: Mapping[str, Any]) -> list[tuple[str, int | None]]:
-    """Sentences, each of which may end in a link to a step."""
-    notes: list[tuple[str, int | None]] = []
-    if step["twin_of"] is not None:
-        notes.append((f"{WHY_LEFT_OUT['twin']} It is counted in", step["twin_of"]))
-    elif step["left_out"]:
-        notes.append((WHY_LEFT_OUT[step["left_out"]], None))
-    if step["unpriced"]:
-        notes.append(("Loupe knows no price for this call, so no total includes it. A price file can give one.", None))
-    if step["without_usage"]:
-        notes.append(("This call reports no token counts, so its cost is unknown and no total includes it.", None))
-    return notes
 
 
 def _missing(kind: str, given: Any, result: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""Two runs, aligned: where they part, and how."""
+"""Two runs, aligned: where they differ, and how."""
 
 import streamlit as st
 
@@ -7,9 +7,12 @@ from loupe_app.context import everything
 from loupe_app.explorer.diff_data import DiffData, diff_data
 from loupe_app.explorer.partners import offer_partners
 from loupe_app.explorer.run_data import RunData, run_data
-from loupe_app.links import link
-from loupe_app.widgets import Cell, Text
+from loupe_app.links import href
+from loupe_app.widgets import Text
 from loupe_core.errors import LoupeError
+from loupe_core.reports.diff import caveat, headline, tally
+from loupe_core.reports.links import link
+from loupe_core.reports.parts import Cell
 
 _WIDTHS = (64, 36)
 
@@ -34,8 +37,8 @@ def page() -> None:
 
 def _draw(data: DiffData) -> None:
     diff = data.diff
-    swapped = link("diff", a=diff.b.run.run.id, b=diff.a.run.run.id).href
-    title = {"headline": diff.headline, "tally": diff.tally, "caveat": diff.caveat, "swapped": swapped}
+    swapped = href(link("diff", a=diff.b.run.run.id, b=diff.a.run.run.id))
+    title = {"headline": headline(diff), "tally": tally(diff), "caveat": caveat(diff), "swapped": swapped}
     with st.container(gap="xsmall"):
         explorer.mount("diff_title", title)
         explorer.mount("diff_totals", data.totals(everything().tz))

@@ -1,14 +1,16 @@
-"""What stands in for a page when there are no runs to show."""
+"""What replaces a page when there are no runs to show."""
 
 import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.context import cached, everything, site
-from loupe_app.links import Link, current_filter, here, link
-from loupe_app.widgets import Cell, Text
+from loupe_app.links import current_filter
+from loupe_app.widgets import Text
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.formatting import day, plural
+from loupe_core.reports.links import Link, here, link
+from loupe_core.reports.parts import Cell
 from loupe_core.schema.filter import DATE_KEYS, without
 
 
@@ -31,7 +33,7 @@ def page() -> None:
 
 
 def nothing_passes(selection: Selection, page: str) -> None:
-    """Say that the filter leaves no runs, and offer the ways out."""
+    """Say that the filter leaves no runs, and offer ways to widen it."""
     line: list[Text] = ["No run passes this filter. "]
     if other := cached(extent, selection.all_time()):
         when = f"Show those from {day(other.first)} to {day(other.last)}"

@@ -7,23 +7,22 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from loupe_app import widgets
+from loupe_app import tables, widgets
 from loupe_app.attention import mark_swaps
 from loupe_app.charts import BAD, count_axis, day_axis, show
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import Link, current_filter, here, link
+from loupe_app.links import current_filter
 from loupe_app.views.empty import nothing_passes
-from loupe_app.widgets import Cell, Text
 from loupe_core.analysis.failures.groups import Failures, failures, group_id
 from loupe_core.analysis.periods import Period, extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.formatting import number, plural, timestamp
+from loupe_core.reports.failures import NO_ERRORS, causes_table, describe_cause, examples_table, footnotes, headline
+from loupe_core.reports.links import Link, link
 
-_MOST_ROWS = 200
 _MOST_EXAMPLES = 100
 _DETAIL_HEIGHT = 230
-_HEADERS = ("Step", "Error", "", ">Count", ">Runs", "Trend", "First seen", "Last seen")
+_COLUMNS = ("name", "signature", "new", "count", "runs", "trend", "first_seen", "last_seen")
 
 
 def page() -> None:
@@ -33,19 +32,18 @@ def page() -> None:
         return
     report = cached(failures, selection)
     if report.groups.is_empty():
-        widgets.notes(["No step of these runs recorded an error.", *report.footnotes], key="no-failures")
+        widgets.notes([NO_ERRORS, *footnotes(report)], key="no-failures")
         return
 
     chosen = _chosen(report)
     with st.container(border=True):
         _detail(report, chosen, selection)
     with st.container(border=True):
-        st.subheader(f"{plural(report.errors.height, 'error')}, {plural(report.groups.height, 'cause')}")
-        groups = report.groups.head(_MOST_ROWS).iter_rows(named=True)
-        rows = (_row(group, tz=selection.tz, is_chosen=group == chosen) for group in groups)
-        widgets.table(_HEADERS, rows, key="causes", max_height=400)
-        cut = [f"The {_MOST_ROWS} most frequent causes are shown."] if report.groups.height > _MOST_ROWS else []
-        widgets.notes([" ".join([*cut, *report.footnotes])], key="footnotes", style="small")
+        st.subheader(headline(report))
+        tables.show(
+            causes_table(report.groups, selection.tz, chosen=chosen).select(*_COLUMNS), key="causes", max_height=400
+        )
+        widgets.notes([" ".join(footnotes(report))], key="footnotes", style="small")
 
 
 def _chosen(report: Failures) -> dict[str, Any]:
@@ -59,42 +57,14 @@ def _chosen(report: Failures) -> dict[str, Any]:
     return next((group for group in groups if group["name"] in tools), groups[0])
 
 
-def _row(group: dict[str, Any], *, tz: str, is_chosen: bool) -> list[Text]:
-    return [
-        Cell(
-            group["name"], here("failures", cause=group_id(group)), "strong" if is_chosen else None, hint=group["kind"]
-        ),
-        Cell(group["signature"], tone="strong" if is_chosen else None),
-        Cell("new" if group["new"] else "", tone="bad"),
-        number(group["count"]),
-        number(group["runs"]),
-        Cell(group["trend"], tone="muted"),
-        *(timestamp(group[end], tz)[:-3] for end in ("first_seen", "last_seen")),
-    ]
-
-
 def _detail(report: Failures, group: dict[str, Any], selection: Selection) -> None:
-    title = [
-        Cell("New: " if group["new"] else "", tone="bad"),
-        Cell(f"{group['name']}: {group['signature']}", tone="strong"),
-    ]
-    facts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, at {group['kind']} steps."
-    widgets.notes([title, Cell(facts, tone="muted")], key="cause")
+    widgets.notes(describe_cause(group), key="cause")
     left, right = st.columns([2, 3], gap="medium")
     with left:
         _by_day(report, group, selection)
     with right:
-        rows = (
-            [
-                Cell(timestamp(one["started_at"], selection.tz), link("run", id=one["run_id"], step=one["span_id"])),
-                one["agent"],
-                one["message"],
-            ]
-            for one in report.examples(group, most=_MOST_EXAMPLES).iter_rows(named=True)
-        )
-        widgets.table(
-            ["Latest runs", "Agent", "Message"], rows, key=f"examples-{group_id(group)}", max_height=_DETAIL_HEIGHT
-        )
+        examples = examples_table(report.examples(group, most=_MOST_EXAMPLES), selection.tz)
+        tables.show(examples, key=f"examples-{group_id(group)}", max_height=_DETAIL_HEIGHT)
 
 
 def _by_day(report: Failures, group: dict[str, Any], selection: Selection) -> None:

@@ -9,11 +9,11 @@ from loupe_app.context import everything, site
 from loupe_app.explorer.partners import offer_partners
 from loupe_app.explorer.run_data import RunData, run_data, run_title
 from loupe_app.explorer.step_data import step_panel
-from loupe_app.links import link
-from loupe_app.widgets import Cell
 from loupe_core.analysis.run.detail import step_named
 from loupe_core.analysis.run.facets import steps_with
 from loupe_core.analysis.run.partners import family
+from loupe_core.reports.links import link
+from loupe_core.reports.parts import Cell
 from loupe_core.store import Store
 
 _WIDTHS = (61, 39)
@@ -32,7 +32,7 @@ def page() -> None:
         widgets.notes(["This run has started, but none of its steps has been recorded yet."], key="no-steps")
         return
 
-    # What is slow to work out is drawn last, into room that is kept for it.
+    # The slow parts are drawn last, into space that is reserved for them.
     findings, chart = st.columns(_WIDTHS)
     room = findings.container(height=_FINDINGS_HEIGHT, border=False)
     steps, panel = st.columns(_WIDTHS)

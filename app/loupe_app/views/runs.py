@@ -1,28 +1,25 @@
 """The runs that pass the filter: open one, or tick two and diff them."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
-from loupe_app import widgets
-from loupe_app.charts import model_colours
+from loupe_app import tables, widgets
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import here, link, set_params
+from loupe_app.links import set_params
 from loupe_app.paging import page_of
 from loupe_app.text import literal
 from loupe_app.views.empty import nothing_matches, nothing_passes
-from loupe_app.widgets import Cell, Text, Tone
 from loupe_core.analysis.listing import SORTS, list_runs, run_rows
-from loupe_core.reports.columns import run_columns
-from loupe_core.reports.formatting import plural
+from loupe_core.reports.formatting import plural, short_id
+from loupe_core.reports.links import here, link
+from loupe_core.reports.parts import Cell
+from loupe_core.reports.runs import SORT_OF_COLUMN, runs_table
+from loupe_core.reports.table import Column
 
 _ROWS = 50
 _MOST_MATCHES = 1000
-_COLUMN_SORTS = ("started", "agent", "model", "outcome", "steps", "errors", "duration", "tokens", "cost")
-_TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", "unfinished": "bad"}
 
 
 def page() -> None:
@@ -47,14 +44,11 @@ def page() -> None:
     body = st.container()
     shown = page_of("runs", len(listing.run_ids), rows=_ROWS)
     rows = cached(run_rows, selection, tuple(listing.run_ids[shown.start : shown.stop]))
-    columns = run_columns(selection.tz)
-    headers = [_header(title, key, sort, reverse) for title, key in zip(columns, _COLUMN_SORTS, strict=True)]
     with body:
-        ticked = widgets.table(
-            ["Run", *headers],
-            (_row(row, cells) for row, cells in widgets.cells(rows, columns)),
+        ticked = tables.show(
+            runs_table(rows, selection.tz).with_column("id", format=short_id),
             key="runs",
-            ids=rows["id"].to_list(),
+            header=partial(_header, sort=sort, reverse=reverse),
             ticked=st.session_state.setdefault("ticked", []),
         )
     if ticked is not None:
@@ -88,14 +82,11 @@ def _diff_offer() -> Cell:
             return Cell("Tick two to diff them.", tone="muted")
 
 
-def _header(title: str, key: str, sort: str, reverse: bool) -> Cell:
+def _header(column: Column, *, sort: str, reverse: bool) -> Cell:
+    title, key = column.title, SORT_OF_COLUMN.get(column.key)
+    if key is None:
+        return Cell(title)
     if key != sort:
         return Cell(title, here("runs", sort=key, reverse=None, page=None))
     arrow = "↓" if SORTS[key].descending != reverse else "↑"
     return Cell(f"{title} {arrow}", here("runs", reverse=None if reverse else 1, page=None), "strong")
-
-
-def _row(run: Mapping[str, Any], cells: dict[str, Cell]) -> list[Text]:
-    cells["Outcome"] = replace(cells["Outcome"], tone=_TONES[run["outcome"]])
-    cells["Model"] = replace(cells["Model"], swatch=run["model"] and model_colours()[run["model"]])
-    return [Cell(run["id"][:12], link("run", id=run["id"]), "code", hint=run["id"]), *cells.values()]

@@ -4,15 +4,23 @@ from pathlib import Path
 
 import streamlit as st
 
-from loupe_app import widgets
+from loupe_app import tables, widgets
 from loupe_app.context import site
 from loupe_app.paging import page_of
-from loupe_app.widgets import Cell, Text
-from loupe_core.reports.formatting import number, plural
+from loupe_app.widgets import Text
+from loupe_core.reports.formatting import plural
+from loupe_core.reports.parts import Cell
 from loupe_core.reports.sources import format_of
+from loupe_core.reports.table import Column, Row, Table, count_column
 from loupe_core.store import Source
 
 _ROWS = 100
+_COLUMNS = (
+    Column("name", "File"),
+    Column("format", "Format"),
+    count_column("spans", "Spans"),
+    Column("state", "State", format=lambda state: state.text, tone=lambda row: row["state"].tone),
+)
 
 
 def page() -> None:
@@ -32,8 +40,7 @@ def page() -> None:
                 with st.container(border=True):
                     heading = Cell(_name(source), tone="strong")
                     widgets.notes([heading, *source.problems], key=f"problems-{source.path}")
-        if shown:
-            widgets.table(["File", "Format", ">Spans", "State"], map(_row, shown), key="sources")
+        tables.show(Table(_COLUMNS, [_row(source) for source in shown]), key="sources")
 
 
 def _name(source: Source) -> str:
@@ -42,11 +49,11 @@ def _name(source: Source) -> str:
     return str(path.relative_to(folders[0].parent)) if folders and path.is_relative_to(folders[0]) else source.path
 
 
-def _row(source: Source) -> list[Text]:
+def _row(source: Source) -> Row:
     if source.problems:
         state = Cell("Partly refused" if source.spans else "Refused", tone="bad")
     elif source.waiting_bytes:
         state = Cell("Read; its last record is half written", tone="warn")
     else:
         state = Cell("Read", tone="muted")
-    return [_name(source), format_of(source), number(source.spans), state]
+    return {"name": _name(source), "format": format_of(source), "spans": source.spans, "state": state}

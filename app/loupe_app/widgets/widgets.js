@@ -46,10 +46,8 @@ function tickBox(id, ticked, report) {
 
 const widgets = {
   table({ data, setTriggerValue }) {
-    const numeric = data.headers.map((header) => header.text.startsWith(">"));
-    const head = data.headers.map((header, i) =>
-      element("th", numeric[i] ? "numeric" : "", piece({ ...header, text: header.text.replace(/^>/, "") })),
-    );
+    const numeric = data.headers.map((header) => header.align === "right");
+    const head = data.headers.map((header, i) => element("th", numeric[i] ? "numeric" : "", piece(header)));
     const ticked = new Set(data.ticked);
     const rows = data.rows.map((cells, position) => {
       const row = element("tr", "", ...cells.map((cell, i) => tableCell(cell, numeric[i])));

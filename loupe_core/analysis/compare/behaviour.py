@@ -23,9 +23,10 @@ _MOST_TOOLS = 12
 class Habit(NamedTuple):
     """A mean for each run. None where a side did not record it."""
 
-    label: str
+    name: str
     baseline: float | None
     candidate: float | None
+    tool: str | None = None  # Set when it counts the calls of one tool.
 
     @property
     def change(self) -> float | None:
@@ -66,16 +67,16 @@ def _latency(baseline: Side, candidate: Side) -> pl.DataFrame:
 
 
 def _habits(baseline: Side, candidate: Side) -> Iterator[Habit]:
-    def mean(label: str, value: pl.Expr) -> Habit:
+    def mean(name: str, value: pl.Expr) -> Habit:
         pair = samples(baseline.runs.with_columns(value=value), candidate.runs.with_columns(value=value), "value")
-        return Habit(label, pair[0].mean, pair[1].mean) if pair else Habit(label, None, None)
+        return Habit(name, pair[0].mean, pair[1].mean) if pair else Habit(name, None, None)
 
-    yield mean("Steps", pl.col("steps"))
-    yield mean("Output tokens", pl.when(~pl.col("untallied")).then("total_output_tokens"))
-    yield mean("Tool calls", pl.col("tool_calls"))
+    yield mean("steps", pl.col("steps"))
+    yield mean("output_tokens", pl.when(~pl.col("untallied")).then("total_output_tokens"))
+    yield mean("tool_calls", pl.col("tool_calls"))
     weights = mix_weights(agent_codes(baseline.runs), agent_codes(candidate.runs))
     before, after = (_calls_per_run(side, each) for side, each in zip((baseline, candidate), weights, strict=True))
-    tools = [Habit(f"Calls of {tool}", before.get(tool, 0), after.get(tool, 0)) for tool in sorted(before | after)]
+    tools = [Habit("tool_calls", before.get(tool, 0), after.get(tool, 0), tool) for tool in sorted(before | after)]
     yield from sorted(tools, key=lambda one: -abs((one.candidate or 0) - (one.baseline or 0)))[:_MOST_TOOLS]
 
 

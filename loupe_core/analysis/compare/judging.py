@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,17 +17,23 @@ from loupe_core.analysis.compare.metrics import (
     Result,
     judge_metric,
 )
+from loupe_core.analysis.compare.notes import (
+    MixShift,
+    NoSharedAgent,
+    Note,
+    NotJudged,
+    OneSidedAgents,
+    SkippedRuns,
+    WeightedAgents,
+)
 from loupe_core.analysis.compare.sides import Side, agent_counts, aligned, load_runs, load_side
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, overall
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.reports.formatting import percent, plural, some
 
 METRIC_NAMES = tuple(metric.name for metric in (*METRICS, TOOL_LATENCY))
 
 _NOTABLE_SHIFT = 0.05  # Of an agent's share of the runs.
-_LEFT_OUT = "forks, runs still in flight and runs with no agent, model or tool step"
-_JSON_KEYS = ("baseline", "candidate", "change", "low", "high", "verdict", "runs_needed", "note")
 
 
 class NothingToCompare(LoupeError):
@@ -37,7 +42,7 @@ class NothingToCompare(LoupeError):
 
 @dataclass(frozen=True)
 class Criteria:
-    """What is material, and which metrics decide the overall verdict: all, when none is named."""
+    """The smallest change that matters, and the metrics that decide the overall verdict (all, if none is named)."""
 
     margin: float = MARGIN
     metrics: Collection[str] = ()
@@ -60,7 +65,7 @@ class Comparison:
     candidate_runs: int
     metrics: tuple[Result, ...]
     tools: tuple[Result, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def results(self) -> tuple[Result, ...]:
@@ -83,27 +88,13 @@ class Comparison:
         needs = [one.runs_needed for one in self.deciding if one.runs_needed]
         return max(needs) if needs and self.verdict == "inconclusive" else None
 
-    def as_json(self) -> dict[str, Any]:
-        tools: dict[str | None, dict[str, Any]] = {}
-        for one in self.tools:
-            tools.setdefault(one.tool, {})[one.metric.name] = _as_json(one)
-        return {
-            "verdict": self.verdict,
-            "metrics": {one.metric.name: _as_json(one) for one in self.metrics},
-            "tools": tools,
-            "baseline_runs": self.baseline_runs,
-            "candidate_runs": self.candidate_runs,
-            "runs_needed": self.runs_needed,
-            "notes": list(self.notes),
-        }
-
 
 def compare(baseline: Selection, candidate: Selection, criteria: Criteria) -> Comparison:
     return judge(*load_sides(baseline, candidate), criteria)
 
 
 def unjudged(criteria: Criteria, *, reason: str) -> Comparison:
-    return Comparison(criteria, 0, 0, metrics=tuple(map(Result, METRICS)), tools=(), notes=(reason,))
+    return Comparison(criteria, 0, 0, metrics=tuple(map(Result, METRICS)), tools=(), notes=(NotJudged(reason),))
 
 
 def load_sides(baseline: Selection, candidate: Selection) -> tuple[Side, Side]:
@@ -114,10 +105,13 @@ def load_sides(baseline: Selection, candidate: Selection) -> tuple[Side, Side]:
             terms = " and ".join(map(str, side.filters)) or "no filter"
             raise NothingToCompare(f"No run matches the {name} ({terms}). `loupe runs` lists what the store holds.")
         if runs.is_empty():
-            raise NothingToCompare(f"The {name} has no run to compare: {_LEFT_OUT} are left out. Widen its filter.")
+            raise NothingToCompare(
+                f"The {name} has no run to compare: it has only forks, runs that may still be running, or runs with no "
+                "agent, model or tool step. Widen its filter."
+            )
     if shared := before.join(after, on="key", how="semi").height:
         raise LoupeError(
-            f"The baseline and the candidate overlap: they share {plural(shared, 'run')}. "
+            f"The baseline and the candidate overlap: {shared:,} of their runs are in both. "
             "Narrow one filter, for instance with until= on one side and since= on the other."
         )
     return load_side(baseline, before), load_side(candidate, after)
@@ -126,11 +120,12 @@ def load_sides(baseline: Selection, candidate: Selection) -> tuple[Side, Side]:
 def judge(baseline: Side, candidate: Side, criteria: Criteria) -> Comparison:
     notes = _mix_notes(agent_counts(baseline.runs), agent_counts(candidate.runs))
     if left_out := baseline.left_out + candidate.left_out:
-        notes.append(f"Left out: {plural(left_out, 'run')}. Comparisons skip {_LEFT_OUT}.")
+        notes.append(SkippedRuns(left_out))
 
     baseline, candidate = aligned(baseline, candidate)
     runs, tools = (baseline.runs, candidate.runs), tools_of_both(baseline.tools, candidate.tools)
-    alpha, margin = ALPHA / (len(METRICS) + 2 * len(tools)), criteria.margin
+    tool_metrics = (TOOL_ERROR_RATE, TOOL_LATENCY)
+    alpha, margin = ALPHA / (len(METRICS) + len(tool_metrics) * len(tools)), criteria.margin  # Bonferroni.
     sizes = (baseline.runs.height, candidate.runs.height)
     return Comparison(
         criteria,
@@ -139,7 +134,7 @@ def judge(baseline: Side, candidate: Side, criteria: Criteria) -> Comparison:
         tools=tuple(
             judge_metric(metric, *rows, alpha=alpha, margin=margin, tool=tool, of_runs=sizes)
             for tool, rows in tools.items()
-            for metric in (TOOL_ERROR_RATE, TOOL_LATENCY)
+            for metric in tool_metrics
         ),
         notes=tuple(notes),
     )
@@ -150,36 +145,23 @@ def tools_of_both(baseline: pl.DataFrame, candidate: pl.DataFrame) -> dict[str, 
     return {key[0]: (before[key], after[key]) for key in sorted(before.keys() & after.keys())}
 
 
-def _mix_notes(before: dict[str, int], after: dict[str, int]) -> list[str]:
+def _mix_notes(before: dict[str, int], after: dict[str, int]) -> list[Note]:
     shared = sorted(before.keys() & after.keys())
     if not shared:
-        return ["The two sides have no agent in common, so a change may only show that the agents do different work."]
-    notes = []
+        return [NoSharedAgent()]
+    notes: list[Note] = []
     for name, counts in zip(SIDES, (before, after), strict=True):
         if alone := sorted(counts.keys() - shared):
-            runs = plural(sum(counts[agent] for agent in alone), "run")
-            notes.append(f"Left out: {runs} of agents that only the {name} has ({some(alone)}).")
+            notes.append(OneSidedAgents(name, alone, sum(counts[agent] for agent in alone)))
     if len(shared) > 1:
-        notes.append(f"Each of the {len(shared)} agents is compared with itself: both sides are weighted to one mix.")
+        notes.append(WeightedAgents(len(shared)))
         agent = max(shared, key=lambda one: abs(before[one] / sum(before.values()) - after[one] / sum(after.values())))
         shift = rate_difference(_share(before, agent), _share(after, agent), ALPHA / len(shared))
         if abs(shift.interval.estimate) >= _NOTABLE_SHIFT and shift.interval.low * shift.interval.high > 0:
-            notes.append(
-                f"The traffic mix shifted: {agent} went from {percent(shift.baseline)} to {percent(shift.candidate)} "
-                "of the runs. That alone is no regression."
-            )
+            notes.append(MixShift(agent, shift.baseline, shift.candidate))
     return notes
 
 
 def _share(counts: dict[str, int], agent: str) -> Sample:
     total = sum(counts.values())
     return Sample((np.arange(total) < counts[agent]).astype(np.float64), np.full(total, 1 / total))
-
-
-def _as_json(result: Result) -> dict[str, Any]:
-    """Latencies are in seconds, as in `loupe summary`."""
-    document = {key: getattr(result, key) for key in _JSON_KEYS}
-    if result.metric.column == "duration_ms":
-        document |= {side: document[side] and document[side] / 1000 for side in SIDES}
-    # The last digits of a sum depend on the order in which threads finish.
-    return {key: round(value, 12) + 0.0 if isinstance(value, float) else value for key, value in document.items()}

@@ -1,7 +1,7 @@
 """Pairs of runs, one from each side, that are worth a diff."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -16,7 +16,7 @@ _COLUMNS = ("id", "agent", "started_at", "duration_ms", "steps", "outcome")
 
 
 class Pair(NamedTuple):
-    why: str
+    kind: Literal["same_input", "typical", "slow"]
     baseline: dict[str, Any]
     candidate: dict[str, Any]
     input: str | None = None
@@ -32,7 +32,7 @@ def pairs(baseline: Selection, candidate: Selection) -> list[Pair]:
         return []
     shared = after.join(before.select("agent").unique(), on="agent")["agent"]
     keys = ["agent", "input"] if len(shared) else ["input"]
-    # Nearest to a swap, the two sides differ in the least else.
+    # Close to a swap, the two sides have the fewest other differences.
     latest = _with_inputs(before.top_k(_MOST_READ, by=["started_at", "id"]), baseline)
     earliest = _with_inputs(after.bottom_k(_MOST_READ, by=["started_at", "id"]), candidate)
     if same := _same_input(latest, earliest, keys):
@@ -40,8 +40,8 @@ def pairs(baseline: Selection, candidate: Selection) -> list[Pair]:
     if len(shared):
         before, after = (side.filter(agent=shared.mode().min()) for side in (before, after))
     return [
-        Pair(why, _at_quantile(before, q), _at_quantile(after, q))
-        for why, q in (("Typical (p50)", 0.5), ("Slow (p95)", 0.95))
+        Pair("typical", _at_quantile(before, 0.5), _at_quantile(after, 0.5)),
+        Pair("slow", _at_quantile(before, 0.95), _at_quantile(after, 0.95)),
     ]
 
 
@@ -58,7 +58,7 @@ def _same_input(before: pl.DataFrame, after: pl.DataFrame, keys: list[str]) -> l
         a["id"],
         descending=True,
     )
-    return [Pair("Same input", *row) for row in ranked.head(_MOST_PAIRS).select("a", "b", "input").iter_rows()]
+    return [Pair("same_input", *row) for row in ranked.head(_MOST_PAIRS).select("a", "b", "input").iter_rows()]
 
 
 def _at_quantile(runs: pl.DataFrame, q: float) -> dict[str, Any]:

@@ -28,7 +28,7 @@ class Side:
     """Both frames have `agent`, `tool_calls`, `tool_errors` and `duration_ms`: a finished run's, or a tool's mean.
 
     `runs` also has `failed`, `steps`, `tokens`, `total_output_tokens` and `cost_usd`, and flags for a figure that is
-    too low: `unpriced` for want of a price, `uncosted` (the cost) and `untallied` (the tokens) for want of usage.
+    too low: `unpriced` if a price is missing; `uncosted` (the cost) and `untallied` (the tokens) if usage is missing.
     Rows are in a fixed order, so that ties fall the same way every time.
     """
 
@@ -144,7 +144,7 @@ def samples(
 def mix_weights(baseline: Codes, candidate: Codes) -> tuple[Floats, Floats]:
     """The weight of each run, from its agent. Each side's sum to 1, unless the two have no agent in common.
 
-    An agent weighs the same on both sides: as much as it tells about a change, which takes runs on both.
+    Each agent is weighted by n1·n2/(n1+n2), the same on both sides.
     """
     size = 1 + int(max(baseline.max(initial=0), candidate.max(initial=0)))
     before, after = (np.bincount(side, minlength=size) for side in (baseline, candidate))

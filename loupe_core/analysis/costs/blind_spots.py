@@ -1,4 +1,4 @@
-"""Calls that only lost or gained their price or their token counts, which the bridge must not read as a new habit."""
+"""Calls that only lost or gained a price or token counts. The bridge must not read that as a change in behaviour."""
 
 import polars as pl
 

@@ -1,4 +1,4 @@
-"""The few causes worth a sentence, each with the agent that did most and what changed about it."""
+"""The largest causes of the change, each with the agent that contributed most and how that agent changed."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ WORTH_NAMING = 0.05  # Of the largest cause.
 
 @dataclass(frozen=True)
 class Habits:
-    """How one agent worked in one period, by those of its chat or embedding calls that have tokens and a cost."""
+    """One agent's averages in one period, over its chat or embedding calls that have both tokens and a cost."""
 
     runs: int
     calls_per_run: float

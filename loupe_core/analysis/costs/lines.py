@@ -44,6 +44,6 @@ def cost_lines(selection: Selection) -> pl.DataFrame:
 
 
 def run_counts(selection: Selection) -> pl.DataFrame:
-    """`runs` of each `agent`. Health checks and the like are left out: they would water down every figure per run."""
+    """The `runs` of each `agent` that the bridge divides by. Health checks and other trivial runs are left out."""
     agents = selection.runs().filter(~pl.col("trivial")).group_by("agent")
     return agents.agg(runs=pl.len().cast(pl.Int64)).collect()

@@ -1,8 +1,8 @@
 """Which month a review covers, and what it is fair to compare it with. Functions name a month by its first day."""
 
 import re
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -12,6 +12,8 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import MIN_SILENCE
 from loupe_core.errors import LoupeError
 
+CLOCK_TOLERANCE = timedelta(minutes=10)  # A run that starts further ahead than this is dated in the future.
+
 
 @dataclass(frozen=True)
 class Month:
@@ -20,7 +22,7 @@ class Month:
     first: date
     tz: str
     now: datetime
-    first_run: datetime | None  # The oldest and the newest start of any run, filtered or not, up to the month's end.
+    first_run: datetime | None  # The oldest and the newest start of any run, filtered or not, up to `horizon`.
     last_run: datetime | None
 
     @property
@@ -48,13 +50,22 @@ class Month:
         return self.midnight(self.until)
 
     @property
+    def has_begun(self) -> bool:
+        return self.start <= self.now
+
+    @property
     def in_progress(self) -> bool:
         return self.start <= self.now < self.end
 
     @property
     def as_of(self) -> datetime:
-        """How far the month has come. A run stamped by a faster clock moves that on."""
-        return max(self.now, self.last_run or self.now).astimezone(UTC) if self.in_progress else self.end
+        """How far the month has come."""
+        return self.now.astimezone(UTC) if self.in_progress else self.end
+
+    @property
+    def horizon(self) -> datetime:
+        """The month's end or, while it is in progress, the time from which its runs are dated in the future."""
+        return min(self.end, self.as_of + CLOCK_TOLERANCE)
 
     @property
     def previous_start(self) -> datetime:
@@ -81,11 +92,14 @@ class Month:
     def has_traces_before(self, moment: datetime) -> bool:
         return self.first_run is not None and self.first_run < moment
 
-    def project(self, spent: float | None) -> float | None:
-        """The month's total if the rest goes at the pace so far, which is taken over one day at least."""
+    def project(self, spent: float | None, *, future_usd: float) -> float | None:
+        """The month's total if the rest goes at the pace so far, which is measured over at least one day.
+
+        `future_usd` is the part of `spent` that is dated in the future. It counts once, and does not set the pace.
+        """
         if spent is None or not self.in_progress:
             return None
-        return spent + spent * ((self.end - self.as_of) / max(self.as_of - self.recorded_from, DAY))
+        return spent + (spent - future_usd) * ((self.end - self.as_of) / max(self.as_of - self.recorded_from, DAY))
 
     def midnight(self, day: date) -> datetime:
         return datetime.combine(day, time(), ZoneInfo(self.tz)).astimezone(UTC)
@@ -96,17 +110,16 @@ class Month:
 
 def month_of(selection: Selection, month: date) -> Month:
     started, everyone = pl.col("started_at"), selection.unfiltered()
-    days = extent(whole_month(everyone, month))  # A stray run from a wrong clock must not end the month early.
-    earlier = everyone.between(None, days.until if days else next_month(month)).runs()
-    first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
-    found = Month(month, selection.tz, selection.now, first, last)
-    if days is None and found.start > selection.now:
+    found = Month(month, selection.tz, selection.now, None, None)
+    if not found.has_begun and extent(whole_month(everyone, month)) is None:
         raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
-    return found
+    earlier = everyone.between(None, found.horizon).runs()
+    first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
+    return replace(found, first_run=first, last_run=last)
 
 
 def whole_month(selection: Selection, month: date) -> Selection:
-    """The month takes the place of the filter's own dates, which would otherwise cut it short."""
+    """The month replaces the filter's own dates, which would otherwise cut it short."""
     return selection.all_time().between(month, next_month(month))
 
 
@@ -122,8 +135,8 @@ def parse_month(text: str) -> date:
 
 
 def default_month(selection: Selection) -> date:
-    """The latest with data."""
-    data = extent(selection)
+    """The month of the latest run. Runs dated in the future are ignored, unless there are no others."""
+    data = extent(selection.between(None, selection.now)) or extent(selection)
     if data is None:
         remedy = "Widen the filter" if selection.filters else "Add traces with `loupe ingest FOLDER`"
         raise LoupeError(f"There are no runs to review. {remedy}.")

@@ -4,7 +4,7 @@ from itertools import product
 
 import polars as pl
 
-from loupe_core.analysis.costs.breakdown import COST, dearest_first
+from loupe_core.analysis.costs.breakdown import COST, highest_first
 from loupe_core.analysis.pricing import PriceBook, find_listing
 
 FAR_FROM_LIST = 0.1  # A stated cost that differs from the list price by more than this share is pointed out.
@@ -35,13 +35,13 @@ def price_table(lines: pl.DataFrame) -> pl.DataFrame:
     )
     far = pl.when(pl.col("gap").abs() > FAR_FROM_LIST).then("gap")
     ordered = table.with_columns(gap=far, model_usd=pl.col("cost_usd").sum().over("model"))
-    return dearest_first(ordered, "model", "first_day", "source", "service_tier", *rates, by="model_usd").drop(
+    return highest_first(ordered, "model", "first_day", "source", "service_tier", *rates, by="model_usd").drop(
         "model_usd"
     )
 
 
 def near_misses(lines: pl.DataFrame, prices: PriceBook) -> dict[int, str]:
-    """Entries that name a model as the price list does, and the other spelling in the traces that they thus miss."""
+    """Entries that match a model's name in the price list but not its name in the traces, each with that name."""
     listed = lines.filter(pl.col("listing").is_not_null()).select("model", "provider", "day").unique().sort(pl.all())
     misses = {}
     for (model, provider, day), (number, entry) in product(listed.rows(), enumerate(prices.entries, 1)):

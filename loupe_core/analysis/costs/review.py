@@ -1,8 +1,10 @@
-"""One month's review, complete: what the page, the command and the exported files all present."""
+"""All the figures of one month's review. The page, the command and the exported files show the same ones."""
 
 from dataclasses import dataclass, replace
-from datetime import date
-from typing import Self
+from datetime import date, datetime
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -10,9 +12,11 @@ from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent
 from loupe_core.analysis.costs.causes import Cause, main_causes
 from loupe_core.analysis.costs.lines import Spend, cost_lines, run_counts
-from loupe_core.analysis.costs.month import Month, month_of, whole_month
+from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, whole_month
 from loupe_core.analysis.costs.price_table import near_misses, price_table
-from loupe_core.analysis.ratios import ratio
+from loupe_core.analysis.daily import daily_charges
+from loupe_core.analysis.pricing import known_sum
+from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.errors import LoupeError
@@ -26,14 +30,14 @@ class Totals:
     unpriced_calls: int
     calls_without_usage: int
     runs: int
+    trivial_runs: int  # Among `runs`, but left out of the figures per run.
     successful_runs: int
-    trivial_runs: int  # In neither of those.
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
         trivial = pl.col("trivial")
         runs = selection.runs().select(
-            runs=(~trivial).sum(), successful_runs=(~trivial & ~FAILED).sum(), trivial_runs=trivial.sum()
+            runs=pl.len(), successful_runs=(~trivial & ~FAILED).sum(), trivial_runs=trivial.sum()
         )
         totals = cls(**lines.select(breakdown.COST).row(0, named=True), **runs.collect().row(0, named=True))
         spent_nothing = totals.cost_usd is None and not totals.calls_without_cost
@@ -44,13 +48,34 @@ class Totals:
         return self.unpriced_calls + self.calls_without_usage
 
     @property
+    def nontrivial_runs(self) -> int:
+        return self.runs - self.trivial_runs
+
+    @property
     def per_run_usd(self) -> float | None:
-        return ratio(self.cost_usd, self.runs)
+        return ratio(self.cost_usd, self.nontrivial_runs)
 
     @property
     def per_successful_run_usd(self) -> float | None:
-        """All spend, that on failures too, over the runs that ended well."""
+        """All spend, including that on failed runs, divided by the successful runs."""
         return ratio(self.cost_usd, self.successful_runs)
+
+
+class FutureRuns(NamedTuple):
+    """Runs of any month that are dated in the future, which means that a clock is wrong."""
+
+    runs: int
+    last_start: datetime | None
+    month_usd: float  # What those in the reviewed month cost.
+
+
+class BridgeStep(NamedTuple):
+    """One cause, as a step from last period's spend towards this period's."""
+
+    cause: str
+    effect_usd: float
+    start_usd: float
+    end_usd: float
 
 
 @dataclass(frozen=True)
@@ -62,12 +87,13 @@ class Review:
     dates_ignored: bool  # The filter had dates of its own, which are not the month's.
     total: Totals
     previous: Totals
+    future: FutureRuns
     by_agent: pl.DataFrame
     by_model: pl.DataFrame
     by_day: pl.DataFrame
     by_class: pl.DataFrame
-    by_label: dict[str, pl.DataFrame]
-    dearest_runs: pl.DataFrame
+    by_dimension: dict[str, pl.DataFrame]
+    expensive_runs: pl.DataFrame
     silent_agents: pl.DataFrame
     outages: pl.DataFrame
     bridge_by_agent: pl.DataFrame
@@ -87,14 +113,36 @@ class Review:
     def change_usd(self) -> float:
         return (self.total.cost_usd or 0.0) - (self.previous.cost_usd or 0.0)
 
+    def change_of(self, figure: str) -> float | None:
+        """The relative change in one attribute of `Totals`."""
+        return relative_change(getattr(self.previous, figure), getattr(self.total, figure))
+
     @property
     def projected_usd(self) -> float | None:
-        return self.month.project(self.total.cost_usd)
+        return self.month.project(self.total.cost_usd, future_usd=self.future.month_usd)
 
     @property
     def bridge(self) -> dict[str, float]:
-        """Each cause's effect in USD. Rounding only clears the dust of floating point."""
+        """Each cause's effect in USD. The rounding only removes floating-point noise."""
         return {cause: round(float(self.bridge_by_agent[cause].sum()), 11) + 0.0 for cause in CAUSES}
+
+    @property
+    def bridge_steps(self) -> list[BridgeStep]:
+        effects = self.bridge
+        levels = pairwise(accumulate(effects.values(), initial=self.previous.cost_usd or 0.0))
+        return [BridgeStep(*effect, *level) for effect, level in zip(effects.items(), levels, strict=True)]
+
+    @property
+    def failed_usd(self) -> float | None:
+        return _sum(self.failed_spend, "cost_usd")
+
+    @property
+    def cache_saved_usd(self) -> float | None:
+        return _sum(self.cache_savings, "saved_usd")
+
+    @property
+    def possible_cache_saving_usd(self) -> float | None:
+        return _sum(self.uncached_prompts, "saving_usd")
 
     @property
     def unpriced(self) -> dict[str, int]:
@@ -102,8 +150,11 @@ class Review:
         return dict(self.by_model.filter(pl.col("unpriced_calls") > 0).select("model", "unpriced_calls").iter_rows())
 
     def is_over(self, budget_usd: float) -> bool:
+        if not self.month.has_begun:
+            remedy = "Its runs are dated in the future: check the clocks that made the traces"
+            raise LoupeError(f"{self.month.first:%B %Y} has not begun, so no budget can be judged. {remedy}.")
         if self.total.cost_usd is None:  # Not $0, which would pass any budget.
-            remedy = "See what is missing by leaving out --budget"
+            remedy = "Run the command without --budget to see what is missing"
             raise LoupeError(f"No spend is known for {self.month.first:%B %Y}, so no budget can be judged. {remedy}.")
         return round(self.projected_usd or self.total.cost_usd, 9) > budget_usd
 
@@ -112,23 +163,26 @@ def review_month(selection: Selection, first_day: date) -> Review:
     month = month_of(selection, first_day)
     undated = selection.all_time()
     current, previous = whole_month(selection, first_day), undated.between(month.previous_start, month.previous_end)
-    both_months = undated.between(month.previous_start, month.end)
+    both_months = undated.between(month.previous_start, month.horizon)
     before, after = (Spend(cost_lines(one), run_counts(one)) for one in (previous, current))
     effects = bridge(before, after)
     runs = breakdown.costed_runs(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
+    total = Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end))
+    with_share = partial(breakdown.with_share, total_usd=total.cost_usd)
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
         dates_ignored=selection.bounds not in ((None, None), current.bounds),
-        total=Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end)),
+        total=total,
         previous=Totals.of(previous, before.lines, is_recorded=month.has_traces_before(month.previous_end)),
-        by_agent=breakdown.by_agent(before, after),
-        by_model=breakdown.compared(before, after, "model"),
+        future=_future_runs(undated, month),
+        by_agent=with_share(breakdown.by_agent(before, after, runs)),
+        by_model=with_share(breakdown.compared(before, after, "model")),
         by_day=breakdown.by_day(after.lines),
-        by_class=breakdown.by_class(after.lines),
-        by_label={one.name: breakdown.by_label(runs, one) for one in breakdown.REVIEWED},
-        dearest_runs=breakdown.dearest_runs(runs),
+        by_class=with_share(breakdown.by_class(after.lines)),
+        by_dimension={one.name: with_share(breakdown.by_dimension(runs, one)) for one in breakdown.REVIEWED},
+        expensive_runs=breakdown.expensive_runs(runs),
         silent_agents=silent_agents(both_months, until=month.as_of, expected_since=month.start),
         outages=outages(both_months),
         bridge_by_agent=per_agent(effects),
@@ -136,7 +190,19 @@ def review_month(selection: Selection, first_day: date) -> Review:
         prices=price_table(after.lines),
         unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
-        failed_spend=savings.failed_spend(runs),
+        failed_spend=with_share(savings.failed_spend(runs)),
         cache_savings=savings.cache_savings(after.lines),
         uncached_prompts=savings.uncached_prompts(current, after.lines),
     )
+
+
+def _future_runs(selection: Selection, month: Month) -> FutureRuns:
+    future = selection.between(month.now + CLOCK_TOLERANCE, None)
+    runs, last_start = future.runs().select(pl.len(), pl.col("started_at").max()).collect().row(0)
+    in_month = daily_charges(future.between(month.start, month.end))["cost_usd"].sum() if runs else 0
+    return FutureRuns(runs, last_start, float(in_month))
+
+
+def _sum(frame: pl.DataFrame, column: str) -> float | None:
+    total: float | None = frame.select(known_sum(column)).item()
+    return total

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from loupe_core.analysis.costs.breakdown import COST, dearest_first
+from loupe_core.analysis.costs.breakdown import COST, highest_first
 from loupe_core.analysis.costs.month import whole_month
 from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.pricing import CLASS_USD, HAS_TOKENS, charges, known_sum
@@ -22,7 +22,7 @@ _PAID_SHARE = pl.when("stated", pl.col("rated_usd") > 0).then(pl.col("cost_usd")
 
 @dataclass(frozen=True)
 class WhatIf:
-    """`by_agent` has `agent`, `calls`, `cost_usd`, `what_if_usd` and `change_usd`."""
+    """`by_agent` has `agent`, `calls`, `cost_usd`, `what_if_usd`, `change_usd` and the relative `change`."""
 
     model: str
     prices: pl.DataFrame  # Each `entry` or `listing` that priced it.
@@ -32,7 +32,7 @@ class WhatIf:
 def failed_spend(runs: pl.DataFrame) -> pl.DataFrame:
     """By agent, the cost of failed and unfinished runs, without those that may still be in flight."""
     failed = runs.filter(FAILED, ~pl.col("in_flight"), ~pl.col("trivial"))
-    return dearest_first(failed.group_by("agent").agg(*COST, runs=pl.len()), "agent")
+    return highest_first(failed.group_by("agent").agg(*COST, runs=pl.len()), "agent")
 
 
 def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
@@ -46,11 +46,11 @@ def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
         .filter(pl.col("cache_read_tokens") + pl.col("cache_write_tokens") > 0)
     )
     hit_rate = pl.col("cache_read_tokens") / pl.col("input_tokens")
-    return dearest_first(agents.select("agent", "saved_usd", hit_rate=hit_rate), "agent", by="saved_usd")
+    return highest_first(agents.select("agent", "saved_usd", hit_rate=hit_rate), "agent", by="saved_usd")
 
 
 def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
-    """Agents and models with long prompts, a cache discount and next to no hits, and `saving_usd` at best.
+    """Agents and models with long prompts, a cache discount and almost no hits, with the best-case `saving_usd`.
 
     If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
     `saving_usd` is null where that shows no gain, as when each run makes one call.
@@ -83,12 +83,12 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
     table = found.join(resent, on=keys).select(
         *keys, calls, mean_prompt=tokens / calls, saving_usd=pl.when(saving > 1e-9).then(saving)
     )
-    return dearest_first(table, *keys, by="saving_usd")
+    return highest_first(table, *keys, by="saving_usd")
 
 
 def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     """Each agent's chat calls that have tokens and a cost, priced again as calls to `model` with the same counts."""
-    # Whatever the filter, so that a model has one price in every view of the month.
+    # Ignore the filter, so that a model has one price in every view of the month.
     hosts = (
         whole_month(selection.unfiltered(), month).steps().filter(pl.col("model") == model).group_by("provider").len()
     )
@@ -98,7 +98,7 @@ def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     swapped = calls.with_columns(
         model=pl.lit(model), provider=pl.lit(provider, pl.String), reported_cost_usd=pl.col("cost_usd")
     )
-    # Today's cost travels as the stated one, so that one pass gives both figures for the very same calls.
+    # Pass the actual cost as the stated cost, so that one pass gives both figures for the same calls.
     lines = charges(swapped, selection.prices, by=["agent"]).collect(engine="streaming")
     if lines["rated_usd"].has_nulls():
         raise LoupeError(f"There is no price for {model!r} in that month: check the name, or add it to the price file.")
@@ -107,8 +107,9 @@ def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     agents = lines.group_by("agent").agg(
         pl.col("calls").sum(), cost_usd=pl.col("stated_usd").sum(), what_if_usd=pl.col("rated_usd").sum()
     )
-    changed = agents.with_columns(change_usd=pl.col("what_if_usd") - pl.col("cost_usd"))
-    return WhatIf(model, lines.select("entry", "listing").unique().sort(pl.all()), dearest_first(changed, "agent"))
+    difference = pl.col("what_if_usd") - pl.col("cost_usd")
+    changed = agents.with_columns(change_usd=difference, change=difference / pl.col("cost_usd").replace(0, None))
+    return WhatIf(model, lines.select("entry", "listing").unique().sort(pl.all()), highest_first(changed, "agent"))
 
 
 def _all_input_at(rate: str) -> pl.Expr:

@@ -10,7 +10,6 @@ from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
 from loupe_core.analysis.run.messages import indented
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.reports.formatting import plural
 
 Change = Literal["same", "changed", "added", "removed"]
 
@@ -30,48 +29,18 @@ class Diff:
     a: Side
     b: Side
     rows: list[Row]
-    first: int | None  # The row at which the runs part, or None when they never do.
+    first: int | None  # The row of the first difference, or None if there is none.
 
-    @property
-    def headline(self) -> str:
-        if self.first is None:
-            return "No differences"
-        row = self.rows[self.first]
-        if row.a is None:
-            return f"Differs from step {row.b}, which is only in B"
-        if row.b is None:
-            return f"Differs from step {row.a}, which is only in A"
-        return f"Differs from step {row.a}" + ("" if row.a == row.b else f" (step {row.b} in B)")
-
-    @property
-    def tally(self) -> str:
-        counts = Counter(row.change for row in self.rows)
-        parts = [f"{counts[change]:,} {change}" for change in ("changed", "added", "removed") if counts[change]]
-        return ", ".join([*parts, f"{plural(counts['same'], 'step')} the same"])
-
-    @property
-    def caveat(self) -> str | None:
-        """What keeps the comparison from being complete."""
-        if not (self.a.has_content or self.b.has_content):
-            return "No content was recorded in either run, so only names, order, models and errors are compared."
-        if self.a.has_content != self.b.has_content:
-            return (
-                f"No content was recorded in {'B' if self.a.has_content else 'A'}, so every step with content differs."
-            )
-        for letter, side in (("A", self.a), ("B", self.b)):
-            if any(side.replayed):
-                return f"{letter} is a fork: its totals leave out the {plural(sum(side.replayed), 'step')} it replayed."
-        return None
+    def counts(self) -> Counter[str]:
+        """The number of rows with each `Change`."""
+        return Counter(row.change for row in self.rows)
 
     def steps_of(self, row: Row) -> list[tuple[Side, int]]:
         """The one or two steps in a row."""
         return [(side, idx) for side, idx in ((self.a, row.a), (self.b, row.b)) if idx is not None]
 
-    def label(self, row: Row) -> str:
-        return " → ".join(dict.fromkeys(side.labels[idx] for side, idx in self.steps_of(row)))
-
     def folds(self) -> list[range]:
-        """The stretches of unchanged rows that are far enough from any difference to leave out."""
+        """The ranges of unchanged rows that are far enough from any difference to be hidden."""
         edges = [-1 - CONTEXT_ROWS, *(at for at, row in enumerate(self.rows) if row.change != "same")]
         ends = [*edges[1:], len(self.rows) + CONTEXT_ROWS]
         stretches = (
@@ -107,7 +76,8 @@ def _row(a: Side, b: Side, i: int | None, j: int | None) -> Row:
 def _first_difference(a: Side, b: Side, rows: list[Row]) -> int | None:
     """A parent's result and error come after all that happens inside it, so a difference there comes first."""
     differing = [(at, row) for at, row in enumerate(rows) if row.change != "same"]
-    if (forked := fork_step(a, b)) is not None:  # All that the fork lacks came later, wherever it stands in the tree.
+    # The steps that a fork lacks came after it, wherever they are in the tree.
+    if (forked := fork_step(a, b)) is not None:
         differing = [(at, row) for at, row in differing if (row.a or row.b or 0) <= forked] or differing
     first = None
     for at, row in differing:

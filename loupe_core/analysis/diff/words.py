@@ -14,7 +14,7 @@ LIMIT = 50_000  # Characters compared on each side, from the first difference.
 
 
 class Piece(NamedTuple):
-    """`skipped` stands for unchanged text and `cut` for what lies past the limit: their text says how much."""
+    """`skipped` is unchanged text that is too long to show. `cut` has no text: it marks where `LIMIT` was reached."""
 
     change: Literal["same", "removed", "added", "skipped", "cut"]
     text: str
@@ -25,19 +25,18 @@ def word_diff(old: str, new: str) -> list[Piece]:
     end = max(0, _shared_length(old[start:][::-1], new[start:][::-1]) - 2 * _CONTEXT)
     a, b = old[start : len(old) - end], new[start : len(new) - end]
     pieces = [Piece("same", old[:start]), *_compare(_WORD.findall(a[:LIMIT]), _WORD.findall(b[:LIMIT]))]
-    if max(len(a), len(b)) > LIMIT:
-        pieces.append(Piece("cut", f"Only {LIMIT:,} characters from the first difference are compared."))
-    else:
+    is_cut = max(len(a), len(b)) > LIMIT
+    if not is_cut:
         pieces.append(Piece("same", old[len(old) - end :]))
     joined = (
         Piece(change, "".join(piece.text for piece in group))
         for change, group in groupby((piece for piece in pieces if piece.text), key=lambda piece: piece.change)
     )
-    return [part for piece in joined for part in _shortened(piece)]
+    return [part for piece in joined for part in _shortened(piece)] + ([Piece("cut", "")] if is_cut else [])
 
 
 def _compare(a: list[str], b: list[str]) -> list[Piece]:
-    """Spaces and punctuation alone do not part two changes: a rewritten sentence reads as one, not word by word."""
+    """Join changes that have only spaces or punctuation between them, so that a rewritten sentence is one change."""
     kept = []
     for stretch in _stretches(match(a, b)):
         is_edge = stretch[0] == (0, 0) or stretch[-1] == (len(a) - 1, len(b) - 1)
@@ -62,7 +61,7 @@ def _stretches(pairs: Pairs) -> list[Pairs]:
 
 
 def _shared_length(a: str, b: str) -> int:
-    """How far two texts begin alike, by bisection: comparing slices is far quicker than a loop over megabytes."""
+    """The length of the common prefix, by bisection: comparing slices is much faster than a loop over megabytes."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
@@ -73,5 +72,5 @@ def _shared_length(a: str, b: str) -> int:
 def _shortened(piece: Piece) -> list[Piece]:
     if piece.change != "same" or len(piece.text) <= 4 * _CONTEXT:
         return [piece]
-    skipped = Piece("skipped", f"{len(piece.text) - 2 * _CONTEXT:,} unchanged characters")
+    skipped = Piece("skipped", piece.text[_CONTEXT:-_CONTEXT])
     return [Piece("same", piece.text[:_CONTEXT]), skipped, Piece("same", piece.text[-_CONTEXT:])]

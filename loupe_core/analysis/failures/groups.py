@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
@@ -12,45 +13,33 @@ import polars as pl
 from loupe_core.analysis.failures.origins import all_errors, own_errors
 from loupe_core.analysis.periods import Period, covered, extent
 from loupe_core.analysis.selection import FAILED, Selection
-from loupe_core.reports.formatting import day, plural
 
 KEY = ("kind", "name", "signature")
-NEW_DAYS = 14  # What counts as the period, for being new, when the selection has nothing before it.
+NEW_DAYS = 14  # If there is no data before the selected period, causes that began in this many last days are new.
 
-# A model call is named after its model, which a swap changes without making its errors new.
+# A model call is named after its model. Ignore that name, so that a swap does not make old errors look new.
 _CAUSE = ("kind", pl.when(pl.col("kind") != "llm").then("name").fill_null("").alias("source"), "signature")
-_NONE, _BARS = "▁", "▂▃▄▅▆▇"
 _TREND_BARS = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Failures:
-    """`groups` has `KEY`, `count`, `runs`, `first_seen`, `last_seen`, the latest one's `run_id`, `idx`, `span_id` and
-    `message`, `trend`, `new` and, for a new group, `chance`: that of its being absent earlier by luck."""
+    """The errors of a selection, and their groups.
+
+    `groups` has `KEY`, `count`, `runs`, `first_seen`, `last_seen`, `trend` and `new`, and the latest error's `run_id`,
+    `idx`, `span_id` and `message`. A new group also has `chance`: the probability that earlier runs missed it by luck.
+    """
 
     groups: pl.DataFrame
     errors: pl.DataFrame  # `own_errors`, with their `day`.
     period: Period | None
-    new_since: date | None  # None when there is no earlier data to be new against.
+    new_since: date | None  # None when there is no earlier data to compare with.
     unexplained_runs: int  # Failed or unfinished, though no step recorded an error.
 
-    @property
-    def footnotes(self) -> list[str]:
-        notes = []
-        if self.new_since and self.groups.height:
-            notes.append(f"A cause is new if, under this filter, no run before {day(self.new_since)} has it.")
-        elif self.groups.height:
-            notes.append("No cause is marked as new: there are no earlier runs to be new against.")
-        if self.unexplained_runs:
-            notes.append(
-                f"In no group: {plural(self.unexplained_runs, 'run')} that failed or never ended with no failed step."
-            )
-        return notes
-
-    def of(self, group: dict[str, Any]) -> pl.DataFrame:
+    def of(self, group: Mapping[str, Any]) -> pl.DataFrame:
         return self.errors.filter(**{name: group[name] for name in KEY})
 
-    def daily(self, group: dict[str, Any]) -> pl.DataFrame:
+    def daily(self, group: Mapping[str, Any]) -> pl.DataFrame:
         """The group's `count` on each `day` of the period."""
         counts = self.of(group).group_by("day").agg(count=pl.len())
         if self.period:
@@ -58,20 +47,13 @@ class Failures:
             counts = counts.join(days, on="day", how="full", coalesce=True).fill_null(0)
         return counts.sort("day")
 
-    def examples(self, group: dict[str, Any], *, most: int) -> pl.DataFrame:
+    def examples(self, group: Mapping[str, Any], *, most: int) -> pl.DataFrame:
         """The latest runs with this error, one step of each."""
         latest = self.of(group).sort("started_at", "run_id", "idx", descending=True)
         return latest.unique("run_id", keep="first", maintain_order=True).head(most)
 
-    def as_json(self) -> list[dict[str, Any]]:
-        keys = (*KEY, "count", "runs", "first_seen", "last_seen", "new")
-        return [
-            {key: group[key] for key in keys} | {"example": {key: group[key] for key in ("run_id", "idx", "message")}}
-            for group in self.groups.iter_rows(named=True)
-        ]
 
-
-def group_id(group: dict[str, Any]) -> str:
+def group_id(group: Mapping[str, Any]) -> str:
     """A name for links that does not change with the filter."""
     return hashlib.sha256("\n".join(group[name] for name in KEY).encode()).hexdigest()[:10]
 
@@ -97,11 +79,11 @@ def failures(selection: Selection) -> Failures:
 
 
 def most_frequent_new(selection: Selection) -> int:
-    """How often the most frequent new cause occurs, at most. It reads much less than `failures` does."""
+    """An upper bound on the count of the most frequent new cause. It is much faster than `failures`."""
     since, until = selection.bounds
     history = selection.all_time().between(None, until)
     start = _start_of_new(history, since, extent(history))
-    return max(_fresh(all_errors(history), start).group_by(KEY).len()["len"], default=0) if start else 0
+    return max(_first_seen_after(all_errors(history), start).group_by(KEY).len()["len"], default=0) if start else 0
 
 
 def grouped(errors: pl.DataFrame) -> pl.DataFrame:
@@ -149,7 +131,7 @@ def _new(known: pl.DataFrame, history: Selection, start: datetime | None) -> pl.
         return known.select(*KEY, chance=pl.lit(1.0)).clear()
     traffic = history.runs().group_by("agent").agg(total=pl.len(), later=(pl.col("started_at") >= start).sum())
     return (
-        _fresh(known, start)
+        _first_seen_after(known, start)
         .group_by(*KEY, "agent")
         .agg(runs=pl.col("run_id").n_unique())
         .join(traffic.filter(pl.col("later") < pl.col("total")).collect(engine="streaming"), on="agent")
@@ -158,20 +140,21 @@ def _new(known: pl.DataFrame, history: Selection, start: datetime | None) -> pl.
     )
 
 
-def _fresh(errors: pl.DataFrame, start: datetime) -> pl.DataFrame:
+def _first_seen_after(errors: pl.DataFrame, start: datetime) -> pl.DataFrame:
     is_earlier = pl.col("run_started_at") < start
     return unseen(errors.filter(~is_earlier), earlier=errors.filter(is_earlier))
 
 
 def _trends(errors: pl.DataFrame, period: Period | None) -> pl.DataFrame:
-    """A row of bars for each group: errors a day, since some bars stand for one day more than others."""
+    """For each group, errors per day in consecutive parts of the period, scaled so that the highest is 1.
+
+    It is errors per day, not a count, because some parts are one day longer than others.
+    """
     days = (period.until - period.first).days if period else 1
     count = min(days, _TREND_BARS)
     widths = Counter(back * count // days for back in range(days))
     back = (pl.lit(period and period.last, pl.Date) - pl.col("day")).dt.total_days() * count // days
     counts = errors.group_by(*KEY, back=back).len()
     daily = pl.col("len") / pl.col("back").replace_strict(widths, default=1, return_dtype=pl.Int64)
-    height = (daily / daily.max() * len(_BARS)).ceil().cast(pl.Int32)
-    bar = height.replace_strict(dict(enumerate(_BARS, 1)), return_dtype=pl.String)
-    bars = [bar.filter(pl.col("back") == n).first().fill_null(_NONE) for n in reversed(range(count))]
-    return counts.group_by(KEY).agg(trend=pl.concat_str(bars))
+    heights = [(daily / daily.max()).filter(pl.col("back") == n).first().fill_null(0) for n in reversed(range(count))]
+    return counts.group_by(KEY).agg(trend=pl.concat_list(heights))

@@ -1,4 +1,4 @@
-"""One step with what gives it sense: the call that it continues, and the tool calls that its reply led to."""
+"""One step with its context: the call that it continues, and the tool calls that its reply led to."""
 
 from typing import Any, NamedTuple
 
@@ -8,13 +8,6 @@ from loupe_core.analysis.traces import OpenRun
 from loupe_core.schema.spans import Content
 
 _MOST_TOOLS = 100  # Payloads read to find the results of one reply.
-
-WHY_LEFT_OUT = {
-    "twin": "Not counted: another span records the same call.",
-    "wrapper": "Not counted: it only wraps the calls below it, which are.",
-    "totals": "Its tokens and cost are not counted: they repeat those of the steps below it.",
-    "replayed": "Not counted: it was copied from the parent run, not made again.",
-}
 
 
 class Execution(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,10 +11,9 @@ from loupe_core.analysis.run.calls import Calls
 from loupe_core.analysis.run.conversation import executions
 from loupe_core.analysis.run.facets import contents_in_batches
 from loupe_core.analysis.run.messages import canonical, message_of
-from loupe_core.analysis.run.totals import duration_ms, total_cost
+from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
 from loupe_core.analysis.traces import OpenRun
-from loupe_core.reports.formatting import duration, percent, usd
 from loupe_core.schema.tables import IS_LLM_CALL, IS_TOOL_CALL
 
 REPEATS = 3  # A second call is usually a retry.
@@ -24,16 +23,40 @@ _LISTENING = 0.9  # The share of a listener's time in which a call is under way.
 _IS_CALL = pl.col("kind").is_in(["llm", "tool", "retrieval"])
 
 
-class Finding(NamedTuple):
-    kind: Literal["slowest", "dearest", "serial", "repeated"]
-    text: str
+class SlowestStep(NamedTuple):
+    idx: int
+    label: str
+    own_ms: float
+    share: float  # Of the run's duration.
+    has_sub_steps: bool  # Their time is not in `own_ms`.
+
+
+class CostliestCall(NamedTuple):
+    idx: int
+    label: str
+    cost_usd: float
+    share: float  # Of the run's known cost, which leaves out the calls counted below.
+    unpriced_calls: int
+    calls_without_usage: int
+
+
+class SerialCalls(NamedTuple):
     steps: list[int]
-    amount: float  # In the order of `kind`: milliseconds, dollars, milliseconds to save, calls.
+    replies: int
+    saving_ms: float
+
+
+class RepeatedCalls(NamedTuple):
+    steps: list[int]
+    tool: str
+
+
+Finding = SlowestStep | CostliestCall | SerialCalls | RepeatedCalls
 
 
 def quick_findings(run: OpenRun) -> list[Finding]:
-    """Those that need no payload."""
-    return [*slowest_step(run), *dearest_call(run)]
+    """The findings that need no payload."""
+    return [*slowest_step(run), *costliest_call(run)]
 
 
 def content_findings(run: OpenRun, calls: Calls) -> list[Finding]:
@@ -48,21 +71,17 @@ def slowest_step(run: OpenRun) -> list[Finding]:
         return []
     step = timed.row(timed["own_ms"].arg_max() or 0, named=True)
     share = step["own_ms"] / duration_ms(run.run)
-    apart = " outside its sub-steps" if step["own_ms"] < step["duration_ms"] else ""
-    text = f"{step['label']} took {duration(step['own_ms'])}{apart}, {percent(share)} of the run."
-    return [Finding("slowest", text, [step["idx"]], step["own_ms"])]
+    return [SlowestStep(step["idx"], step["label"], step["own_ms"], share, step["own_ms"] < step["duration_ms"])]
 
 
-def dearest_call(run: OpenRun) -> list[Finding]:
+def costliest_call(run: OpenRun) -> list[Finding]:
     priced = run.steps.filter(pl.col("cost_usd") > 0, pl.col("kind") != "agent").with_columns(LABEL)
     if priced.is_empty() or not run.run.total_cost_usd:
         return []
     step = priced.row(priced["cost_usd"].arg_max() or 0, named=True)
-    left_out = total_cost(run.run).note
-    whole = f"the known cost ({left_out})" if left_out else "the run's cost"
     share = step["cost_usd"] / run.run.total_cost_usd
-    text = f"{step['label']} cost {usd(step['cost_usd'])}, {percent(share)} of {whole}."
-    return [Finding("dearest", text, [step["idx"]], step["cost_usd"])]
+    gaps = (run.run.unpriced_calls, run.run.calls_without_usage)
+    return [CostliestCall(step["idx"], step["label"], step["cost_usd"], share, *gaps)]
 
 
 def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
@@ -84,10 +103,7 @@ def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
     batches = [batch for batch in batches if saving(batch) >= _WORTH_SAVING_MS]
     if not batches:
         return []
-    steps, saved = [idx for batch in batches for idx in batch], sum(map(saving, batches))
-    replies = "one reply" if len(batches) == 1 else f"{len(batches):,} replies"
-    text = f"{len(steps):,} tool calls from {replies} ran in turn. In parallel they save {duration(saved)}."
-    return [Finding("serial", text, steps, saved)]
+    return [SerialCalls([idx for batch in batches for idx in batch], len(batches), sum(map(saving, batches)))]
 
 
 def repeated_tools(run: OpenRun) -> list[Finding]:
@@ -99,16 +115,11 @@ def repeated_tools(run: OpenRun) -> list[Finding]:
         if content.input is not None:
             alike[names[idx], canonical(content.input)].append(idx)
     loops = sorted((steps for steps in alike.values() if len(steps) >= REPEATS), key=len, reverse=True)
-    return [
-        Finding(
-            "repeated", f"{names[steps[0]]} was called {len(steps):,} times with the same arguments.", steps, len(steps)
-        )
-        for steps in loops[:_SHOWN_LOOPS]
-    ]
+    return [RepeatedCalls(steps, names[steps[0]]) for steps in loops[:_SHOWN_LOOPS]]
 
 
 def context_sizes(steps: pl.DataFrame, *, bars: int) -> pl.DataFrame:
-    """The input tokens of each model call that reports them; of more than `bars` calls, the largest of each stretch."""
+    """The input tokens of each model call. With more calls than `bars`, each bar is the largest of several calls."""
     calls = steps.filter(IS_LLM_CALL).drop_nulls("input_tokens")
     stretch = pl.int_range(pl.len()) // max(1, math.ceil(calls.height / bars))
     sizes = calls.select("idx", "input_tokens", pl.col("cache_read_tokens").fill_null(0), stretch=stretch)

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from loupe_core.importers.decoding import dumps, unwrapped
-from loupe_core.reports.formatting import plural
 
 Form = Callable[[Any], str]
 
 _DATA_URL = re.compile(r"data:([\w.+/-]*);base64,([A-Za-z0-9+/=_-]{64,})")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
-# Frameworks pass whole messages and tool calls between their steps. These tell one from an application's own object.
+# Frameworks pass whole messages and tool calls between their steps. These values tell them from other objects.
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TYPES = ("human", "ai", "tool", "function", "tool_call", "tool_use", "tool_result", "function_call")
 _BOOKKEEPING = {"id", "call_id", "tool_call_id", "tool_use_id", "usage", "usage_metadata", "response_metadata"}
@@ -95,7 +94,7 @@ def _without_files(text: str) -> str:
         return text
     return _DATA_URL.sub(
         lambda file: (
-            f"[{file[1] or 'file'}, {plural(len(file[2].rstrip('=')) * 3 // 4, 'byte')}, "
+            f"[{file[1] or 'file'}, {len(file[2].rstrip('=')) * 3 // 4:,} bytes, "
             f"checksum {zlib.crc32(file[2].encode()):08x}]"
         ),
         text,

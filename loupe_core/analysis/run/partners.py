@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -13,16 +13,16 @@ from loupe_core.schema.model import Run
 from loupe_core.schema.tables import IS_LLM_CALL
 
 NEAREST = 2000  # Runs under other models that are searched for the same input.
-_OPENED = 20  # Of those that seem to hold it, how many are opened to make sure.
+_OPENED = 20  # How many likely matches are opened to confirm.
 _MOST_FORKS = 10
 _CLOCK_SKEW = timedelta(days=1)
 _UNESCAPED = re.compile(r"[A-Za-z0-9 .,?!#-]+")  # What every writer of JSON leaves as it is.
 
 
 class Partner(NamedTuple):
-    reason: str
+    relation: Literal["parent", "fork", "same_input", "nearest_success"]
     run: Run
-    is_baseline: bool  # Whether it stands first in the diff.
+    is_baseline: bool  # Whether it is run A of the diff.
 
 
 def family(selection: Selection, run: Run) -> list[Partner]:
@@ -32,10 +32,7 @@ def family(selection: Selection, run: Run) -> list[Partner]:
     ids = [one for one in (run.parent_run_id, *forks["id"]) if one and one != run.id]
     found = [one.run for one in open_runs(selection, ids)] if ids else []
     return [
-        Partner(f"Parent{_forked_at(run)}", one, True)
-        if one.id == run.parent_run_id
-        else Partner(f"Fork{_forked_at(one)}", one, False)
-        for one in found
+        Partner("parent", one, True) if one.id == run.parent_run_id else Partner("fork", one, False) for one in found
     ]
 
 
@@ -49,13 +46,9 @@ def partners(selection: Selection, run: OpenRun) -> list[Partner]:
     )
     others = _nearest(peers.filter(pl.col("model") != run.run.model), run.run, NEAREST) if run.run.model else []
     if alike := _same_input(selection, run, others):
-        found.append(Partner("Same input, another model", alike, alike.started_at < run.run.started_at))
+        found.append(Partner("same_input", alike, alike.started_at < run.run.started_at))
     successes = open_runs(selection, _nearest(peers.filter(outcome="ok", trivial=False), run.run, 1))
-    return [*found, *(Partner("Nearest successful run", one.run, True) for one in successes)]
-
-
-def _forked_at(fork: Run) -> str:
-    return "" if fork.forked_from_step is None else f", at step {fork.forked_from_step}"
+    return [*found, *(Partner("nearest_success", one.run, True) for one in successes)]
 
 
 def _nearest(runs: pl.LazyFrame, to: Run, count: int) -> list[str]:
@@ -64,7 +57,7 @@ def _nearest(runs: pl.LazyFrame, to: Run, count: int) -> list[str]:
 
 
 def _same_input(selection: Selection, run: OpenRun, candidates: list[str]) -> Run | None:
-    """Payloads are sifted as they were written for a piece of the input, which is far quicker than converting them."""
+    """Search the raw payloads for a piece of the input first, which is much faster than converting them all."""
     task = _task(run) if candidates else ""
     if not task:
         return None

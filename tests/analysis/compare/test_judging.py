@@ -1,12 +1,16 @@
 from datetime import timedelta
 
 import pytest
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from loupe_core import Filter
-from loupe_core.analysis.compare import Criteria, behaviour, compare, wording
+from loupe_core.analysis.compare import Criteria, behaviour, compare
 from loupe_core.analysis.compare.pairs import pairs
 from loupe_core.errors import LoupeError
+from loupe_core.reports.compare import comparison_blocks, tables, wording
+from loupe_core.reports.render.markdown import markdown
 from tests.support.records import llm, run, step, tool
+from tests.support.reports import verdict_json
 from tests.support.stores import NOW, store_of
 
 
@@ -24,14 +28,14 @@ def judged(folder, *batches, **criteria):
 
 
 def metric(comparison, name):
-    return comparison.as_json()["metrics"][name]
+    return verdict_json(comparison)["metrics"][name]
 
 
 def test_each_metric_has_the_value_worked_out_by_hand(tmp_path):
     before = runs("a", llm(0, 2), tool("find"))
     after = runs("b", llm(0, 3), llm(), tool("find"), count=45)
     failed = runs("b", llm(0, 3), llm(), tool("find", error="down"), count=15, prefix="x", status="error")
-    found = judged(tmp_path, before, after, failed).as_json()
+    found = verdict_json(judged(tmp_path, before, after, failed))
     call = 1000 * 0.15e-6 + 100 * 0.6e-6
     assert {name: [one["baseline"], one["candidate"], one["change"]] for name, one in found["metrics"].items()} == {
         "latency_p50": pytest.approx([2, 3, 0.5]),
@@ -62,10 +66,10 @@ def test_a_side_with_gaps_does_not_look_cheaper(tmp_path, call, names, reason, l
         assert (one["verdict"], one["change"], one["runs_needed"]) == ("inconclusive", None, None)
         assert one["baseline" if lacking == "a" else "candidate"] is None
         assert reason in one["note"]
-    assert "cannot be judged" in wording.headline(found)
+    assert "cannot be judged" in str(wording.headline(found))
 
 
-def test_a_candidate_that_is_dearer_despite_its_gaps_is_worse(tmp_path):
+def test_a_candidate_that_costs_more_despite_its_gaps_is_worse(tmp_path):
     found = judged(tmp_path, runs("a", llm()), runs("b", llm(), llm(), llm(model="in-house")))
     assert (metric(found, "cost_per_run")["verdict"], metric(found, "cost_per_run")["high"]) == ("worse", None)
 
@@ -89,13 +93,24 @@ def test_a_metric_with_nothing_to_measure_gives_no_verdict_and_blocks_none(tmp_p
 def test_from_free_to_paid_is_worse_though_there_is_no_ratio(tmp_path):
     found = judged(tmp_path, runs("a", llm(model="own", cost_usd=0)), runs("b", llm()))
     assert (metric(found, "cost_per_run")["verdict"], metric(found, "cost_per_run")["change"]) == ("worse", None)
-    assert "cost per run rose from $0.00 to $0.00021" in wording.headline(found)
+    assert "cost per run rose from $0.00 to $0.00021" in str(wording.headline(found))
 
 
 def test_a_few_runs_are_inconclusive_and_ask_for_more(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 1), count=3), runs("b", llm(0, 2), count=1))
     assert (found.verdict, metric(found, "latency_p50")["high"]) == ("inconclusive", None)
-    assert f"about {found.runs_needed:,} more runs a side" in wording.headline(found)
+    assert f"about {found.runs_needed:,} more runs per side" in str(wording.headline(found))
+
+
+@pytest.mark.parametrize("tools", [0, 3])
+def test_every_metric_of_every_tool_shares_the_chance_of_a_false_alarm(tmp_path, tools):
+    calls = [llm(), *(tool(f"tool-{n}") for n in range(tools))]
+    failed = runs("b", *calls, count=10, prefix="x", status="error")
+    found = judged(tmp_path, runs("a", *calls), runs("b", *calls, count=50), failed)
+    intervals = 7 + 2 * tools
+    expected = confint_proportions_2indep(10, 60, 0, 60, method="newcomb", alpha=0.05 / intervals)
+    assert len(found.results) == intervals
+    assert (metric(found, "failure_rate")["low"], metric(found, "failure_rate")["high"]) == pytest.approx(expected)
 
 
 def test_four_failed_runs_are_too_few_for_a_verdict(tmp_path):
@@ -113,13 +128,13 @@ def test_a_slower_tool_decides_unless_it_is_by_milliseconds(tmp_path, seconds, v
 def test_an_agent_on_one_side_only_is_left_out_and_named(tmp_path):
     found = judged(tmp_path, runs("a", llm()), runs("b", llm()), runs("b", llm(0, 50), prefix="x", agent="slow"))
     assert (metric(found, "latency_p50")["change"], found.candidate_runs) == (0, 60)
-    assert found.notes == ("Left out: 60 runs of agents that only the candidate has (slow).",)
+    assert verdict_json(found)["notes"] == ["Left out: 60 runs of agents that only the candidate has (slow)."]
 
 
 def test_sides_with_no_agent_in_common_are_compared_as_they_are(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2), agent="v1"), runs("b", llm(0, 1), agent="v2"))
     assert (found.verdict, metric(found, "latency_p50")["change"]) == ("better", -0.5)
-    assert "no agent in common" in found.notes[0]
+    assert "no agent in common" in verdict_json(found)["notes"][0]
 
 
 def test_forks_and_runs_in_flight_are_left_out_but_a_crash_is_a_failure(tmp_path):
@@ -129,7 +144,7 @@ def test_forks_and_runs_in_flight_are_left_out_but_a_crash_is_a_failure(tmp_path
     found = judged(tmp_path, runs("a", llm()), runs("b", llm()), forks, flying, crashed)
     assert metric(found, "latency_p95")["candidate"] == 1
     assert metric(found, "failure_rate")["candidate"] == pytest.approx(0.5)
-    assert found.notes[0].startswith("Left out: 120 runs.")
+    assert verdict_json(found)["notes"][0].startswith("Left out: 120 runs.")
 
 
 def test_a_side_of_nothing_but_forks_is_compared(tmp_path):
@@ -137,13 +152,15 @@ def test_a_side_of_nothing_but_forks_is_compared(tmp_path):
 
 
 def test_a_side_whose_runs_are_all_left_out_says_why(tmp_path):
-    with pytest.raises(LoupeError, match=r"The candidate has no run to compare: .* in flight"):
+    with pytest.raises(LoupeError, match=r"The candidate has no run to compare: .* still be running"):
         judged(tmp_path, runs("a"), runs("b", status=None, at=NOW))
 
 
 def test_names_from_traces_stay_text_in_markdown(tmp_path):
     named = tool("a|b ![x](http://h.example) @team <i> :x:")
-    text = wording.markdown(judged(tmp_path, runs("a", named, count=2), runs("b", named, count=2)), title="t")
+    text = markdown(
+        comparison_blocks(judged(tmp_path, runs("a", named, count=2), runs("b", named, count=2)), title="t")
+    )
     assert "| a\\|b \\!\\[x\\](http:\u2060//h.example) @\u2060team \\<i\\> :\u2060x: error rate |" in text
 
 
@@ -155,13 +172,13 @@ def test_behaviour_shows_the_tool_mix_and_only_the_causes_that_are_new(tmp_path)
     after = runs("b", llm(tokens=(1000, 150)), limited("gpt-4.1-mini"), tool("ask"), tool("ask", error="no"), count=5)
     both = sides(tmp_path, before, after)
     found = behaviour.study(*both)
-    assert {one.label: one[1:] for one in found.habits} == {
-        "Steps": pytest.approx((4, 5)),
-        "Output tokens": pytest.approx((100, 150)),
-        "Tool calls": pytest.approx((1, 2)),
-        "Calls of ask": pytest.approx((0, 2)),
-        "Calls of find": pytest.approx((1, 0)),
-    }
+    assert [row[:3] for row in tables.habits_table(found.habits).texts()] == [
+        ["Steps", "4.00", "5.00"],
+        ["Output tokens", "100.00", "150.00"],
+        ["Tool calls", "1.00", "2.00"],
+        ["Calls of ask", "0.00", "2.00"],
+        ["Calls of find", "1.00", "0.00"],
+    ]
     assert found.latency.select("baseline", "candidate").sum().row(0) == pytest.approx((1, 1))
     assert behaviour.new_causes(*both).select("name", "signature", "count").rows() == [("ask", "no", 5)]
 
@@ -180,9 +197,9 @@ def test_without_inputs_the_pairs_are_a_typical_and_a_slow_run(tmp_path):
     assert [(one.baseline["id"], one.candidate["id"]) for one in pairs(*both)] == [("a10", "b10"), ("a19", "b19")]
 
 
-def test_a_long_headline_names_the_failures_before_what_echoes_the_latency(tmp_path):
+def test_a_long_headline_names_the_failures_before_the_secondary_metrics(tmp_path):
     found = judged(tmp_path, runs("a", llm(), count=120), runs("b", llm(0, 2), llm(), count=120, status="error"))
-    assert wording.headline(found) == (
+    assert str(wording.headline(found)) == (
         "Worse: median latency rose 100%, cost per run rose 100% and failure rate rose from 0.0% to 100.0%; "
         "3 more metrics are worse."
     )
@@ -190,7 +207,7 @@ def test_a_long_headline_names_the_failures_before_what_echoes_the_latency(tmp_p
 
 def test_better_does_not_hide_what_is_worse_outside_the_gate(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(tokens=(500, 600))), metrics=["latency_p50"])
-    assert wording.headline(found) == (
+    assert str(wording.headline(found)) == (
         "Better: median latency fell 50%; no gated metric is shown to be worse. "
         "Outside the gate, cost per run rose 107%."
     )
@@ -198,14 +215,14 @@ def test_better_does_not_hide_what_is_worse_outside_the_gate(tmp_path):
 
 def test_better_says_that_the_cost_is_unknown(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(model="in-house")))
-    assert wording.headline(found).endswith("nothing is shown to be worse, but cost per run cannot be judged.")
+    assert str(wording.headline(found)).endswith("nothing is shown to be worse, but cost per run cannot be judged.")
 
 
 def test_a_seldom_called_tool_asks_for_runs_and_not_for_calls(tmp_path):
     calling = [runs(tag, tool("find"), count=10) for tag in "ab"]
     others = [runs(tag, llm(), count=90, prefix="x") for tag in "ab"]
     always, seldom = (
-        judged(tmp_path / name, *batches).as_json()["tools"]["find"]["tool_error_rate"]["runs_needed"]
+        verdict_json(judged(tmp_path / name, *batches))["tools"]["find"]["tool_error_rate"]["runs_needed"]
         for name, batches in (("always", calling), ("seldom", calling + others))
     )
     assert seldom == pytest.approx(10 * always, rel=0.05)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from loupe_core.reports.compare.notes import describe_note
 from tests.support.simulation import comparisons, false_alarms, power
 
 
@@ -17,7 +18,7 @@ def test_a_real_slowdown_is_found():
 def test_a_shift_towards_a_slow_agent_is_reported_but_is_no_regression():
     found = list(comparisons(20, (1000, 1000), baseline={"slow_share": 0.2}, candidate={"slow_share": 0.7}))
     assert sum(one.verdict == "worse" for one in found) <= 1
-    assert all("The traffic mix shifted" in one.notes[-1] for one in found)
+    assert all("The traffic mix shifted" in describe_note(one.notes[-1]) for one in found)
 
 
 def test_a_shift_towards_a_fast_agent_does_not_hide_a_slowdown():

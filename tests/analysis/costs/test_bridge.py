@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loupe_core.analysis.costs.bridge import CAUSES
-from loupe_core.reports import wording
+from loupe_core.reports.costs import wording
 from tests.support.months import at, chat, november, runs
 from tests.support.records import step
 
@@ -23,17 +23,17 @@ def only(**effects):
     ("before", "after", "cause", "usd", "sentence"),
     [
         (runs(OCT, chat()), runs(NOV, chat(), times=3), "volume", 4, "went from 1 to 3 runs"),
-        (runs(OCT, chat()), runs(NOV, chat(), chat()), "calls_per_run", 2, "from 1.00 to 2.00 calls a run"),
+        (runs(OCT, chat()), runs(NOV, chat(), chat()), "calls_per_run", 2, "from 1.00 to 2.00 calls per run"),
         (runs(OCT, chat()), runs(NOV, chat(tokens=(1500, 300))), "tokens_per_call", 2.5, "to 1,500 and 300"),
         (runs(OCT, chat()), runs(NOV, chat("large")), "model_mix", 18, "100.0% of its calls to large"),
         (runs(OCT, chat()), runs(NOV, chat(cache_read_tokens=500)), "cache", -0.45, "read 50.0% of its input"),
-        (runs(OCT, chat("raised")), runs(NOV, chat("raised")), "price", 4, "paid more a token"),
+        (runs(OCT, chat("raised")), runs(NOV, chat("raised")), "price", 4, "paid more per token"),
         (runs(OCT, chat()), runs(NOV, chat(cache_write_tokens=1000)), "cache", 0.25, "wrote more"),
-        (runs(OCT, chat("x", cost_usd=1)), runs(NOV, chat("x", cost_usd=3)), "price", 2, "paid more a token"),
+        (runs(OCT, chat("x", cost_usd=1)), runs(NOV, chat("x", cost_usd=3)), "price", 2, "paid more per token"),
         (runs(OCT, chat("x", cost_usd=1)), runs(NOV, chat("x", cost_usd=1), times=2), "volume", 1, "to 2 runs"),
         ([], runs(NOV, chat()), "volume", 2, "from 0 to 1 run"),
         (runs(OCT, chat()), [], "volume", -2, "from 1 to 0 runs"),
-        (runs(OCT, chat()), runs(NOV), "calls_per_run", -2, "to 0.00 calls a run"),
+        (runs(OCT, chat()), runs(NOV), "calls_per_run", -2, "to 0.00 calls per run"),
         (
             runs(OCT, chat(), EMBEDDING),
             runs(NOV, chat(), *[EMBEDDING] * 9),
@@ -56,9 +56,9 @@ def only(**effects):
 def test_a_cause_planted_alone_lands_on_its_own_bar(tmp_path, before, after, cause, usd, sentence):
     review = november(tmp_path, [*before, *after, *BYSTANDER])
     assert review.bridge == only(**{cause: usd})
-    [(effect, doing)] = wording.explanation(review)
+    [(effect, detail)] = wording.explanation(review)
     assert effect.startswith(wording.CAUSES[cause][0])
-    assert doing.startswith("bot ") and sentence in doing
+    assert detail.startswith("bot ") and sentence in detail
 
 
 def test_new_unpriced_calls_move_no_bar(tmp_path):
@@ -76,12 +76,12 @@ def test_a_model_that_lost_its_usage_is_not_swapped_for_one_that_was_added(tmp_p
 def test_a_failed_call_with_no_usage_is_no_blind_spot(tmp_path):
     after = runs(NOV, chat(), chat(tokens=None, error="timeout"))
     review = november(tmp_path, [*runs(OCT, chat(), chat()), *after])
-    assert wording.explanation(review) == [("Calls per run took off $2.00.", "bot went from 2.00 to 1.00 calls a run.")]
+    assert wording.explanation(review) == [("Calls per run saved $2.00.", "bot went from 2.00 to 1.00 calls per run.")]
 
 
 def test_agents_that_cancel_out_are_still_named(tmp_path):
     review = november(tmp_path, [*runs(OCT, chat(), agent="old"), *runs(NOV, chat(), agent="new")])
-    assert wording.explanation(review) == [("Volume came out even.", "new (+$2.00) went from 0 to 1 run.")]
+    assert wording.explanation(review) == [("Volume had no net effect.", "new (+$2.00) went from 0 to 1 run.")]
 
 
 def test_joint_causes_share_the_change_as_the_mean_over_all_orders(tmp_path):

@@ -5,8 +5,11 @@ import pytest
 from loupe_core import Filter
 from loupe_core.analysis.costs import default_month, review_month, what_if
 from loupe_core.analysis.costs.month import Month
+from loupe_core.analysis.overview import headline
 from loupe_core.errors import LoupeError
-from loupe_core.reports import tables, wording
+from loupe_core.reports.costs import CostsReport, tables, wording
+from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.documents import as_json
 from tests.support.months import NOVEMBER, at, chat, november, priced_store, runs
 from tests.support.records import step
 from tests.support.stores import store_of
@@ -19,7 +22,7 @@ def daily(month, days, **fields):
 
 
 def notes(review):
-    return " ".join(wording.caveats(review))
+    return " ".join(caveats(review))
 
 
 def test_every_cut_of_the_month(tmp_path):
@@ -43,18 +46,27 @@ def test_every_cut_of_the_month(tmp_path):
     ]
     assert tables.by_agent(review).texts(1) == [["big", "1", "$20.00", "$0.00", "$20.00 + unpriced", "+$20.00"]]
     assert review.by_class["cost_usd"].to_list() == pytest.approx([10.4, 0.04, 0.25, 11])
-    assert dict(review.by_label["tag"]["name", "cost_usd"].rows()) == pytest.approx({None: 20, "a": small, "b": small})
-    assert review.dearest_runs["agent"].to_list() == ["big", "bot"]
+    assert dict(review.by_dimension["tag"]["name", "cost_usd"].rows()) == pytest.approx(
+        {None: 20, "a": small, "b": small}
+    )
+    assert review.expensive_runs["agent"].to_list() == ["big", "bot"]
     assert "1 call with no price (unlisted)" in notes(review)
     assert "1 call that recorded no usage" in notes(review)
 
 
-def test_health_checks_are_said_to_be_left_out_of_the_runs(tmp_path):
-    (health_check,) = runs(at(11, 5))
+def test_runs_are_counted_as_on_the_overview_and_the_cost_per_run_says_what_it_divides_by(tmp_path):
+    (health_check,) = runs(at(11, 5), tags=["a"])
     health_check[1]["kind"] = "other"
-    review = november(tmp_path, [*STEADY, health_check])
-    assert (review.total.runs, review.total.per_run_usd) == pytest.approx((1, 2))
-    assert "The count of runs leaves out 1 with no agent, model or tool step." in notes(review)
+    selection = priced_store(tmp_path, [*runs(at(10), chat()), *runs(at(11, 30), chat(), tags=["a"]), health_check])
+    review = review_month(selection, NOVEMBER)
+    assert headline(selection.between(NOVEMBER, None)).runs == 2
+    cards = {card.label: card.value for card in wording.cards(review)}
+    assert (cards["Runs"], cards["Cost per run"]) == ("2", "$2.00")
+    assert "divided by 1 run. The figures per run and the volume leave out 1 run with no agent" in notes(review)
+    for table in (tables.by_agent(review), tables.breakdowns(review)["tag"]):
+        assert table.select("runs", "cost_per_run_usd").texts() == [["2", "$2.00"]]
+        assert "does not count runs with no agent" in table.note
+    assert as_json(CostsReport(selection).document()).items() >= {"runs": 1, "trivial_runs": 1}.items()
 
 
 def test_months_begin_at_midnight_in_the_zone_on_both_sides_of_a_clock_change(tmp_path):
@@ -85,6 +97,24 @@ def test_one_run_from_a_wrong_clock_does_not_end_the_month(tmp_path):
     assert (review.previous.cost_usd, review.projected_usd) == pytest.approx((20, 60))
 
 
+@pytest.mark.parametrize("start", [at(11, 11, 23), at(11, 30)], ids=["later today", "later this month"])
+def test_runs_dated_in_the_future_count_once_and_do_not_set_the_pace(tmp_path, start):
+    review = november(tmp_path, [*daily(11, range(1, 6)), *runs(start, chat(), times=20)], now=at(11, 11, 0))
+    assert (review.total.cost_usd, review.projected_usd) == pytest.approx((10 + 40, 30 + 40))
+    verdict = wording.budget_verdict(review, 100)
+    assert "The traces stop on 5 Nov 2026. Check your clocks: 20 runs are dated in the future" in verdict
+
+
+@pytest.mark.parametrize("start", [at(12, 1, 0, 1), datetime(2099, 1, 1, tzinfo=UTC)])
+def test_a_run_dated_in_the_future_does_not_pick_the_month(tmp_path, start):
+    selection = priced_store(tmp_path, [*daily(11, [30]), *runs(start, chat(), agent="skewed")], now=at(11, 30, 23))
+    report = CostsReport(selection, budget_usd=1)
+    assert (report.review.month.first, report.fails_gate) == (NOVEMBER, True)
+    assert "1 run is dated in the future" in notes(report.review)
+    with pytest.raises(LoupeError, match="has not begun, so no budget can be judged"):
+        CostsReport(selection.where(Filter(agent="skewed")), budget_usd=100)
+
+
 def test_a_projection_from_stale_traces_says_so(tmp_path):
     review = november(tmp_path, daily(11, range(1, 6)), now=at(11, 21, 0))
     assert "No agent has data since 5 Nov 2026" in notes(review)
@@ -100,14 +130,14 @@ def test_unknown_spend_passes_no_budget(tmp_path):
 
 
 def test_a_month_before_with_no_runs_says_so(tmp_path):
-    assert "There are no runs in October" in notes(november(tmp_path, [*daily(8, [1]), *daily(11, [30])]))
+    assert "No agent ran in October" in notes(november(tmp_path, [*daily(8, [1]), *daily(11, [30])]))
 
 
 def test_embedding_tokens_are_a_class_of_their_own_and_unpriced_ones_in_none(tmp_path):
     embedding = step("retrieval", "embed", model="small-embedder", input_tokens=10)
     review = november(tmp_path, runs(at(11), chat(), embedding, chat("unlisted")))
     assert review.by_class.filter(tokens=0)["class"].to_list() == ["cache_read", "cache_write"]
-    assert [row[:3] for row in tables.by_class(review).texts(9) if row[1] != "0"] == [
+    assert [row[:3] for row in tables.breakdowns(review)["token class"].texts(9) if row[1] != "0"] == [
         ["Input, not cached", "1,000", "$1.00"],
         ["Output", "100", "$1.00"],
         ["Embeddings", "10", "$0.010"],
@@ -116,7 +146,7 @@ def test_embedding_tokens_are_a_class_of_their_own_and_unpriced_ones_in_none(tmp
 
 def test_lines_to_paste_cover_the_month_before_too(tmp_path):
     review = november(tmp_path, [*runs(at(10), chat("unlisted")), *runs(at(11), chat())])
-    assert 'model = "unlisted"' in tables.lines_to_paste(review)[1]
+    assert 'model = "unlisted"' in tables.entries_to_paste(review)
 
 
 def test_a_negotiated_rate_that_misses_the_traces_spelling_is_pointed_out(tmp_path):
@@ -247,11 +277,12 @@ def test_what_if_prices_the_same_calls_one_by_one(tmp_path):
     selection = priced_store(tmp_path, [*runs(at(10), chat()), *runs(at(11), *calls, *left_out)])
     sonnet = 0.15 * 3 + 0.25 * 6 + 0.1 * 3
     assert what_if(selection, NOVEMBER, "claude-sonnet-4-5").by_agent.rows() == [
-        pytest.approx(("bot", 3, 401, sonnet, sonnet - 401))
+        pytest.approx(("bot", 3, 401, sonnet, sonnet - 401, sonnet / 401 - 1))
     ]
     assert what_if(selection, NOVEMBER, "large").by_agent["what_if_usd"].item() == pytest.approx(5000)
     with pytest.raises(LoupeError, match="no price for 'typo'"):
         what_if(selection, NOVEMBER, "typo")
     with pytest.raises(LoupeError, match="choose a chat model"):
         what_if(selection, NOVEMBER, "text-embedding-3-small")
-    assert tables.what_if(what_if(selection, NOVEMBER, "gpt-4o")).note.endswith("Priced as: openai (assumed) gpt-4o.")
+    table = tables.what_if(review_month(selection, NOVEMBER), what_if(selection, NOVEMBER, "gpt-4o"))
+    assert table.note.endswith("Priced as: openai (assumed) gpt-4o.")

@@ -3,6 +3,7 @@ from itertools import permutations
 import pytest
 
 from loupe_core.analysis.diff import diff_runs
+from loupe_core.reports.diff import caveat, headline, row_label, tally
 from tests.support.conversations import Agent, opened, said
 from tests.support.records import llm, run, step, tool
 
@@ -24,13 +25,13 @@ def test_call_ids_times_and_tokens_are_no_difference(tmp_path):
     ]
     diff = diff_of(tmp_path, Agent().use(A).use(B).answer(), slower)
     assert [(row.a, row.b, row.change) for row in diff.rows] == [(idx, idx, "same") for idx in range(6)]
-    assert (diff.first, diff.headline, diff.caveat) == (None, "No differences", None)
+    assert (diff.first, headline(diff), caveat(diff)) == (None, "No differences", None)
 
 
 def test_a_retried_tool_is_one_added_row(tmp_path):
     diff = diff_of(tmp_path, Agent().use(A).use(B).answer(), Agent().use(A, fails_first=True).use(B).answer())
     assert differences(diff) == [(None, 2, "added", ())]
-    assert diff.headline == "Differs from step 2, which is only in B"
+    assert headline(diff) == "Differs from step 2, which is only in B"
 
 
 @pytest.mark.parametrize("attempt", [{"error": "HTTP 429"}, {"reply": said("assistant", "not valid")}])
@@ -84,7 +85,7 @@ def test_an_early_change_does_not_mark_later_calls_through_their_history(tmp_pat
     )
     assert differences(diff) == [(2, 2, "changed", ("result",)), (3, 3, "changed", ("messages",))]
     assert diff.folds() == [range(6, 8)]
-    assert diff.tally == "2 changed, 6 steps the same"
+    assert tally(diff) == "2 changed, 6 steps the same"
 
 
 def test_a_system_prompt_counts_where_it_is_first_sent(tmp_path):
@@ -110,7 +111,7 @@ def test_tools_offered_count_where_they_are_first_sent(tmp_path):
 def test_calls_meet_their_counterparts_under_another_model(tmp_path):
     diff = diff_of(tmp_path, Agent().use(A).answer(), Agent(model="gpt-4.1").use(A).answer())
     assert differences(diff) == [(1, 1, "changed", ("model",)), (3, 3, "changed", ("model",))]
-    assert diff.label(diff.rows[1]) == "chat gpt-4o-mini → chat gpt-4.1"
+    assert row_label(diff, diff.rows[1]) == "chat gpt-4o-mini → chat gpt-4.1"
 
 
 @pytest.mark.parametrize(("inner", "first"), [("other", 3), ("x", 1)])
@@ -119,7 +120,7 @@ def test_runs_part_inside_a_step_before_its_result(tmp_path, inner, first):
         inside = [tool("a", 1, 2, parent=1), tool("b", 2, 3, parent=1, output=inner)]
         return [step("agent", "helper", 0, 4, output=result), *inside, tool("c", 5, 6, output=result)]
 
-    assert diff_of(tmp_path, steps("yes", "x"), steps("no", inner)).headline == f"Differs from step {first}"
+    assert headline(diff_of(tmp_path, steps("yes", "x"), steps("no", inner))) == f"Differs from step {first}"
 
 
 def test_a_crashed_run_with_no_top_step_aligns_with_a_whole_one(tmp_path):
@@ -132,7 +133,7 @@ def test_a_crashed_run_with_no_top_step_aligns_with_a_whole_one(tmp_path):
 def test_runs_without_content_say_how_little_was_compared(tmp_path):
     diff = diff_of(tmp_path, [llm(), tool("a", 1, 2)], [llm(), tool("a", 1, 2, error="boom")])
     assert differences(diff) == [(2, 2, "changed", ("error",))]
-    assert diff.caveat.startswith("No content was recorded in either run")
+    assert caveat(diff).startswith("No content was recorded in either run")
 
 
 def test_the_replayed_steps_of_a_fork_meet_their_originals_even_in_a_loop(tmp_path):
@@ -149,8 +150,8 @@ def test_the_replayed_steps_of_a_fork_meet_their_originals_even_in_a_loop(tmp_pa
     diff = diff_runs(a, b)
     assert [tuple(row[:3]) for row in diff.rows[:8]] == [*((idx, idx, "same") for idx in range(7)), (7, 7, "changed")]
     assert {row.change for row in diff.rows[8:]} == {"removed"}
-    assert diff.headline == diff_runs(b, a).headline == "Differs from step 7"
-    assert diff.caveat == "B is a fork: its totals leave out the 7 steps it replayed."
+    assert headline(diff) == headline(diff_runs(b, a)) == "Differs from step 7"
+    assert caveat(diff) == "B is a fork: its totals leave out the 7 steps it replayed."
 
 
 def test_trees_3000_deep(tmp_path):
@@ -159,7 +160,7 @@ def test_trees_3000_deep(tmp_path):
             step("other", "level", depth, 7000 - depth, parent=depth - 1, output=result) for depth in range(1, 3001)
         ]
 
-    assert diff_of(tmp_path, nested("yes"), nested("no")).headline == "Differs from step 3000"
+    assert headline(diff_of(tmp_path, nested("yes"), nested("no"))) == "Differs from step 3000"
 
 
 def test_runs_long_enough_to_be_read_in_two_processes(tmp_path):

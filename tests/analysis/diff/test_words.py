@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from loupe_core.analysis.diff.sequences import match
 from loupe_core.analysis.diff.words import word_diff
+from loupe_core.reports.diff import piece_text
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,7 @@ def test_one_word_is_found_in_megabytes():
         ("removed", "cat"),
         ("added", "dog"),
     ]
-    assert sum(len(piece.text) for piece in pieces) < 2000
+    assert sum(len(piece_text(piece)) for piece in pieces) < 2000
 
 
 def test_a_comparison_that_stops_short_says_so():

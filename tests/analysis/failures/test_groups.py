@@ -4,6 +4,7 @@ import pytest
 
 from loupe_core import Filter
 from loupe_core.analysis.failures.groups import failures
+from loupe_core.reports.failures import footnotes
 from tests.support.cli import loupe
 from tests.support.records import START, llm, run, step, tool
 from tests.support.stores import store_of
@@ -83,7 +84,7 @@ def test_a_cause_is_new_only_against_earlier_runs_of_its_agent(tmp_path):
     assert new(everything) == ["late"]
     only_early = everything.where(Filter(since="2026-11-01", until="2026-11-14"))
     assert new(only_early) == []
-    assert "no earlier runs" in failures(only_early).footnotes[0]
+    assert "no earlier data" in footnotes(failures(only_early))[0]
 
 
 def test_a_trend_covers_only_the_days_with_data(tmp_path):
@@ -94,7 +95,7 @@ def test_a_trend_covers_only_the_days_with_data(tmp_path):
 
 def test_a_steady_cause_has_a_flat_trend_though_its_bars_differ_in_days(tmp_path):
     everything = store_of(tmp_path, [on(day, f"r{day}", tool("find", error="no")) for day in range(31)])
-    assert failures(everything).groups["trend"].to_list() == ["▇" * 15]
+    assert failures(everything).groups["trend"].to_list() == [[1] * 15]
 
 
 def test_causes_that_differ_only_in_their_last_words_stay_apart_in_the_terminal(tmp_path):

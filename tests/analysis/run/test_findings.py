@@ -1,7 +1,8 @@
 import pytest
 
 from loupe_core.analysis.run.calls import calls_of
-from loupe_core.analysis.run.findings import context_sizes, dearest_call, repeated_tools, serial_tools, slowest_step
+from loupe_core.analysis.run.findings import context_sizes, costliest_call, repeated_tools, serial_tools, slowest_step
+from loupe_core.reports.run import describe_finding
 from tests.support.conversations import Agent, opened
 from tests.support.records import llm, run, step, tool
 
@@ -10,32 +11,36 @@ THREE = [("a", 1, "x"), ("b", 2, "y"), ("a", 3, "z")]
 
 def test_the_slowest_step_is_not_the_parent_that_waits_nor_the_request_below_it(tmp_path):
     steps = [tool("delegate", 0, 7), llm(1, 5, parent=1), step("other", "POST", 1, 4.9, parent=2), tool("b", 7, 10)]
-    [finding] = slowest_step(*opened(tmp_path, run("r", *steps)))
+    [finding] = map(describe_finding, slowest_step(*opened(tmp_path, run("r", *steps))))
     assert (finding.steps, finding.text) == ([2], "chat gpt-4o-mini took 4.00 s, 40.0% of the run.")
 
 
 def test_time_between_sub_steps_can_be_the_slowest(tmp_path):
-    [finding] = slowest_step(*opened(tmp_path, run("r", llm(0, 1), tool("a", 0.5, 1), llm(9, 10))))
+    [finding] = map(
+        describe_finding, slowest_step(*opened(tmp_path, run("r", llm(0, 1), tool("a", 0.5, 1), llm(9, 10))))
+    )
     assert (finding.steps, finding.text) == ([0], "bot took 8.00 s outside its sub-steps, 80.0% of the run.")
 
 
-def test_the_dearest_call_names_what_has_no_price(tmp_path):
+def test_the_costliest_call_names_what_has_no_price(tmp_path):
     calls = [llm(0, 1, cost_usd=0.25), llm(1, 2, cost_usd=0.75)]
     whole, partly, none = opened(
         tmp_path, run("a", *calls), run("b", *calls, llm(2, 3, model="home-made")), run("c", llm(model="home-made"))
     )
-    assert [(one.steps, one.text) for one in dearest_call(whole)] == [
+    assert [(one.steps, one.text) for one in map(describe_finding, costliest_call(whole))] == [
         ([2], "chat gpt-4o-mini cost $0.75, 75.0% of the run's cost.")
     ]
-    assert dearest_call(partly)[0].text.endswith("75.0% of the known cost (1 call with no price).")
-    assert dearest_call(none) == []
+    assert describe_finding(*costliest_call(partly)).text.endswith("75.0% of the known cost (1 call with no price).")
+    assert costliest_call(none) == []
 
 
 def test_serial_calls_save_all_but_the_longest_of_each_reply(tmp_path):
     [found] = opened(tmp_path, run("r", *Agent().use(*THREE).use(*THREE[:2]).answer()))
     [finding] = serial_tools(found, calls_of(found.steps))
-    assert (finding.steps, finding.amount) == ([2, 3, 4, 6, 7], (3000 - 1000) + (2000 - 1000))
-    assert finding.text == "5 tool calls from 2 replies ran in turn. In parallel they save 3.00 s."
+    assert (finding.steps, finding.saving_ms) == ([2, 3, 4, 6, 7], (3000 - 1000) + (2000 - 1000))
+    assert describe_finding(finding).text == (
+        "5 tool calls from 2 replies ran one after another. Running them in parallel would save 3.00 s."
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +68,7 @@ def test_repeats_need_the_same_tool_and_recorded_equal_arguments(tmp_path):
         *[("twice", {})] * 2,
     ]
     steps = [tool(name, at, at + 1, input=given) for at, (name, given) in enumerate(calls)]
-    [finding] = repeated_tools(*opened(tmp_path, run("r", *steps)))
+    [finding] = map(describe_finding, repeated_tools(*opened(tmp_path, run("r", *steps))))
     assert (finding.steps, finding.text) == ([1, 4, 5], "a was called 3 times with the same arguments.")
 
 
@@ -85,5 +90,8 @@ def test_context_sizes_keep_the_largest_call_of_each_stretch(tmp_path):
     ids=["a listener", "work that outlasts the calls", "a parallel tool"],
 )
 def test_a_step_that_only_listens_while_calls_run_is_not_the_slowest(tmp_path, beside, text):
-    [finding] = slowest_step(*opened(tmp_path, run("r", beside, llm(0.2, 6.2), tool("a", 1, 2), tool("b", 6.5, 10))))
+    [finding] = map(
+        describe_finding,
+        slowest_step(*opened(tmp_path, run("r", beside, llm(0.2, 6.2), tool("a", 1, 2), tool("b", 6.5, 10)))),
+    )
     assert finding.text == text

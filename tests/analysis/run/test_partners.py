@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from loupe_core.analysis.run.partners import family, partners
 from loupe_core.analysis.traces import find_run
+from loupe_core.reports.run import describe_partner
 from tests.support.conversations import Agent
 from tests.support.records import START, run
 from tests.support.stores import store_of
@@ -26,13 +27,14 @@ def test_partners_are_family_then_the_same_input_then_the_nearest_success(tmp_pa
             at(999, "same-but-later", model="gpt-4.1"),
         ],
     )
-    assert [(one.reason, one.run.id, one.is_baseline) for one in partners(selection, find_run(selection, "this"))] == [
+    this, fork = find_run(selection, "this"), find_run(selection, "fork").run
+    assert [(describe_partner(this.run, one), one.run.id, one.is_baseline) for one in partners(selection, this)] == [
         ("Fork, at step 1", "fork", False),
         ("Same input, another model", "same", False),
         ("Nearest successful run", "success", True),
     ]
-    [parent] = family(selection, find_run(selection, "fork").run)
-    assert (parent.reason, parent.run.id, parent.is_baseline) == ("Parent, at step 1", "this", True)
+    [parent] = family(selection, fork)
+    assert (describe_partner(fork, parent), parent.run.id, parent.is_baseline) == ("Parent, at step 1", "this", True)
 
 
 def test_a_lone_fork_has_no_partners(tmp_path):

@@ -1,8 +1,9 @@
 import pytest
 
 from loupe_core.analysis.run.critical_path import critical_path
-from loupe_core.analysis.run.totals import compare_totals, totals
 from loupe_core.analysis.run.tree import tree
+from loupe_core.reports.diff import compare_totals
+from loupe_core.reports.run import describe_totals
 from tests.support.conversations import opened
 from tests.support.records import llm, run, step, tool
 
@@ -69,7 +70,7 @@ def test_a_run_with_no_steps_yet(tmp_path):
     [found] = opened(tmp_path, run("r", status=None)[:1])
     assert tree(found.steps).is_empty()
     assert critical_path(found.steps) == []
-    assert [total.text for total in totals(found)] == ["0 ms", "–", "0", "0", "0", "0", "–", "–"]
+    assert [total.text for total in describe_totals(found).values()] == ["0 ms", "–", "0", "0", "0", "0", "–", "–"]
 
 
 def test_no_change_is_stated_for_a_cost_that_is_incomplete(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from html import escape
 
-from loupe_core.reports.charts import Bar
+from loupe_core.reports.costs.charts import Bar
 from loupe_core.reports.formatting import usd
 
 _WIDTH, _HEIGHT = 880, 250

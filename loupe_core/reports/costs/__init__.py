@@ -1,0 +1,63 @@
+"""`loupe costs` and the Costs page: the monthly review, and the budget gate."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from loupe_core.analysis.costs import default_month, review_month, what_if
+from loupe_core.analysis.selection import Selection
+from loupe_core.reports.costs import charts, tables, wording
+from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.costs.document import CostsDocument, costs_document
+from loupe_core.reports.parts import Lines
+from loupe_core.reports.report import Block, Report
+from loupe_core.reports.table import Column, Table
+
+
+class CostsReport(Report):
+    max_rows = 15
+
+    def __init__(
+        self,
+        selection: Selection,
+        *,
+        month: date | None = None,
+        what_if_model: str | None = None,
+        budget_usd: float | None = None,
+    ) -> None:
+        super().__init__(selection)
+        # This raises if the filter matches nothing, also when a month is named: a typo must not pass a budget.
+        latest = default_month(selection.all_time() if month else selection)
+        self.review = review_month(selection, month or latest)
+        self.what_if = what_if(selection, month or latest, what_if_model) if what_if_model else None
+        self._budget_usd = budget_usd
+        self.fails_gate = budget_usd is not None and self.review.is_over(budget_usd)
+
+    def document(self) -> CostsDocument:
+        return costs_document(self.review, self.what_if, self.missing_input)
+
+    def blocks(self) -> Iterator[Block]:
+        review = self.review
+        yield Lines([wording.scope(review)], "notes")
+        yield Table(
+            (Column("label", ""), Column("value", "", "right"), Column("comparison", "")),
+            [vars(card) | {"comparison": card.comparison} for card in wording.cards(review)],
+        )
+        yield Lines(caveats(review), "warning")
+        causes = (f"  {effect} {detail}" for effect, detail in wording.explanation(review))
+        yield Lines([f"{wording.headline(review)}.", *causes])
+        if review.comparable:
+            bars = [bar._asdict() for bar in charts.waterfall(review)]
+            yield Table((Column("label", ""), Column("text", "", "right")), bars)
+        yield from (tables.by_agent(review), tables.by_model(review), *tables.breakdowns(review).values())
+        yield from (tables.expensive_runs(review), *tables.savings(review).values())
+        if self.what_if:
+            yield tables.what_if(review, self.what_if)
+        yield tables.prices(review)
+        if entries := tables.entries_to_paste(review):
+            yield from (Lines([tables.HOW_TO_PASTE]), Lines(entries.rstrip().split("\n")))
+
+    def messages(self) -> Iterator[str]:
+        if self._budget_usd is not None:
+            verdict = wording.budget_verdict(self.review, self._budget_usd)
+            # A scheduled job may keep only this line.
+            yield f"{verdict} Some input is missing: see `loupe sources`." if self.missing_input.note else verdict

@@ -1,0 +1,72 @@
+"""The review as one HTML file, with no script and nothing to fetch. All text in it is escaped."""
+
+from collections.abc import Iterator
+from html import escape
+from importlib.resources import files
+
+from loupe_core.analysis.costs import Review, WhatIf
+from loupe_core.reports.costs import charts, svg, tables, wording
+from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.formatting import timestamp
+from loupe_core.reports.missing_input import MissingInputDocument
+from loupe_core.reports.render.html import table_html, tag
+from loupe_core.reports.table import Table
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+
+
+def render(review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument) -> str:
+    title = f"LLM spend, {wording.title(review)}"
+    style = files("loupe_core.reports.costs").joinpath("report.css").read_text(encoding="utf-8")
+    made = f"Made by Agent Loupe from traces, not invoices, at {timestamp(review.month.now, review.month.tz)}."
+    parts = [
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"{tag('title', title)}<style>{style}</style></head><body>",
+        tag("h1", title),
+        tag("p", wording.scope(review), "note"),
+        *_opening(review, missing_input),
+        *_spend(review),
+        _section(
+            "Where to save", *tables.savings(review).values(), *([tables.what_if(review, what_if)] if what_if else [])
+        ),
+        _section("Prices", tables.prices(review)),
+        *_to_paste(review),
+        tag("footer", made, "note"),
+        "</body></html>\n",
+    ]
+    return "\n".join(parts)
+
+
+def _opening(review: Review, missing_input: MissingInputDocument) -> Iterator[str]:
+    yield '<div class="cards">'
+    for card in wording.cards(review):
+        yield f"<div>{tag('span', card.label)}{tag('strong', card.value)}{tag('span', card.comparison)}</div>"
+    yield "</div>"
+    if warnings := [*missing_input.warnings, *caveats(review)]:
+        yield f'<ul class="caveats">{"".join(tag("li", warning) for warning in warnings)}</ul>'
+    yield tag("h2", wording.headline(review))
+    if review.comparable:
+        causes = (f"<li>{tag('b', effect)} {escape(detail)}</li>" for effect, detail in wording.explanation(review))
+        yield f"<ul>{''.join(causes)}</ul>"
+        yield svg.waterfall(charts.waterfall(review))
+        yield table_html(tables.bridge_by_agent(review))
+
+
+def _spend(review: Review) -> Iterator[str]:
+    yield _section("Where it went", tables.by_agent(review), tables.by_model(review))
+    if series := charts.daily(review):
+        legend = "".join(tag("span", name, f"s{number}") for number, name in enumerate(series))
+        chart = svg.stacked_days(series, review.month.last.day)
+        yield f'<section class="whole"><h3>By day</h3><p class="legend">{legend}</p>{chart}</section>'
+    yield from map(table_html, (*tables.breakdowns(review).values(), tables.expensive_runs(review)))
+
+
+def _to_paste(review: Review) -> Iterator[str]:
+    if entries := tables.entries_to_paste(review):
+        yield f'<section class="whole">{tag("p", tables.HOW_TO_PASTE, "note")}{tag("pre", entries)}</section>'
+
+
+def _section(title: str, *contents: Table) -> str:
+    return "\n".join([tag("h2", title), *map(table_html, contents)])

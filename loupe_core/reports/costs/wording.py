@@ -1,0 +1,149 @@
+"""The review in words: the headline figures, the causes of the change, and the budget's verdict."""
+
+from dataclasses import replace
+from datetime import date
+
+from loupe_core.analysis.costs import Review
+from loupe_core.analysis.costs.causes import Cause
+from loupe_core.analysis.costs.review import Totals
+from loupe_core.analysis.pricing import price_list
+from loupe_core.reports.formatting import NO_AGENT_WORK, change, day, headline_cost, number, percent, plural, usd
+from loupe_core.reports.parts import Card
+
+# Each cause's name, and what it means.
+CAUSES = {
+    "volume": ("Volume", "more or fewer runs"),
+    "calls_per_run": ("Calls per run", "more or fewer model calls in a run"),
+    "tokens_per_call": ("Tokens per call", "longer or shorter prompts and replies"),
+    "model_mix": ("Model mix", "calls moving between models"),
+    "cache": ("Cache", "more or less of the prompt cached"),
+    "price": ("Price", "a different rate for the same model"),
+    "other": ("Other", "fees, and calls that lack token counts or a price"),
+}
+
+
+def title(review: Review) -> str:
+    return f"{review.month.first:%B %Y}" + " so far" * review.month.in_progress
+
+
+def period_names(review: Review) -> tuple[str, str]:
+    """Short names for the period before and for this one: the months or, until this one is over, their days."""
+    month = review.month
+    if not month.in_progress:
+        return f"{month.previous_first:%B}", f"{month.first:%B}"
+    before = min(month.day_of(month.previous_end), month.previous_last)
+    return _days_to(before), _days_to(month.day_of(month.as_of))
+
+
+def cards(review: Review) -> list[Card]:
+    total, previous, before = review.total, review.previous, period_names(review)[0]
+
+    def card(label: str, figure: str, help: str | None = None) -> Card:
+        old, new = getattr(previous, figure), getattr(total, figure)
+        remark = "" if old is None else f"from {usd(old)} in {before}"
+        return Card(label, usd(new), review.change_of(figure), remark, help=help)
+
+    spend = card(f"Spend in {title(review)}", "cost_usd")
+    projected = Card("Projected for the month", usd(review.projected_usd), None, "at the pace so far")
+    runs_remark = f"from {number(previous.runs)} in {before}" if previous.runs else ""
+    runs = Card("Runs", number(total.runs), review.change_of("runs"), runs_remark, rise_is_bad=False)
+    successes = f"All spend, divided by the {plural(total.successful_runs, 'run')} that ended as ok or recovered."
+    return [
+        replace(spend, value=headline_cost(total.cost_usd, total.unpriced_calls, total.calls_without_usage)),
+        projected if review.month.in_progress else runs,
+        card("Cost per run", "per_run_usd", per_run_basis(total)),
+        card("Cost per successful run", "per_successful_run_usd", successes),
+    ]
+
+
+def per_run_basis(total: Totals) -> str:
+    basis = f"Cost per run is the spend divided by {plural(total.nontrivial_runs, 'run')}."
+    if not total.trivial_runs:
+        return basis
+    trivial = f"{plural(total.trivial_runs, 'run')} {NO_AGENT_WORK}"
+    return f"{basis} The figures per run and the volume leave out {trivial}, such as health checks."
+
+
+def future_runs(review: Review) -> str:
+    runs, last = review.future.runs, review.month.day_of(review.future.last_start or review.month.now)
+    verb = "is" if runs == 1 else "are"
+    return f"Check your clocks: {plural(runs, 'run')} {verb} dated in the future (up to {day(last)})."
+
+
+def headline(review: Review) -> str:
+    before, now = period_names(review)
+    if not review.comparable:
+        unknown = now if review.total.cost_usd is None else before
+        return f"No spend is known for {unknown}, so there is no change to explain"
+    if not (difference := round(review.change_usd, 9)):
+        return f"Spend is the same as in {before}"
+    relative = review.change_of("cost_usd")
+    share = "" if relative is None else f" ({change(relative)})"
+    return f"Spend {'rose' if difference > 0 else 'fell'} {usd(abs(difference))}{share} from {before} to {now}"
+
+
+def explanation(review: Review) -> list[tuple[str, str]]:
+    """For each main cause, two sentences: its effect, and what changed in the agent that contributed most."""
+    return [(_effect(cause), _main_agent(cause)) for cause in review.causes] if review.comparable else []
+
+
+def scope(review: Review) -> str:
+    runs = f"Runs with {review.where}" if review.where else "All runs"
+    return (
+        f"{runs}, by start time in {review.month.tz}. Amounts are in US dollars. List prices are from {price_list()}."
+    )
+
+
+def budget_verdict(review: Review, budget_usd: float) -> str:
+    month, total = review.month, review.total
+    verdict = f"{'Over' if review.is_over(budget_usd) else 'Within'} the budget of {usd(budget_usd)}"
+    projected = f", projected {usd(review.projected_usd)}" if review.projected_usd else ""
+    without = f", not counting {plural(total.calls_without_cost, 'call')} with no cost" * bool(total.calls_without_cost)
+    spent = f"{verdict}: spent {usd(total.cost_usd)} in {title(review)}{projected}{without}."
+    stopped = f" The traces stop on {day(month.silent_since)}." if month.silent_since else ""
+    return spent + stopped + (f" {future_runs(review)}" if review.future.runs else "")
+
+
+def _days_to(last: date) -> str:
+    return f"{'1–' * (last.day > 1)}{last.day} {last:%b}"
+
+
+def _effect(cause: Cause) -> str:
+    name, amount = CAUSES[cause.name][0], round(cause.usd, 9)
+    if not amount:
+        return f"{name} had no net effect."
+    verb = "added" if amount > 0 else "saved"
+    return f"{name} {verb} {usd(abs(amount))}."
+
+
+def _main_agent(cause: Cause) -> str:
+    amount = "" if usd(cause.agent_usd) == usd(cause.usd) else f" ({usd(cause.agent_usd, signed=True)})"
+    return f"{cause.agent}{amount} {_what_changed(cause)}."
+
+
+def _what_changed(cause: Cause) -> str:
+    old, new = cause.before, cause.after
+    calls = "priced " * (old.is_partial or new.is_partial) + "embedding " * cause.embedding + "calls"
+    match cause.name:
+        case "volume":
+            return f"went from {old.runs:,} to {plural(new.runs, 'run')}"
+        case "calls_per_run":
+            return f"went from {old.calls_per_run:,.2f} to {new.calls_per_run:,.2f} {calls} per run"
+        case "tokens_per_call":
+            return (
+                f"went from {old.input_per_call:,.0f} tokens in and {old.output_per_call:,.0f} out per call "
+                f"to {new.input_per_call:,.0f} and {new.output_per_call:,.0f}"
+            )
+        case "model_mix":
+            model = cause.shifted_model
+            was = percent(old.model_shares.get(model, 0))
+            return f"sent {percent(new.model_shares[model])} of its {calls} to {model}, up from {was}"
+        case "cache" if percent(old.cache_hit_rate) != percent(new.cache_hit_rate):
+            return (
+                f"read {percent(new.cache_hit_rate)} of its input from the cache, against {percent(old.cache_hit_rate)}"
+            )
+        case "cache":
+            return f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
+        case "price":
+            return f"paid {'more' if cause.agent_usd > 0 else 'less'} per token on the same models"
+    return f"had a change in {CAUSES['other'][1]}"

@@ -1,0 +1,117 @@
+"""`loupe failures` and the Failures page: errors grouped by cause."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import polars as pl
+
+from loupe_core.analysis.failures.groups import Failures, failures, group_id
+from loupe_core.analysis.failures.signatures import LONGEST
+from loupe_core.analysis.selection import Selection
+from loupe_core.reports.documents import Document
+from loupe_core.reports.formatting import day, plural, sparkline
+from loupe_core.reports.links import here, link
+from loupe_core.reports.parts import Cell, Lines, Tone
+from loupe_core.reports.report import Block, Report
+from loupe_core.reports.table import Column, Row, Table, count_column, time_column
+from loupe_core.schema.spans import Kind
+
+NO_ERRORS = "No step of these runs recorded an error."
+
+
+class Example(Document, frozen=True):
+    run_id: str
+    idx: int
+    message: str
+
+
+class CauseDocument(Document, frozen=True):
+    """Errors with the same kind of step, name and signature. `example` is the latest of them."""
+
+    kind: Kind
+    name: str
+    signature: str
+    count: int
+    runs: int
+    first_seen: datetime
+    last_seen: datetime
+    new: bool
+    example: Example
+
+
+class FailuresReport(Report):
+    max_rows = 100
+
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self._failures, self._tz = failures(selection), selection.tz
+
+    def document(self) -> list[CauseDocument]:
+        groups = self._failures.groups.iter_rows(named=True)
+        return [CauseDocument.from_row(group, example=Example.from_row(group)) for group in groups]
+
+    def blocks(self) -> Iterator[Block]:
+        # The error comes last, because it is long.
+        keys = ("count", "new", "kind", "name", "trend", "first_seen", "last_seen", "run_id", "idx", "signature")
+        yield causes_table(self._failures.groups, self._tz).select(*keys)
+        yield Lines(footnotes(self._failures), "notes")
+
+
+def causes_table(groups: pl.DataFrame, tz: str, *, chosen: Row | None = None) -> Table:
+    """Every column that a list of causes can have. Callers `select` those that they have room for."""
+
+    def emphasis(group: Row) -> Tone | None:
+        return "strong" if group == chosen else None
+
+    columns = (
+        Column(
+            "name",
+            "Step",
+            link=lambda group: here("failures", cause=group_id(group)),
+            tone=emphasis,
+            hint=lambda group: group["kind"],
+        ),
+        Column("kind", "Kind"),
+        Column("signature", "Error", tone=emphasis, max_length=LONGEST),  # Causes often differ only at the end.
+        Column("new", "", format=lambda is_new: "new" if is_new else "", tone=lambda group: "bad"),
+        count_column("count", "Count"),
+        count_column("runs", "Runs"),
+        Column("trend", "Trend", format=sparkline, tone=lambda group: "muted"),
+        time_column("first_seen", "First seen", tz, seconds=False),
+        time_column("last_seen", "Last seen", tz, seconds=False),
+        Column("run_id", "Example run"),
+        Column("idx", "At step", "right"),
+    )
+    return Table(columns, groups, if_empty=NO_ERRORS)
+
+
+def examples_table(examples: pl.DataFrame, tz: str) -> Table:
+    started = time_column(
+        "started_at", "Latest runs", tz, link=lambda error: link("run", id=error["run_id"], step=error["span_id"])
+    )
+    return Table((started, Column("agent", "Agent"), Column("message", "Message")), examples)
+
+
+def headline(found: Failures) -> str:
+    return f"{plural(found.errors.height, 'error')}, {plural(found.groups.height, 'cause')}"
+
+
+def describe_cause(group: Row) -> list[list[Cell]]:
+    title = [
+        Cell("New: " if group["new"] else "", tone="bad"),
+        Cell(f"{group['name']}: {group['signature']}", tone="strong"),
+    ]
+    counts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, at {group['kind']} steps."
+    return [title, [Cell(counts, tone="muted")]]
+
+
+def footnotes(found: Failures) -> list[str]:
+    notes = []
+    if found.new_since and found.groups.height:
+        notes.append(f"A cause is new if no run before {day(found.new_since)} has it, under the same filter.")
+    elif found.groups.height:
+        notes.append("There is no earlier data, so no cause is marked as new.")
+    if found.unexplained_runs:
+        runs = plural(found.unexplained_runs, "run")
+        notes.append(f"Not listed: {runs} that failed or did not finish, though no step recorded an error.")
+    return notes

@@ -1,0 +1,37 @@
+"""Links to the dashboard's pages, as plain data. The dashboard turns them into URLs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Value = str | int | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A page and its query parameters.
+
+    Attributes:
+        page: Its path: "" for the overview, "runs", "run" and so on.
+        params: Each replaces a kept parameter of the same name. None removes it.
+        keeps: Which parameters of the current page the link carries over.
+    """
+
+    page: str
+    params: Mapping[str, Value] = field(default_factory=dict)
+    keeps: Literal["nothing", "filter", "everything"] = "nothing"
+
+
+def link(page: str, /, **params: Value) -> Link:
+    """A link that keeps the current filter."""
+    return Link(page, params, "filter")
+
+
+def here(page: str, /, **params: Value) -> Link:
+    """A link to the current page that changes only these parameters."""
+    return Link(page, params, "everything")
+
+
+def runs_of_model(model: str, **params: Value) -> Link:
+    """Every run that called the model. The `model` filter would miss runs that have another main model."""
+    return link("runs", called=model, **params)

@@ -1,0 +1,76 @@
+"""`loupe runs` and the Runs page: a list of runs."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from loupe_core.analysis.listing import list_runs, run_rows
+from loupe_core.analysis.selection import Selection
+from loupe_core.reports.formatting import duration
+from loupe_core.reports.links import link
+from loupe_core.reports.parts import Tone
+from loupe_core.reports.report import Block, Report
+from loupe_core.reports.table import Column, Table, cost_column, count_column, time_column
+from loupe_core.schema.model import Run, run_from_row
+
+# For each column that the list can be sorted by, the name of that order in `listing.SORTS`.
+SORT_OF_COLUMN = {
+    "started_at": "started",
+    "agent": "agent",
+    "model": "model",
+    "outcome": "outcome",
+    "steps": "steps",
+    "tool_errors": "errors",
+    "duration_ms": "duration",
+    "tokens": "tokens",
+    "total_cost_usd": "cost",
+}
+_OUTCOME_TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", "unfinished": "bad"}
+
+
+class RunsReport(Report):
+    def __init__(
+        self,
+        selection: Selection,
+        *,
+        sort: str = "started",
+        reverse: bool = False,
+        search: str = "",
+        limit: int | None = None,
+    ) -> None:
+        super().__init__(selection)
+        listing = list_runs(selection, sort=sort, reverse=reverse, search=search, limit=limit)
+        self._rows = run_rows(selection, tuple(listing.run_ids))
+        self._is_complete, self._tz = listing.is_complete, selection.tz
+
+    def document(self) -> list[Run]:
+        return [run_from_row(row) for row in self._rows.iter_rows(named=True)]
+
+    def blocks(self) -> Iterator[Block]:
+        if not self._rows.is_empty():
+            yield runs_table(self._rows, self._tz)
+
+    def messages(self) -> Iterator[str]:
+        if not self._is_complete:
+            yield f"These are the first {self._rows.height:,}. A higher --limit shows more."
+        elif self._rows.is_empty():
+            yield "No run matches."
+
+
+def runs_table(rows: pl.DataFrame, tz: str) -> Table:
+    """`rows` come from `listing.run_rows`."""
+    columns = (
+        Column(
+            "id", "Run", link=lambda row: link("run", id=row["id"]), tone=lambda row: "code", hint=lambda row: row["id"]
+        ),
+        time_column("started_at", f"Started ({tz})", tz),
+        Column("agent", "Agent"),
+        Column("model", "Model", swatch="model"),
+        Column("outcome", "Outcome", tone=lambda row: _OUTCOME_TONES[row["outcome"]]),
+        count_column("steps", "Steps"),
+        count_column("tool_errors", "Tool errors"),
+        Column("duration_ms", "Duration", "right", duration),
+        count_column("tokens", "Tokens"),
+        cost_column("total_cost_usd", "Cost"),
+    )
+    return Table(columns, rows)
