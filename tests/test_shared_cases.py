@@ -11,16 +11,6 @@ CASES = sorted(path.parent for path in (Path(__file__).parents[2] / "shared" / "
 REMARKS = {"source", "notes", "refused", "may_refuse"}
 # Cases that Loupe does not get right yet. They must fail, so that a pattern is removed as soon as it is fixed.
 KNOWN_WRONG = (
-    "usage/[a-k]*",
-    "usage/la*",
-    "usage/litellm-[gv]*",
-    "usage/lo*",
-    "usage/mastra-*",
-    "usage/provider-*",
-    "usage/[sv]*",
-    "usage/tier-named-*",
-    "public/other_any_agent",
-    "public/other_monocle_openai_agents",
     "public/log_*",
     "sources/*",
 )

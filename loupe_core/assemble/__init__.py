@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from loupe_core.assemble.billing import billed_usage
 from loupe_core.assemble.context import with_prompts, with_subagents
 from loupe_core.assemble.copies import best_copies
 from loupe_core.assemble.counting import count_once
@@ -38,7 +39,7 @@ def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     steps = with_match_keys(count_once(with_prompts(number_steps(mark_tools(steps, traits)))))
     times = run_times(steps, others, traits)
     steps = steps.join(times.select("run_id", run_started_at="started_at"), on="run_id", maintain_order="left")
-    steps = count_across_traces(steps.with_columns(_MODEL)).with_columns(
+    steps = billed_usage(count_across_traces(steps.with_columns(_MODEL))).with_columns(
         _MODEL,  # A call may have taken it from its twin.
         name=pl.coalesce("name", "kind"),
         tool=pl.when(pl.col("kind") == "tool").then(pl.coalesce("tool", bare("name"), "kind")),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from loupe_core.schema.spans import CONVENTION_SCOPE, TOKENS
+from loupe_core.schema.spans import CONVENTION_SCOPE, COUNTS, TOKENS
 
 _KEY = ("run_id", "record", "span_id")
 _VERSION = pl.col("importer_version")
@@ -36,7 +36,7 @@ def best_copies(records: pl.DataFrame) -> pl.DataFrame:
     recorded_scope = pl.when(~pl.col("scope").str.starts_with(CONVENTION_SCOPE)).then("scope")
     merged = (
         copies.with_columns(
-            pl.when(agrees | ~has_tokens.any().over(_KEY)).then(pl.col(TOKENS)),
+            pl.when(agrees | ~has_tokens.any().over(_KEY)).then(pl.col(COUNTS)),
             pl.when(agrees | ~has_tokens).then("reported_cost_usd"),
             pl.col("kind").replace("other", None),
         )

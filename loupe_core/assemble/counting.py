@@ -129,7 +129,9 @@ def _settle(node: Node, below: _Subtree) -> _Subtree:
     reported = node.has_usage
     inner = below.calls.get(node.kind, []) if node.is_call else []
     # Around one call, or around one answer and the attempts that failed, the node is a record of that call.
-    if len(inner) == 1 or [call.unanswered for call in inner] == [False, True]:
+    is_one_call = len(inner) == 1 or [call.unanswered for call in inner] == [False, True]
+    # But a cached answer sends no request, so a billed call below it is another call.
+    if is_one_call and (inner[0].unbilled or node.unbilled != "cached"):
         inner[0].absorb(node)
     else:
         if inner:

@@ -6,9 +6,10 @@ import msgspec
 import polars as pl
 
 from loupe_core.assemble.names import bare
+from loupe_core.schema.spans import FAST, STANDARD
 from loupe_core.schema.tables import USAGE
 
-_IDENTITY = ("call_id", "request_model", "response_model", "provider", "prompt", "service_tier")
+_IDENTITY = ("call_id", "request_model", "response_model", "provider", "prompt", "service_tier", "unbilled")
 
 
 class Node(msgspec.Struct, eq=False, gc=False):
@@ -37,7 +38,17 @@ class Node(msgspec.Struct, eq=False, gc=False):
     cache_write_tokens: int | None
     cache_write_1h_tokens: int | None
     reasoning_tokens: int | None
+    input_audio_tokens: int | None
+    input_image_tokens: int | None
+    input_video_tokens: int | None
+    cache_read_audio_tokens: int | None
+    cache_read_image_tokens: int | None
+    output_audio_tokens: int | None
+    output_image_tokens: int | None
+    output_video_tokens: int | None
+    web_searches: int | None
     reported_cost_usd: float | None
+    unbilled: str | None
     counted: bool
     left_out: str | None
     twin_of: int | None
@@ -60,6 +71,8 @@ class Node(msgspec.Struct, eq=False, gc=False):
         for name in (*_IDENTITY, *USAGE):
             if not getattr(self, name) and (value := getattr(twin, name)) is not None:
                 setattr(self, name, value)
+        if (self.service_tier, twin.service_tier) == (STANDARD, FAST):
+            self.service_tier = FAST
         self.input_tokens = _with_part(self.input_tokens, cached, self._cached, twin.input_tokens)
         self.output_tokens = _with_part(self.output_tokens, thought, self.reasoning_tokens or 0, twin.output_tokens)
         twin.drop_usage()

@@ -116,7 +116,7 @@ def _tags(steps: pl.LazyFrame, others: pl.LazyFrame, formats: pl.LazyFrame) -> p
 
 
 def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
-    has_twin = pl.col("twin_run_id").count() > 0
+    has_twin = ((pl.col("left_out") == "twin") & pl.col("twin_of").is_null()).any()  # In another run.
     totals = steps.group_by("run_id").agg(
         steps=pl.len(),
         llm_calls=IS_LLM_CALL.sum(),

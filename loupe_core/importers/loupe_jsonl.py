@@ -1,6 +1,7 @@
 """Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line and a `run_end`."""
 
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -11,13 +12,16 @@ from loupe_core.importers.fields import BadField, amount, count, identifier, lab
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.dimensions import LABELS
-from loupe_core.schema.spans import CONVENTION_SCOPE, TOKENS, Content, Kind, Span
+from loupe_core.schema.spans import CONVENTION_SCOPE, COUNTS, Content, Kind, Span, Unbilled
 from loupe_core.schema.traits import Trait
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _TYPES = ("run_start", "step", "run_end")
 _SCOPE = f"{CONVENTION_SCOPE}loupe"
-_RARE_COUNTS = tuple(name for name in TOKENS if name not in ("input_tokens", "output_tokens"))
+_RARE_COUNTS = tuple(name for name in COUNTS if name not in ("input_tokens", "output_tokens"))
+_NO_RARE_COUNTS = (None,) * len(_RARE_COUNTS)
+_rare_counts = attrgetter(*_RARE_COUNTS)
+_UNBILLED = get_args(Unbilled)
 # A step's own fields; the rest of its line is shown as attributes.
 _SHOWN_ELSEWHERE = {"type", "run_id", "idx", "parent_idx", "kind", "name", "started_at", "ended_at", "error", "model"}
 
@@ -45,7 +49,17 @@ class _Line(msgspec.Struct, gc=False):
     cache_write_tokens: Any = None
     cache_write_1h_tokens: Any = None
     reasoning_tokens: Any = None
+    input_audio_tokens: Any = None
+    input_image_tokens: Any = None
+    input_video_tokens: Any = None
+    cache_read_audio_tokens: Any = None
+    cache_read_image_tokens: Any = None
+    output_audio_tokens: Any = None
+    output_image_tokens: Any = None
+    output_video_tokens: Any = None
+    web_searches: Any = None
     cost_usd: Any = None
+    unbilled: Any = None
     replayed: Any = None
     attributes: Any = None
     tags: Any = None
@@ -119,9 +133,14 @@ def _step(line: _Line, payload: bytes) -> Span:
     if line.input_tokens is not None or line.output_tokens is not None:
         span.input_tokens = count(line.input_tokens, "input_tokens")
         span.output_tokens = count(line.output_tokens, "output_tokens")
-    for field in _RARE_COUNTS:
-        if (value := getattr(line, field)) is not None:
-            setattr(span, field, count(value, field))
+    if (rare := _rare_counts(line)) != _NO_RARE_COUNTS:
+        for field, value in zip(_RARE_COUNTS, rare, strict=True):
+            if value is not None:
+                setattr(span, field, count(value, field))
+    if line.unbilled:
+        if line.unbilled not in _UNBILLED:
+            raise BadField(f"unbilled is {shown(line.unbilled)}, not 'cached' or 'reread'")
+        span.unbilled = line.unbilled
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
     if span.kind == "tool" and failures.needs_result(span):

@@ -14,7 +14,7 @@ from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.ingestion.receiver.inbox import Inbox
 from loupe_core.outbound.http import check_url, post, shown
 from loupe_core.schema.model import Step, Trace
-from loupe_core.schema.spans import TOKENS, Span
+from loupe_core.schema.spans import COUNTS, Span
 from loupe_core.store import Store
 from loupe_core.store.writer import tidy
 
@@ -120,5 +120,5 @@ def _ask(provider: Provider, request: Json) -> Json:
         "output": {"role": "assistant", "content": None} | message,
         "model": completion.get("model") or request["model"],
         "service_tier": completion.get("service_tier"),
-        **{name: getattr(usage, name) for name in TOKENS},
+        **{name: getattr(usage, name) for name in COUNTS},
     }

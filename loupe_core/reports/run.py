@@ -59,6 +59,8 @@ _WHY_LEFT_OUT = {
     "wrapper": "Not counted: it only wraps the calls below it, and those are counted.",
     "totals": "Its tokens and cost are not counted: they repeat those of the steps below it.",
     "replayed": "Not counted: it was copied from the parent run, not made again.",
+    "cached": "Not counted: the answer came from a cache, so no model was called and it cost nothing.",
+    "reread": "Not counted: it fetched a stored response again, which costs nothing.",
 }
 
 

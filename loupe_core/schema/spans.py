@@ -6,6 +6,9 @@ import msgspec
 
 Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 Record = Literal["span", "run_start", "run_end", "trace", "log"]
+# Why a model call cost nothing: a cache of whole responses answered it, or it fetched a stored response again.
+# Only Loupe's export writes `twin`, for a call that is counted in another trace.
+Unbilled = Literal["cached", "reread", "twin"]
 Outcome = Literal["ok", "recovered", "failed", "unfinished"]
 
 # A model call with no recorded scope gets this prefix and the name of its convention: `convention:openinference`.
@@ -19,6 +22,20 @@ TOKENS = (
     "cache_write_1h_tokens",
     "reasoning_tokens",
 )
+MEDIA_TOKENS = (
+    "input_audio_tokens",
+    "input_image_tokens",
+    "input_video_tokens",
+    "cache_read_audio_tokens",
+    "cache_read_image_tokens",
+    "output_audio_tokens",
+    "output_image_tokens",
+    "output_video_tokens",
+)
+COUNTS = (*TOKENS, *MEDIA_TOKENS, "web_searches")  # All that a call is billed by. Each can be summed over calls.
+
+# Two values of `service_tier`. Anthropic reports its fast mode as a `speed` within the standard tier.
+STANDARD, FAST = "standard", "fast"
 
 
 class Span(msgspec.Struct, gc=False):
@@ -64,7 +81,18 @@ class Span(msgspec.Struct, gc=False):
     cache_write_tokens: int | None = None  # Includes the one-hour writes.
     cache_write_1h_tokens: int | None = None
     reasoning_tokens: int | None = None
+    # Parts of the counts above, by medium. A medium's input includes its cache reads. The rest is text.
+    input_audio_tokens: int | None = None
+    input_image_tokens: int | None = None
+    input_video_tokens: int | None = None
+    cache_read_audio_tokens: int | None = None
+    cache_read_image_tokens: int | None = None
+    output_audio_tokens: int | None = None
+    output_image_tokens: int | None = None
+    output_video_tokens: int | None = None
+    web_searches: int | None = None  # Those that the provider ran, and bills, within the call.
     reported_cost_usd: float | None = None
+    unbilled: Unbilled | None = None  # The usage above is then that of the original call.
 
     # Facts about the run, which any of its records may state.
     run_name: str | None = None

@@ -8,15 +8,15 @@ import polars as pl
 
 from loupe_core.schema import attributes
 from loupe_core.schema.dimensions import LABELS
-from loupe_core.schema.spans import TOKENS, Span
+from loupe_core.schema.spans import COUNTS, Span
 
 TIME = pl.Datetime("us", "UTC")
-USAGE = (*TOKENS, "reported_cost_usd")
+USAGE = (*COUNTS, "reported_cost_usd")
 PAYLOADS = ("payload", "resource")
 
 _SPAN_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
-    **dict.fromkeys(("sequence", "forked_from_step", *TOKENS), pl.Int64()),
+    **dict.fromkeys(("sequence", "forked_from_step", *COUNTS), pl.Int64()),
     **dict.fromkeys(("replayed", "error_is_content"), pl.Boolean()),
     "reported_cost_usd": pl.Float64(),
     "tags": pl.List(pl.String),
@@ -50,11 +50,11 @@ STEPS = pl.Schema(
         "subagent": pl.String(),  # The nearest agent step above, or the step itself, unless that is the run's own.
         "service_tier": pl.String(),
         # Counted usage only: a plain sum over any steps is right.
-        **dict.fromkeys(TOKENS, pl.Int64()),
+        **dict.fromkeys(COUNTS, pl.Int64()),
         "reported_cost_usd": pl.Float64(),
-        # False on a span that is no call of its own: a twin, a wrapper of several calls, or a replayed step.
+        # False on a span that is no call of its own: a twin, a wrapper of several calls, a replayed or unbilled step.
         "counted": pl.Boolean(),
-        # Why the span, or its usage, is left out: twin, wrapper, totals or replayed. Null when nothing is.
+        # Why the span, or its usage, is left out: twin, wrapper, totals, replayed, cached or reread. Else null.
         "left_out": pl.String(),
         "twin_of": pl.Int32(),  # For a twin, the idx of the step that counts in its place.
         "twin_run_id": pl.String(),  # For a twin of a call in another run, that run.

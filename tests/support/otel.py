@@ -36,8 +36,8 @@ def otlp_span(attributes=None, *, name="step", events=(), **fields):
     }
 
 
-def request(*spans, scope="tests", resource=None):
-    groups = [{"scope": {"name": scope}, "spans": list(spans)}]
+def request(*spans, scope="tests", version=None, resource=None):
+    groups = [{"scope": {"name": scope} | ({"version": version} if version else {}), "spans": list(spans)}]
     return {"resourceSpans": [{"resource": {"attributes": key_values(resource or {})}, "scopeSpans": groups}]}
 
 
@@ -45,9 +45,9 @@ def never(text):
     raise AssertionError(f"refused: {text}")
 
 
-def read(attributes=None, *, scope="tests", resource=None, **fields):
+def read(attributes=None, *, scope="tests", version=None, resource=None, **fields):
     """The `Span` that one OTLP/JSON span becomes."""
-    document = request(otlp_span(attributes, **fields), scope=scope, resource=resource)
+    document = request(otlp_span(attributes, **fields), scope=scope, version=version, resource=resource)
     [span] = otlp.from_json(json.dumps(document).encode(), never)
     return span
 

@@ -8,7 +8,7 @@ import polars as pl
 from loupe_core.analysis.costs.breakdown import COST, highest_first
 from loupe_core.analysis.costs.month import whole_month
 from loupe_core.analysis.overview import MODEL
-from loupe_core.analysis.pricing import CLASS_USD, HAS_TOKENS, charges, known_sum
+from loupe_core.analysis.pricing import ALL_INPUT_USD, CLASS_USD, HAS_TOKENS, charges, known_sum
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL
@@ -37,7 +37,7 @@ def failed_spend(runs: pl.DataFrame) -> pl.DataFrame:
 
 def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
     """By agent, `saved_usd` against paying the input rate for every token, net of what writing the cache cost."""
-    saved = ((_all_input_at("input_rate") - _INPUT_USD) * _PAID_SHARE).alias("saved_usd")
+    saved = ((ALL_INPUT_USD["input"] - _INPUT_USD) * _PAID_SHARE).alias("saved_usd")
     agents = (
         lines.filter(~pl.col("embedding"))
         .with_columns(saved)
@@ -63,8 +63,8 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("calls", "input_tokens", "cache_read_tokens").sum(),
             paid=(_INPUT_USD * _PAID_SHARE).sum(),
-            all_read=(_all_input_at("cache_read_rate") * _PAID_SHARE).sum(),
-            all_written=(_all_input_at("cache_write_rate") * _PAID_SHARE).sum(),
+            all_read=(ALL_INPUT_USD["cache_read"] * _PAID_SHARE).sum(),
+            all_written=(ALL_INPUT_USD["cache_write"] * _PAID_SHARE).sum(),
         )
         .filter(calls > 1, tokens >= LONG_PROMPT * calls, pl.col("cache_read_tokens") < FEW_HITS * tokens)
     )
@@ -110,7 +110,3 @@ def what_if(selection: Selection, month: date, model: str) -> WhatIf:
     difference = pl.col("what_if_usd") - pl.col("cost_usd")
     changed = agents.with_columns(change_usd=difference, change=difference / pl.col("cost_usd").replace(0, None))
     return WhatIf(model, lines.select("entry", "listing").unique().sort(pl.all()), highest_first(changed, "agent"))
-
-
-def _all_input_at(rate: str) -> pl.Expr:
-    return pl.col("input_tokens") * pl.col(rate) / 1e6

@@ -3,6 +3,7 @@
 from loupe_core.analysis.pricing.book import PriceBook, load_prices, template
 from loupe_core.analysis.pricing.catalogue import find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
+    ALL_INPUT_USD,
     BILLABLE,
     CLASS_TOKENS,
     CLASS_USD,
@@ -16,6 +17,7 @@ from loupe_core.analysis.pricing.costing import (
 )
 
 __all__ = [
+    "ALL_INPUT_USD",
     "BILLABLE",
     "CLASS_TOKENS",
     "CLASS_USD",

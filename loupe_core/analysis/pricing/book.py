@@ -16,7 +16,6 @@ import msgspec
 from loupe_core.errors import LoupeError
 
 Rate = Annotated[float, msgspec.Meta(ge=0)]
-_KEYS = "An entry has model, input and output, and may have provider, cache_read, cache_write, since and until"
 
 
 class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,12 +26,21 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     output: Rate
     cache_read: Rate | None = None
     cache_write: Rate | None = None
+    input_audio: Rate | None = None
+    input_image: Rate | None = None
+    input_video: Rate | None = None
+    cache_read_audio: Rate | None = None
+    cache_read_image: Rate | None = None
+    output_audio: Rate | None = None
+    output_image: Rate | None = None
+    output_video: Rate | None = None
+    web_search: Rate | None = None  # Per thousand searches.
     provider: str | None = None
     since: date | None = None
     until: date | None = None
 
     def __post_init__(self) -> None:
-        if math.inf in (self.input, self.output, self.cache_read, self.cache_write):
+        if math.inf in msgspec.structs.astuple(self):
             raise ValueError("a rate must be finite")
         if self.since and self.until and self.until <= self.since:
             raise ValueError("`until` must be after `since`")
@@ -46,9 +54,12 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (self.since or date.min) <= day < (self.until or date.max)
 
 
+_KEYS = f"An entry has model, input and output, and may have {', '.join(Entry.__struct_fields__[3:])}"
+
+
 @dataclass(frozen=True)
 class PriceBook:
-    """The entries of a price file, of which the first that matches applies. With none, list prices stand alone."""
+    """The entries of a price file, of which the first that matches applies. If it has none, list prices apply."""
 
     entries: tuple[Entry, ...] = ()
 
@@ -61,7 +72,7 @@ def load_prices(path: Path | None) -> PriceBook:
     except OSError as error:
         raise LoupeError(f"Cannot read the price file {path}: {error.strerror}. Check its path.") from None
     except ValueError as error:
-        raise LoupeError(f"The price file {path} is not TOML in UTF-8: {error}. Mend it and try again.") from None
+        raise LoupeError(f"The price file {path} is not TOML in UTF-8: {error}. Fix it and try again.") from None
     tables = document.pop("price", [])
     if document or not isinstance(tables, list):
         found = next(iter(document), "[price]")

@@ -3,39 +3,63 @@
 The library is imported on first use, since loading its list takes longer than most reports.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-_ALIASES = {"gcp.gen_ai": "google", "x_ai": "x-ai", "azure_ai": "azure", "azure.ai.inference": "azure"}
-_SELF_HOSTED = re.compile(r"ollama|vllm|lm[-_ ]?studio|llama[-_.]?cpp|llamafile|sglang|local")
-_OLLAMA_TAG = re.compile(r":(latest|[\d.]+b)\b")  # As in `deepseek-r1:8b`.
-# Names that imply a provider, whatever the trace says. Open weights cost what each host asks, so none is here.
-_MAKERS = {
-    r"(.*[./])?(anthropic|amazon|meta|cohere|mistral|ai21)\.[a-z]": "aws",
-    r"(ft:)?gpt-\d|chatgpt-|o\d|text-embedding-(3|ada)": "openai",
-    r"claude-": "anthropic",
-    r"gemini-|text-embedding-00": "google",
-    r"grok-": "x-ai",
-}
-_PREFIXED = re.compile(r"(?!ft:)([\w-]+)[/:](.+)")  # A fine-tune does not cost what its base model does.
+from loupe_core.analysis.pricing.names import candidates
+
 _CONTEXTS = {"batch": {"processing": "batch"}, "fast": {"service_tier": "fast", "speed": "fast"}}
 
 
 class Rates(NamedTuple):
-    """USD per million tokens, and per request."""
+    """USD per million tokens, but the last two are per search and per request."""
 
     input: float
+    input_audio: float
+    input_image: float
+    input_video: float
     cache_read: float
+    cache_read_audio: float
+    cache_read_image: float
     cache_write: float
     cache_write_1h: float
     output: float
+    output_audio: float
+    output_image: float
+    output_video: float
     reasoning: float
+    web_search: float
     request: float
+
+
+# For each rate, its key in the price list, and the rates whose price applies if it has none: the first that is stated.
+_RATES = {
+    "input": ("input_mtok",),
+    **{f"input_{medium}": (f"input_{medium}_mtok", "input") for medium in ("audio", "image", "video")},
+    "cache_read": ("cache_read_mtok", "input"),
+    "cache_read_audio": ("cache_audio_read_mtok", "cache_read", "input_audio", "input"),
+    "cache_read_image": ("cache_image_read_mtok", "cache_read", "input_image", "input"),
+    "cache_write": ("cache_write_mtok", "input"),
+    "cache_write_1h": ("cache_write_1h_mtok", "cache_write", "input"),
+    "output": ("output_mtok",),
+    **{f"output_{medium}": (f"output_{medium}_mtok", "output") for medium in ("audio", "image", "video")},
+    "reasoning": ("output_reasoning_mtok", "output"),
+    "web_search": ("web_searches_kcount",),
+    "request": ("requests_kcount",),
+}
+
+
+def rates_from(stated: Callable[[str], float | None]) -> Rates:
+    """Complete the rates that a price states by name. Its fees are per thousand."""
+    rates = {}
+    for name, (key, *fallbacks) in _RATES.items():
+        rate = next((rate for rate in map(stated, (name, *fallbacks)) if rate is not None), 0.0)
+        rates[name] = rate / 1000 if key.endswith("_kcount") else rate
+    return Rates(**rates)
 
 
 @dataclass(frozen=True)
@@ -64,13 +88,22 @@ def price_list() -> str:
 def find_listing(provider: str | None, model: str) -> Listing | None:
     from genai_prices import Usage, calc_price
 
-    for host, spelling, assumed in _spellings((provider or "").strip().lower(), model.strip().lower()):
+    for host, spelling, assumed in candidates(provider or "", model):
         try:
             found = calc_price(Usage(), spelling, provider_id=host)
         except LookupError:
             continue
-        return Listing(found.provider.id, found.model.id, spelling, assumed, *_changes(found.model))
+        owner = _owner(found.provider, found.model)
+        return Listing(owner, found.model.id, spelling, assumed or owner != found.provider.id, *_changes(found.model))
     return None
+
+
+def _owner(provider: Any, model: Any) -> str:
+    """Whose price it is. For most models on Azure, and some on Vertex, the list only has that of their maker."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    makers = [one for one in get_snapshot().providers if one.id in (provider.fallback_model_providers or ())]
+    return str(next((one for one in makers if any(model is listed for listed in one.models)), provider).id)
 
 
 def list_rates(listing: Listing, service_tier: str | None, moment: datetime, input_tokens: int) -> Rates | None:
@@ -79,23 +112,13 @@ def list_rates(listing: Listing, service_tier: str | None, moment: datetime, inp
     if not (price.input_mtok or price.output_mtok or price.requests_kcount or listing.spelling.endswith("free")):
         return None
 
-    def rate(key: str, fallback: float = 0.0) -> float:
-        value = getattr(price, key)
+    def stated(name: str) -> float | None:
+        value = getattr(price, _RATES[name][0])
         if not hasattr(value, "tiers"):
-            return fallback if value is None else float(value)
+            return None if value is None else float(value)
         return float(next((tier.price for tier in reversed(value.tiers) if input_tokens > tier.start), value.base))
 
-    fresh, output = rate("input_mtok"), rate("output_mtok")
-    write = rate("cache_write_mtok", fresh)
-    return Rates(
-        input=fresh,
-        cache_read=rate("cache_read_mtok", fresh),
-        cache_write=write,
-        cache_write_1h=rate("cache_write_1h_mtok", write),
-        output=output,
-        reasoning=rate("output_reasoning_mtok", output),
-        request=rate("requests_kcount") / 1000,
-    )
+    return rates_from(stated)
 
 
 @lru_cache(maxsize=4096)
@@ -107,28 +130,6 @@ def _price(listing: Listing, service_tier: str | None, moment: datetime) -> Any:
     return calc_price(
         Usage(), listing.spelling, provider_id=listing.provider, genai_request_timestamp=moment, price_context=context
     ).model_price
-
-
-def _spellings(provider: str, model: str) -> Iterator[tuple[str | None, str, bool]]:
-    """Each (provider, model, whether the provider is assumed) to try, the most literal first."""
-    provider = "" if provider == "litellm" else _ALIASES.get(provider, provider)
-    model = model.removeprefix("models/")
-    prefixed = _PREFIXED.fullmatch(model)
-    prefix, rest = (prefixed[1], prefixed[2].removeprefix("models/")) if prefixed else ("", model)
-    if _SELF_HOSTED.search(f"{provider} {prefix}") or (not provider and _OLLAMA_TAG.search(model)):
-        return
-    is_doubtful = provider.startswith("openai") and "gpt-oss" in model  # Its client is used with any host of these.
-    if provider:
-        yield provider, model, is_doubtful
-    if "." in provider:  # The API follows the host, as in `groq.chat`.
-        yield provider.partition(".")[0], model, is_doubtful
-    # A prefix names the host only where the provider does not: gateways answer OpenAI's client.
-    if prefix and (not provider or provider.startswith((prefix, "openai"))):
-        yield _ALIASES.get(prefix, prefix), rest, bool(provider) and not provider.startswith(prefix)
-    for name in (model, rest):
-        yield from ((maker, name, True) for pattern, maker in _MAKERS.items() if re.match(pattern, name))
-    if not provider:
-        yield None, model, True
 
 
 def _changes(model: Any) -> tuple[frozenset[date], frozenset[time], frozenset[int]]:

@@ -31,8 +31,14 @@ def _tokens(name: str) -> pl.Expr:
     return pl.col(f"{name}_tokens").fill_null(0)
 
 
-def _at_rate(**tokens: pl.Expr) -> pl.Expr:
-    return sum((count * pl.col(f"{name}_rate") for name, count in tokens.items()), pl.lit(0.0)) / 1e6
+def _usd(tokens: pl.Expr, rate: str, **parts: pl.Expr) -> pl.Expr:
+    """What `tokens` cost at `rate`, where the `parts` of them have rates of their own."""
+    base = pl.col(f"{rate}_rate")
+    return sum((count * (pl.col(f"{name}_rate") - base) for name, count in parts.items()), tokens * base) / 1e6
+
+
+def _parts(*names: str) -> dict[str, pl.Expr]:
+    return {name: _tokens(name) for name in names}
 
 
 # The four token classes: how many tokens each has, and what they cost at the joined rates.
@@ -42,20 +48,36 @@ CLASS_TOKENS = {
     "cache_write": _tokens("cache_write"),
     "output": _tokens("output"),
 }
-CLASS_USD = {
-    "input": _at_rate(input=CLASS_TOKENS["input"]),
-    "cache_read": _at_rate(cache_read=_tokens("cache_read")),
-    "cache_write": _at_rate(
-        cache_write=_tokens("cache_write") - _tokens("cache_write_1h"), cache_write_1h=_tokens("cache_write_1h")
+_CLASS_PARTS = {
+    "input": {
+        "input_audio": _tokens("input_audio") - _tokens("cache_read_audio"),
+        "input_image": _tokens("input_image") - _tokens("cache_read_image"),
+        "input_video": _tokens("input_video"),
+    },
+    "cache_read": _parts("cache_read_audio", "cache_read_image"),
+    "cache_write": _parts("cache_write_1h"),
+    "output": _parts("reasoning", "output_audio", "output_image", "output_video"),
+}
+CLASS_USD = {name: _usd(tokens, name, **_CLASS_PARTS[name]) for name, tokens in CLASS_TOKENS.items()}
+_FEES_USD = pl.col("requests") * pl.col("request_rate") + pl.col("web_searches").fill_null(0) * pl.col(
+    "web_search_rate"
+)
+
+# What the whole input would cost if all of it were in one class.
+_INPUT_MEDIA = _parts("input_audio", "input_image", "input_video")
+ALL_INPUT_USD = {
+    "input": _usd(_tokens("input"), "input", **_INPUT_MEDIA),
+    "cache_write": _usd(_tokens("input"), "cache_write", **_INPUT_MEDIA),
+    "cache_read": _usd(
+        _tokens("input"), "cache_read", cache_read_audio=_tokens("input_audio"), cache_read_image=_tokens("input_image")
     ),
-    "output": _at_rate(output=_tokens("output") - _tokens("reasoning"), reasoning=_tokens("reasoning")),
 }
 
 _NO_RATE = pl.col("input_rate").is_null()
 _STATED_STANDS = pl.col("is_stated") & ~(pl.col("has_tokens") & pl.col("entry").is_not_null())
 _UNPRICED = _NO_RATE & ~pl.col("is_stated")
 _WITHOUT_USAGE = ~(_NO_RATE | pl.col("is_stated") | pl.col("has_tokens"))
-_RATED_USD = pl.when("has_tokens").then(sum(CLASS_USD.values(), pl.col("requests") * pl.col("request_rate")))
+_RATED_USD = pl.when("has_tokens").then(sum(CLASS_USD.values(), _FEES_USD))
 _COST_USD = pl.when(_STATED_STANDS).then("reported_cost_usd").otherwise(_RATED_USD)
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.pricing.book import Entry, PriceBook
-from loupe_core.analysis.pricing.catalogue import Listing, Rates, find_listing, list_rates
+from loupe_core.analysis.pricing.catalogue import Listing, Rates, find_listing, list_rates, rates_from
 
 NAMES = ("provider", "model", "service_tier")
 RATE_TABLE = pl.Schema(
@@ -108,8 +108,7 @@ def _rows(model: _Priced, bands: Bands) -> Iterator[tuple[object, ...]]:
 
 
 def _entry_rates(entry: Entry) -> Rates:
-    read, write = (entry.input if rate is None else rate for rate in (entry.cache_read, entry.cache_write))
-    return Rates(entry.input, read, write, write, entry.output, entry.output, request=0.0)
+    return rates_from(lambda name: getattr(entry, name, None))
 
 
 def _passed(value: pl.Expr, starts: list[datetime] | list[time] | list[int]) -> pl.Expr:

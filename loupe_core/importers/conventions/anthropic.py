@@ -21,10 +21,10 @@ def _refine(span: Span, attributes: Attributes) -> None:
 
 CONVENTION = Convention(
     fields={
-        "cache_write_1h_tokens": ["anthropic.usage.cache_creation.ephemeral_1h_input_tokens"],
         "service_tier": ["anthropic.response.service_tier"],
         "session": ["anthropic.session.id"],
     },
+    usage_prefixes=["anthropic.usage."],
     marks=list(_COMPACTION),
     refine=_refine,
 )

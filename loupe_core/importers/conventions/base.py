@@ -1,5 +1,6 @@
 """What a convention is: tables of attribute names, and a hook for what no table can say."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -61,15 +62,28 @@ class Convention:
         kinds: Attribute to lower-case value to kind. A value that is not listed leaves the kind to later conventions.
         fields: Field of `Span` to attribute names.
         totals: Attributes that state input plus output, which shows what those two leave out.
+        usage_prefixes: Under these, an attribute that is not listed is read by the words of its name, if they name a
+            part of the usage: the cache, reasoning, a medium or web searches.
+        cost_parts: Attributes whose sum is the stated cost, where no attribute states the whole.
+        parameters: Attributes with the request's parameters, which may name a service tier.
+        hosts: Attributes with the host name or URL that was called.
+        events: Event name to the key under which `refine` finds that event's attributes.
         content: Where messages, arguments and results are. Read only when a run is opened.
-        refine: Runs after all tables, on a span that has one of the attributes `marks` or one of the `names`.
+        refine: Runs after all tables, on a span that has one of the `names`, or an attribute that is in `marks` or
+            matches `mark_pattern`.
     """
 
     kinds: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
     totals: Sequence[str] = ()
+    usage_prefixes: Sequence[str] = ()
+    cost_parts: Sequence[str] = ()
+    parameters: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    events: Mapping[str, str] = field(default_factory=dict)
     content: Mapping[Slot, Sequence[Source]] = field(default_factory=dict)
     marks: Sequence[str] = ()
+    mark_pattern: re.Pattern[str] | None = None
     names: Sequence[str] = ()
     refine: Callable[[Span, Attributes], None] | None = None
 

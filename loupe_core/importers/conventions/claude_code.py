@@ -3,6 +3,7 @@
 from typing import Any
 
 from loupe_core.importers.conventions.base import Attributes, Convention, Unread
+from loupe_core.importers.conventions.billing import read_served_tier
 from loupe_core.importers.conventions.values import cost, count, label
 from loupe_core.schema.spans import Kind, Span
 
@@ -32,6 +33,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
 def _read_call(span: Span, attributes: Attributes) -> None:
     span.request_model = span.request_model or label(attributes.get("model"))
     span.reported_cost_usd = cost(attributes.get("cost_usd"), "cost_usd")
+    read_served_tier(span, attributes)
     keys = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")
     fresh, output, read, written = (count(attributes.get(key), key) for key in keys)
     if fresh is not None:

@@ -1,7 +1,7 @@
 """The attributes that Langfuse's SDKs put on OpenTelemetry spans."""
 
 from loupe_core.importers.conventions.base import Attributes, Convention
-from loupe_core.importers.conventions.responses import read_response
+from loupe_core.importers.conventions.responses import read_langchain_cost, read_response
 from loupe_core.importers.conventions.values import cost, label, mapping
 from loupe_core.importers.usage import apply_usage_details
 from loupe_core.schema.spans import Span
@@ -12,6 +12,8 @@ _OWN = "langfuse.observation."
 def _refine(span: Span, attributes: Attributes) -> None:
     if usage := mapping(attributes.get(f"{_OWN}usage_details")):
         apply_usage_details(span, usage)
+        if f"{_OWN}metadata.ls_provider" in attributes:
+            read_langchain_cost(span, usage)
     if span.kind == "llm":
         read_response(span, attributes.get(f"{_OWN}output"))
     if costs := mapping(attributes.get(f"{_OWN}cost_details")):
@@ -43,6 +45,7 @@ CONVENTION = Convention(
         "environment": ["langfuse.environment"],
         "release": ["langfuse.release"],
     },
+    parameters=[f"{_OWN}model.parameters"],
     content={"input": [f"{_OWN}input", "langfuse.trace.input"], "output": [f"{_OWN}output", "langfuse.trace.output"]},
     marks=[f"{_OWN}usage_details", f"{_OWN}cost_details", f"{_OWN}level", f"{_OWN}output"],
     refine=_refine,

@@ -1,28 +1,25 @@
 """LangSmith's OpenTelemetry exporter. Its own kind comes first, as it calls a prompt template a `chat`."""
 
 from loupe_core.importers.conventions.base import Attributes, Convention
-from loupe_core.importers.conventions.responses import read_response
-from loupe_core.importers.conventions.values import count, mapping
+from loupe_core.importers.conventions.billing import read_requested_tier
+from loupe_core.importers.conventions.responses import read_langchain_cost, read_response, read_usage
+from loupe_core.importers.conventions.values import mapping
 from loupe_core.schema.spans import Span
 
 _KIND = "langsmith.span.kind"
-_DETAILS = {
-    "gen_ai.usage.input_token_details": {
-        "cache_read": "cache_read_tokens",
-        "cache_creation": "cache_write_tokens",
-        "ephemeral_1h_input_tokens": "cache_write_1h_tokens",
-    },
-    "gen_ai.usage.output_token_details": {"reasoning": "reasoning_tokens"},
-}
+_METADATA = "langsmith.metadata."
+_DETAILS = ("input_token_details", "output_token_details")
 
 
 def _refine(span: Span, attributes: Attributes) -> None:
-    for attribute, names in _DETAILS.items():
-        for key, number in mapping(attributes.get(attribute)).items():
-            if key in names:
-                setattr(span, names[key], count(number, f"{attribute} {key}"))
+    """The usage is LangChain's `usage_metadata`. Each wrapper leaves it, or its details, in a different place."""
+    details = {name: found for name in _DETAILS if (found := mapping(attributes.get(f"gen_ai.usage.{name}")))}
     if span.kind == "llm":
+        read_requested_tier(span, {key: attributes.get(_METADATA + key) for key in ("service_tier", "speed")})
         read_response(span, attributes.get("gen_ai.completion"))
+    if usage := mapping(attributes.get(f"{_METADATA}usage_metadata")) | details:
+        read_usage(span, usage)
+        read_langchain_cost(span, usage)
 
 
 CONVENTION = Convention(
@@ -39,6 +36,7 @@ CONVENTION = Convention(
         "session": [f"langsmith.metadata.{key}" for key in ("session_id", "thread_id", "conversation_id")],
         "user": ["langsmith.metadata.user_id"],
     },
-    marks=[_KIND, *_DETAILS],
+    parameters=[f"{_METADATA}ls_invocation_params"],
+    marks=[_KIND, *(f"gen_ai.usage.{name}" for name in _DETAILS)],
     refine=_refine,
 )

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from loupe_core.importers import fields
 from loupe_core.importers.conventions.base import Attributes, Convention
 from loupe_core.importers.decoding import loads
-from loupe_core.schema.spans import Kind, Span
+from loupe_core.schema.spans import Kind, Span, Unbilled
 
 KIND = "loupe.kind"
 
@@ -24,6 +24,8 @@ def exact_content(attributes: dict[str, Any]) -> dict[str, Any]:
 
 def _refine(span: Span, attributes: Attributes) -> None:
     span.replayed = attributes.get("loupe.replayed") in (True, "true")
+    if (unbilled := attributes.get("loupe.unbilled")) in get_args(Unbilled):
+        span.unbilled = unbilled
     if "loupe.cost_usd" in attributes:  # Here 0 does mean free.
         span.reported_cost_usd = fields.amount(attributes["loupe.cost_usd"], "loupe.cost_usd")
     if attributes.get("loupe.open") in (True, "true"):
@@ -52,6 +54,7 @@ CONVENTION = Convention(
         "sequence": ["loupe.sequence"],
         "service_tier": ["loupe.service_tier"],
         "cache_write_1h_tokens": ["loupe.usage.cache_write_1h_tokens"],
+        "web_searches": ["loupe.usage.web_searches"],
         "run_name": ["loupe.run.name"],
         "tags": ["loupe.run.tags"],
         "parent_run_id": ["loupe.run.parent_run_id"],

@@ -1,6 +1,7 @@
 """MLflow Tracing, which writes every value as JSON."""
 
 from loupe_core.importers.conventions.base import Attributes, Convention
+from loupe_core.importers.conventions.billing import read_requested_tier
 from loupe_core.importers.conventions.responses import read_response
 from loupe_core.importers.conventions.values import cost, label, mapping
 from loupe_core.importers.usage import apply_usage_details
@@ -15,6 +16,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
     span.reported_cost_usd = stated or span.reported_cost_usd
     if span.kind in ("llm", "retrieval"):
         span.request_model = span.request_model or label(attributes.get("model"))
+        read_requested_tier(span, {key: label(attributes.get(key)) for key in ("service_tier", "speed")})
         read_response(span, attributes.get("mlflow.spanOutputs"))
 
 
@@ -34,6 +36,7 @@ CONVENTION = Convention(
         "session": ["mlflow.trace.session"],
         "user": ["mlflow.trace.user"],
     },
+    parameters=["invocation_params"],
     content={"input": ["mlflow.spanInputs"], "output": ["mlflow.spanOutputs"], "tools": ["mlflow.chat.tools"]},
     marks=[_KIND],
     refine=_refine,

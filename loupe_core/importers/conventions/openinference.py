@@ -10,6 +10,7 @@ from loupe_core.importers.messages import as_request
 from loupe_core.schema.spans import Span
 
 _KIND = "openinference.span.kind"
+_PARAMETERS = "llm.invocation_parameters"
 # CrewAI puts a new id in the name of every run, which would make each its own agent.
 _UNNAMED_CREW = re.compile(r"(Crew|Flow)_[0-9a-f-]{36}\.kickoff")
 _HELPER = re.compile(r"\w+\._[a-z]\w*")
@@ -26,6 +27,8 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.user = label(mapping(metadata).get("user_id"))
     if span.kind == "llm":
         read_response(span, attributes.get("output.value"))
+        if attributes.get("input.value") == "{}" and _is_reread(span, attributes):
+            span.unbilled = "reread"
     # This is the model that answered in some integrations, and the one asked for in others.
     model = label(attributes.get("llm.model_name"))
     if span.request_model and model != span.request_model:
@@ -36,7 +39,12 @@ def _refine(span: Span, attributes: Attributes) -> None:
 
 
 def _parameters(attributes: Attributes) -> dict[str, Any]:
-    return mapping(attributes.get("llm.invocation_parameters"))
+    return mapping(attributes.get(_PARAMETERS))
+
+
+def _is_reread(span: Span, attributes: Attributes) -> bool:
+    """A request with no body fetches a stored response. One that ran in the background has its usage only here."""
+    return (span.call_id or "").startswith("resp_") and not mapping(attributes.get("output.value")).get("background")
 
 
 def _is_helper(span: Span, attributes: Attributes) -> bool:
@@ -123,6 +131,9 @@ CONVENTION = Convention(
         "tags": ["tag.tags"],
     },
     totals=["llm.token_count.total"],
+    usage_prefixes=["llm.token_count."],
+    cost_parts=["llm.cost.prompt", "llm.cost.completion"],
+    parameters=[_PARAMETERS],
     content={
         "request": [_request],
         "reply": [lambda unread: _messages(unread, "llm.output_messages")],

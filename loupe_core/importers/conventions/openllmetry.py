@@ -46,11 +46,12 @@ CONVENTION = Convention(
         "response_model": ["llm.response.model"],
         "input_tokens": ["llm.usage.prompt_tokens"],
         "output_tokens": ["llm.usage.completion_tokens"],
-        "reasoning_tokens": ["llm.usage.reasoning_tokens"],
         "session": [f"{_PROPERTY}session_id", f"{_PROPERTY}thread_id"],
         "user": [f"{_PROPERTY}user_id", "llm.user"],
     },
     totals=["llm.usage.total_tokens"],
+    usage_prefixes=["llm.usage."],
+    hosts=["gen_ai.openai.api_base", "openai.api_base"],
     content={
         "request": [lambda unread: _messages(unread, "gen_ai.prompt", "user")],
         "reply": [lambda unread: _messages(unread, "gen_ai.completion", "assistant")],

@@ -3,6 +3,7 @@
 from loupe_core.importers.conventions import (
     adk,
     anthropic,
+    any_agent,
     claude_code,
     genai,
     genkit,
@@ -13,6 +14,7 @@ from loupe_core.importers.conventions import (
     loupe,
     mastra,
     mlflow,
+    monocle,
     openinference,
     openlit,
     openllmetry,
@@ -43,6 +45,8 @@ CONVENTIONS = {
         litellm,
         openlit,
         mastra,
+        any_agent,
+        monocle,
         claude_code,
     )
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from loupe_core.importers import fields
 from loupe_core.importers.decoding import dumps, loads, unwrapped
-from loupe_core.schema.spans import TOKENS
+from loupe_core.schema.spans import COUNTS
 
 # How instrumentations spell a value that they did not have.
 _ABSENT = ("", "None", "null", "undefined", "NaN", "nan")
@@ -67,6 +67,16 @@ def count(value: Any, field: str) -> int | None:
     return None if value in _ABSENT else fields.count(value, field)
 
 
+def plain_count(value: Any, field: str = "") -> int | None:
+    """A count under a name that no convention lists. Any other value shows that it is no count, and is no error."""
+    is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 16
+    return int(value) if is_digits or (type(value) in (int, float) and 0 <= value < 2**53 and not value % 1) else None
+
+
+def is_true(value: Any) -> bool:
+    return value is True or value in ("true", "True")
+
+
 def cost(value: Any, field: str) -> float | None:
     """A stated cost. SDKs write 0 when they know no price, so that is no statement."""
     return None if value in _ABSENT else fields.amount(value, field) or None
@@ -88,7 +98,7 @@ def _provider(value: str) -> str | None:
 
 def tier(value: Any, field: str = "") -> str | None:
     """The service tier. `auto` is a request to choose one."""
-    name = label(value)
+    name = label(value.get("type") if isinstance(value, dict) else value)  # Bedrock's is an object.
     return None if name == "auto" else name
 
 
@@ -100,7 +110,7 @@ def tags(value: Any, field: str = "") -> list[str] | None:
 
 
 READERS: dict[str, Callable[[Any, str], Any]] = {
-    **dict.fromkeys((*TOKENS, "sequence", "forked_from_step"), count),
+    **dict.fromkeys((*COUNTS, "sequence", "forked_from_step"), count),
     "reported_cost_usd": cost,
     "provider": provider,
     "service_tier": tier,

@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from loupe_core.importers.conventions.base import Attributes, Convention, Unread
+from loupe_core.importers.conventions.billing import read_served_tier
 from loupe_core.importers.conventions.responses import read_usage
-from loupe_core.importers.conventions.values import count, decoded, mapping, tier
+from loupe_core.importers.conventions.values import cost, count, decoded, mapping
 from loupe_core.schema.spans import Kind, Span
 
 _OPERATION = "ai.operationId"
@@ -30,6 +31,7 @@ _PROVIDER_COUNTS = {
     "cacheWriteInputTokens": "cache_write_tokens",
     "reasoningTokens": "reasoning_tokens",
 }
+_GATEWAYS = ("gateway", "openrouter")  # These state what they charged.
 _VERSION_5 = re.compile(r"(?:^|\s)ai/5\.")
 
 
@@ -43,7 +45,9 @@ def _refine(span: Span, attributes: Attributes) -> None:
         for key, number in (facts | usage).items():
             if (name := _PROVIDER_COUNTS.get(key)) and getattr(span, name) is None:
                 setattr(span, name, count(number, f"{_METADATA} {key}"))
-        span.service_tier = span.service_tier or tier(facts.get("serviceTier"))
+        read_served_tier(span, facts)
+        if provider in _GATEWAYS and (stated := (facts | usage).get("cost")) is not None:
+            span.reported_cost_usd = cost(stated, f"{_METADATA} cost")
         if provider in ("anthropic", "google", "vertex"):
             raw = usage
     if raw:

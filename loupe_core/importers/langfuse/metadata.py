@@ -27,11 +27,11 @@ def section(metadata: dict[str, Any], name: str) -> dict[str, Any]:
 
 def describe(span: Span, metadata: dict[str, Any]) -> None:
     """Fill the fields that are still unset."""
-    span.scope = text(section(metadata, "scope").get("name"))
-    span.service = service(metadata)
+    scope = section(metadata, "scope")
+    span.scope, span.service = text(scope.get("name")), service(metadata)
     if attributes := section(metadata, "attributes"):
         with suppress(BadField):  # Langfuse has made its own columns of these, and the columns are checked.
-            conventions.describe(span, attributes)
+            conventions.describe(span, attributes, version=text(scope.get("version")))
     span.provider = span.provider or text(metadata.get("ls_provider"))
     span.user = span.user or text(metadata.get("user_id") or metadata.get("langfuse_user_id"))
 

@@ -6,7 +6,14 @@ from typing import Any
 import msgspec
 
 from loupe_core.importers import failures
-from loupe_core.importers.conventions import describe, read_response, scope_by_name
+from loupe_core.importers.conventions import (
+    describe,
+    read_langchain_cost,
+    read_log_fields,
+    read_requested_tier,
+    read_response,
+    scope_by_name,
+)
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
@@ -58,23 +65,28 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         span.error = None if failures.is_pause(error) else error
     if row.trace_name or row.tags or row.trace_tags or row.environment or row.release or row.session_id or row.user_id:
         _label(span, row, name=row.trace_name)
-    if row.metadata:
-        metadata.describe(span, metadata.metadata_of(row.metadata))
+    about = metadata.metadata_of(row.metadata) if row.metadata else {}
+    if about:
+        metadata.describe(span, about)
+    if row.model_parameters:
+        read_requested_tier(span, metadata.metadata_of(row.model_parameters))
     if span.kind == "other" and not span.tool and (named := _TOOL_ROW.fullmatch(span.name or "")):
         describe(span, {"gen_ai.tool.name": named[1] or span.name})  # Large downloads come without metadata.
     if row.usage_details or row.usage or row.prompt_tokens or row.input_usage or typed in ("llm", "retrieval"):
         usage.apply_tokens(span, row)
     if typed == "llm":
         read_response(span, _output(row))
+        if "ls_provider" in about:
+            read_langchain_cost(span, metadata.metadata_of(row.usage_details))
         span.kind = _kind_of_generation(span)
     if span.kind in ("llm", "retrieval"):
+        if "litellm_response_cost" in about or (span.name or "").startswith("litellm-"):
+            read_log_fields(span, about)
         span.scope = span.scope or scope_by_name(span.name) or _SCOPE
     elif span.kind == "tool" and failures.needs_result(span):
         failures.check_result(span, _output(row))
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
-    if row.model_parameters and not span.service_tier:
-        span.service_tier = text(metadata.metadata_of(row.model_parameters).get("service_tier"))
     return span
 
 

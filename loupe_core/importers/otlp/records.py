@@ -39,7 +39,7 @@ class Origin:
     """The resource and the instrumentation scope that a group of spans shares."""
 
     def __init__(self, resource: Json, scope: Json, *, format: str = "otlp") -> None:
-        self.scope = fields.text(scope.get("name"))
+        self.scope, self.version = fields.text(scope.get("name")), fields.text(scope.get("version"))
         about_scope = {stored_as: scope[key] for key, stored_as in SCOPE_KEYS.items() if scope.get(key)}
         self.json = dumps(resource | about_scope) if resource or about_scope else None
         self.labels = Span(format, "", "")
@@ -78,7 +78,7 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
     status = record.status
     if (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
         span.error = "error"
-    conventions.fill(span, attributes)
+    conventions.fill(span, attributes, events=record.events, version=origin.version)
     if span.error or (span.kind == "tool" and needs_result(span)):
         read_error(span, fields.text(record.message), attributes, record.events)
     return span

@@ -1,12 +1,13 @@
 """What an exported span says: `gen_ai.*` and OpenInference for any backend, and `loupe.*` for the way back."""
 
-from typing import Any
+from typing import Any, get_args
 
 from loupe_core.importers import conventions
 from loupe_core.importers.decoding import dumps
 from loupe_core.outbound.export.messages import gen_ai_messages, openinference_messages, text
 from loupe_core.outbound.export.reading import Row
 from loupe_core.schema.model import Run, Step
+from loupe_core.schema.spans import Unbilled
 
 Attributes = dict[str, Any]  # A value of None is left out.
 
@@ -31,6 +32,15 @@ _COLUMNS = {
     "cache_write_tokens": ("gen_ai.usage.cache_creation.input_tokens", "llm.token_count.prompt_details.cache_write"),
     "cache_write_1h_tokens": ("loupe.usage.cache_write_1h_tokens",),
     "reasoning_tokens": ("gen_ai.usage.reasoning.output_tokens", "llm.token_count.completion_details.reasoning"),
+    "input_audio_tokens": ("gen_ai.usage.audio.input_tokens", "llm.token_count.prompt_details.audio"),
+    "input_image_tokens": ("gen_ai.usage.image.input_tokens",),
+    "input_video_tokens": ("gen_ai.usage.video.input_tokens",),
+    "cache_read_audio_tokens": ("gen_ai.usage.audio.cache_read.input_tokens",),
+    "cache_read_image_tokens": ("gen_ai.usage.image.cache_read.input_tokens",),
+    "output_audio_tokens": ("gen_ai.usage.audio.output_tokens", "llm.token_count.completion_details.audio"),
+    "output_image_tokens": ("gen_ai.usage.image.output_tokens",),
+    "output_video_tokens": ("gen_ai.usage.video.output_tokens",),
+    "web_searches": ("loupe.usage.web_searches",),
     "reported_cost_usd": ("loupe.cost_usd", "llm.cost.total"),
     "kind": ("loupe.kind",),
     "idx": ("loupe.sequence",),
@@ -60,6 +70,7 @@ def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
         "gen_ai.tool.call.id" if step.kind == "tool" else "gen_ai.response.id": source["call_id"],
         "embedding.model_name": step.model if role == "embedding" else None,
         "loupe.replayed": source["replayed"] or None,
+        "loupe.unbilled": row["left_out"] if row["left_out"] in get_args(Unbilled) and row["twin_of"] is None else None,
         "loupe.open": source["ended_at"] is None or None,
         # As one value: under their own names, the source's token counts would be counted again.
         "metadata": text(step.attributes or None),

@@ -9,6 +9,8 @@ from genai_prices import Usage, calc_price
 from genai_prices.data_snapshot import get_snapshot
 
 from loupe_core.analysis.pricing import PriceBook, cost_totals, find_listing, with_costs
+from loupe_core.importers.conventions.billing import HOSTS
+from loupe_core.schema.spans import COUNTS
 from tests.support.calls import call, costs_of, steps_of
 
 CONTEXTS = {
@@ -17,6 +19,12 @@ CONTEXTS = {
     "priority": {"service_tier": "priority"},
     "flex": {"service_tier": "flex"},
     "batch": {"processing": "batch"},
+    "fast": {"service_tier": "fast", "speed": "fast"},
+}
+LIBRARY_NAMES = {
+    "reasoning_tokens": "output_reasoning_tokens",
+    "cache_read_audio_tokens": "cache_audio_read_tokens",
+    "cache_read_image_tokens": "cache_image_read_tokens",
 }
 TICK = timedelta(microseconds=1)
 
@@ -42,6 +50,7 @@ def random_calls(random, provider, model, count):
         size = random.choice([random.randint(1, 400_000), *sizes, *(size + 1 for size in sizes)])
         read, output = random.choice([0, random.randint(0, size)]), random.randint(0, 9000)
         written = random.choice([0, random.randint(0, size - read)])
+        reasoning = random.randint(0, output)
         yield call(
             model.id,
             provider=provider.id,
@@ -52,13 +61,24 @@ def random_calls(random, provider, model, count):
             cache_write_tokens=written,
             cache_write_1h_tokens=random.randint(0, written),
             output_tokens=output,
-            reasoning_tokens=random.randint(0, output),
+            reasoning_tokens=reasoning,
+            **random.choice([{}, random_media(random, size - read - written, read, output - reasoning)]),
         )
 
 
+def random_media(random, fresh, read, output):
+    counts = {"web_searches": random.randint(0, 5)}
+    for medium in ("audio", "image", "video"):
+        cached = 0
+        if medium != "video":
+            cached = counts[f"cache_read_{medium}_tokens"] = random.randint(0, read // 2)
+        counts[f"input_{medium}_tokens"] = cached + random.randint(0, fresh // 3)
+        counts[f"output_{medium}_tokens"] = random.randint(0, output // 3)
+    return counts
+
+
 def library_price(row):
-    counts = {name: value for name, value in row.items() if name.endswith("_tokens")}
-    counts["output_reasoning_tokens"] = counts.pop("reasoning_tokens")
+    counts = {LIBRARY_NAMES.get(name, name): row[name] for name in COUNTS if name in row}
     try:
         return calc_price(
             Usage(**counts),
@@ -73,7 +93,7 @@ def library_price(row):
 
 @pytest.fixture(scope="module")
 def kinds_of_model():
-    """Any model, and those with tiers, dated prices, service tiers, off-peak hours, and fees or a reasoning rate."""
+    """Any model, and those with tiers, dated prices, service tiers, off-peak hours, fees, and other rates."""
     listed = [(provider, model) for provider in get_snapshot().providers for model in provider.models]
     tests = (
         lambda model: True,
@@ -82,6 +102,9 @@ def kinds_of_model():
         lambda model: model.price_variants,
         lambda model: any(moment.time() != time() for moment in edges(model)[0]),
         lambda model: "requests_kcount" in repr(model.prices) or "reasoning" in repr(model.prices),
+        lambda model: "audio_mtok" in repr(model.prices),
+        lambda model: "image_mtok" in repr(model.prices) or "video_mtok" in repr(model.prices),
+        lambda model: "web_searches" in repr(model.prices),
     )
     return [[pair for pair in listed if passes(pair[1])] for passes in tests]
 
@@ -108,6 +131,21 @@ def test_a_long_prompt_moves_the_whole_call_to_the_higher_tier():
 def test_calls_are_not_summed_into_a_higher_tier():
     rows = [call("claude-sonnet-4-5", input_tokens=150_000, output_tokens=0)] * 2
     assert cost_totals(steps_of(rows), PriceBook()).collect()["cost_usd"].item() == pytest.approx(0.3 * 3)
+
+
+@pytest.mark.parametrize(("size", "per_million"), [(199_999, 3), (200_000, 3), (200_001, 6), (204_000, 6)])
+def test_totals_put_a_call_in_the_tier_of_its_own_size(size, per_million):
+    steps = steps_of([call("claude-sonnet-4-5", input_tokens=size, output_tokens=0)])
+    assert cost_totals(steps, PriceBook()).collect()["cost_usd"].item() == pytest.approx(size * per_million / 1e6)
+
+
+def test_audio_images_and_web_searches_have_their_own_prices():
+    rows = [
+        call("gpt-realtime", input_tokens=1500, output_tokens=900, input_audio_tokens=1000, output_audio_tokens=800),
+        call("gemini-2.5-flash-image", input_tokens=0, output_tokens=1290, output_image_tokens=1290),
+        call("claude-haiku-4-5", input_tokens=1000, output_tokens=0, web_searches=3),
+    ]
+    assert costs_of(rows) == pytest.approx([(500 * 4 + 1000 * 32 + 100 * 16 + 800 * 64) / 1e6, 0.0387, 0.001 + 0.03])
 
 
 def test_a_parents_total_pays_no_long_prompt_rate():
@@ -140,6 +178,10 @@ def test_a_parents_total_pays_no_long_prompt_rate():
         ("az.ai.openai", "gpt-4o", 2.5),
         ("openai", "ft:gpt-4o-2024-08-06:acme::x1", 3.75),
         (None, "text-embedding-3-small", 0.02),
+        ("anthropic", "claude-sonnet-4-5[1m]", 3.0),
+        ("vertex_ai", "publishers/google/models/gemini-2.5-pro", 1.25),
+        (None, "vertex_ai/projects/p/locations/eu/publishers/google/models/gemini-2.5-pro", 1.25),
+        (None, "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0", 3.3),
     ],
 )
 def test_names_as_traces_spell_them(provider, model, per_million):
@@ -174,10 +216,38 @@ def test_what_the_list_cannot_price_is_unpriced_and_not_free(provider, model):
         ("groq", "openai/gpt-oss-120b", False),
         ("openai", "gpt-oss-120b", True),
         ("openai.chat", "gpt-oss-120b", True),
+        ("azure", "o3-mini", False),
+        ("azure", "gpt-4o", True),
+        ("azure.ai.openai", "gpt-4o", True),
+        ("az.ai.openai", "gpt-4o", True),
+        ("azure_ai", "claude-sonnet-4-5", True),
     ],
 )
 def test_a_host_that_the_trace_does_not_show_is_assumed(provider, model, assumed):
     assert find_listing(provider, model).assumed == assumed
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "listed_under"),
+    [
+        ("fireworks_ai", "accounts/fireworks/models/deepseek-r1-0528", "fireworks"),
+        (None, "fireworks_ai/accounts/fireworks/models/deepseek-r1-0528", "fireworks"),
+        ("togetherai.chat", "meta-llama/Llama-3.3-70B-Instruct-Turbo", "together"),
+        ("az.ai.inference", "Phi-4", "azure"),
+        ("azure_openai", "o3-mini", "azure"),
+        ("x_ai", "grok-4", "x-ai"),
+        (None, "openai.gpt-oss-120b-1:0", "aws"),
+        (None, "qwen.qwen3-32b-v1:0", "aws"),
+        ("openai", "deepseek-chat", "deepseek"),
+        ("openai", "mistral-small-latest", "mistral"),
+    ],
+)
+def test_providers_as_traces_spell_them(provider, model, listed_under):
+    assert find_listing(provider, model).provider == listed_under
+
+
+def test_every_known_host_names_a_provider_of_the_list():
+    assert set(HOSTS.values()) <= {provider.id for provider in get_snapshot().providers}
 
 
 def test_steps_and_totals_agree_on_what_is_missing():

@@ -36,6 +36,13 @@ def test_cached_tokens_pay_the_input_rate_unless_the_entry_has_another(prices):
     assert costs_of(rows, cached) == pytest.approx([(100 * 1 + 300 * 2 + 100 * 10) / 1e6])
 
 
+def test_media_pay_the_text_rate_and_searches_nothing_unless_the_entry_has_more(prices):
+    rows = [call("acme-1", input_audio_tokens=600, output_image_tokens=50, web_searches=2)]
+    assert costs_of(rows, prices(ENTRY)) == pytest.approx([PLAIN])
+    more = prices(ENTRY + "input_audio = 8\noutput_image = 30\nweb_search = 10")
+    assert costs_of(rows, more) == pytest.approx([(400 * 1 + 600 * 8 + 50 * 10 + 50 * 30) / 1e6 + 0.02])
+
+
 def test_the_first_entry_that_holds_on_the_day_applies(prices):
     book = prices(ENTRY.replace("= 1\n", "= 2\n") + 'since = 2026-11-02\nuntil = "2026-11-04"\n' + ENTRY)
     moments = [(1, 23, 59), (2, 0, 0), (3, 23, 59), (4, 0, 0)]

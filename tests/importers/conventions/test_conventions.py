@@ -151,7 +151,7 @@ def test_counts(stated, expected):
 
 def test_a_total_that_nothing_accounts_for_adds_nothing():
     stated = tokens({"input_tokens": 10, "output_tokens": 2, "total_tokens": 19})
-    assert usage(read(CHAT | stated | {"gen_ai.request.model": "gemini-2.5-pro"})) == (10, 2, None, None, None)
+    assert usage(read(CHAT | stated)) == (10, 2, None, None, None)
 
 
 def test_a_cost_of_zero_is_no_statement():

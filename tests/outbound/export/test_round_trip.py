@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from loupe_core import ingest
 from loupe_core.analysis.traces import open_runs
 from loupe_core.outbound.export.otlp import BATCH_BYTES, BATCH_SPANS
+from loupe_core.schema.spans import MEDIA_TOKENS
 from tests.support.cli import loupe
 from tests.support.model_replies import CHAT_MESSAGE
 from tests.support.records import START, llm, run, step, tool, write
@@ -29,6 +30,8 @@ def recorded():
         run(
             "embeds", step("retrieval", "embed", model="text-embedding-3-small", input_tokens=9), user="u", release="1"
         ),
+        run("media", llm(model="gpt-realtime", cache_read_tokens=50, **dict.fromkeys(MEDIA_TOKENS, 9), web_searches=2)),
+        run("unbilled", llm(), llm(unbilled="cached"), llm(parent=2, unbilled="cached"), llm(unbilled="reread")),
         run("nested twin", llm(input=REQUEST), llm(parent=1, output=CHAT_MESSAGE)),
         run("odd text", tool("\ud83d\0", input={"\udc00": 10**30}, output=float("nan"), error="\ud83d")),
         run("wrapper", llm(tokens=(2000, 200)), llm(parent=1), llm(parent=1)),
@@ -57,6 +60,7 @@ def traced():
     return [
         otlp("a", 1, 9, "app", 0, 9, "under a caller that is traced elsewhere"),
         otlp("a", 2, 1, "framework", 1, 5),
+        otlp("f", 1, 0, "in another trace", 2, 4, **{"response.id": "sibling-twin"}),
         otlp("a", 3, 1, "client", 2, 4, **{"response.id": "sibling-twin"}),
         otlp("a", 4, 1, "client", 2, 4, **{"response.id": "parallel"}),
         otlp("b", 2, 1, "root never arrived", 0, 1),
