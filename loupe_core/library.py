@@ -23,17 +23,16 @@ from loupe_core.store.ledger import NO_STEPS
 def import_any(text_or_bytes: str | bytes) -> list[Trace]:
     """The runs in one file's content, oldest first, at list prices, with no store involved.
 
-    Raises ValueError for an unknown format, and for a bad record, since there is no report to name it in. `ingest`
-    keeps the rest of such a file.
+    Raises ValueError for an unknown format, and for a bad record or field, since there is no report to name it in.
+    `ingest` keeps the rest of such a file.
     """
     data = text_or_bytes.encode(errors="surrogatepass") if isinstance(text_or_bytes, str) else text_or_bytes
     reading = Reading()
     records = list(read_spans(io.BytesIO(data), reading, name="input.json"))
     if not records:
         detect_format(data)
-    if reading.problems:
-        first = reading.problems[0]
-        raise LoupeError(first.text if first.line is None else f"line {first.line}: {first.text}")
+    if problems := reading.problems or reading.bad_fields:
+        raise LoupeError(problems[0].with_line())
     spans = span_frame(records, sources=[""] * len(records), versions=format_versions()).lazy()
     steps, runs = assemble(spans, format_traits())
     if runs.is_empty() and any(record.record == "trace" for record in records):

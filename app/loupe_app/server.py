@@ -23,7 +23,7 @@ _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
 _LONGEST_WARM_UP_SECONDS = 5  # For a larger store it goes on while the port is open.
 
 
-def run_server(site: Site, access: Access, *, on_ready: Callable[[], None]) -> None:
+def run_server(site: Site, access: Access, inbox: Inbox, *, on_ready: Callable[[], None]) -> None:
     """Serve until the process is told to stop."""
 
     @asynccontextmanager
@@ -36,10 +36,9 @@ def run_server(site: Site, access: Access, *, on_ready: Callable[[], None]) -> N
     warming = threading.Thread(target=warm_up, args=[site], name="loupe-warm-up")
     warming.start()
     warming.join(_LONGEST_WARM_UP_SECONDS)
-    with Inbox(site.store) as inbox:
-        guard = Middleware(Guard, access=access)
-        app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=[traces_route(inbox)], middleware=[guard])
-        app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})
+    guard = Middleware(Guard, access=access)
+    app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=[traces_route(inbox)], middleware=[guard])
+    app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})
 
 
 def _config() -> dict[str, Any]:

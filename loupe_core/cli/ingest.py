@@ -11,7 +11,6 @@ import typer
 
 from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, StoreOption
 from loupe_core.cli.output import note, print_json
-from loupe_core.cli.sources import half_written
 from loupe_core.cli.stores import open_for_ingest, progress_bar
 from loupe_core.errors import LoupeError
 
@@ -48,6 +47,7 @@ def ingest(
     from loupe_core.ingestion.discovery import discover
     from loupe_core.ingestion.pipeline import existing, ingest_files
     from loupe_core.ingestion.rebuilding import Repair, rebuild_store
+    from loupe_core.reports.sources import notes_on, skipped_hint
     from loupe_core.store import Store
     from loupe_core.store.writer import tidy
 
@@ -70,8 +70,11 @@ def ingest(
 
     _note_problems(report.problems)
     listed = {found.path for found in listing.files}
-    for source in [source for source in target.waiting_sources() if source.path in listed][:_SHOWN_PROBLEMS]:
-        note(half_written(source))
+    for source in [source for source in target.sources_with_notes() if source.path in listed][:_SHOWN_PROBLEMS]:
+        for text in notes_on(source):
+            note(f"{source.path}: {text}")
+    if skipped := sum(source.path in listed for source in target.skipped_sources()):
+        note(skipped_hint(skipped))
     if lost_steps := repair.lost_steps(target):
         note(_describe_loss(lost_steps))
     rebuilt = "Rebuilt the store. " if rebuild else ""

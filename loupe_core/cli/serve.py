@@ -93,16 +93,20 @@ def _serve(
     from loupe_app.server import run_server
     from loupe_app.settings import Site
     from loupe_core.ingestion.executors import default_workers
-    from loupe_core.ingestion.pipeline import existing
+    from loupe_core.ingestion.pipeline import IngestReport, existing
+    from loupe_core.ingestion.receiver.inbox import Inbox
     from loupe_core.ingestion.watch import Watcher
-    from loupe_core.store.location import INBOX
 
     access = Access.checked(host, port, token=os.environ.get("LOUPE_TOKEN"), no_auth=no_auth)
     roots = existing(folders)
     target = open_for_ingest(store, no_content=no_content)
-    inbox = target.root / INBOX
-    inbox.mkdir(exist_ok=True)
-    watcher = Watcher([*roots, inbox], target, poll=poll, workers=default_workers(), on_report=reporter(reads=False))
+    inbox, print_report = Inbox(target), reporter(reads=False)
+
+    def after_ingest(report: IngestReport) -> None:
+        print_report(report)
+        inbox.sweep_after_ingest()
+
+    watcher = Watcher([*roots, inbox.folder], target, poll=poll, workers=default_workers(), on_report=after_ingest)
     site = Site(target, folders=roots, tz=tz, prices=prices, watcher=watcher, is_demo=is_demo)
     site.selection()  # A wrong zone or price file is an error here, not on every page.
 
@@ -114,5 +118,5 @@ def _serve(
             webbrowser.open(access.url)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with watcher, suppress(KeyboardInterrupt):
-        run_server(site, access, on_ready=announce)
+    with inbox, watcher, suppress(KeyboardInterrupt):
+        run_server(site, access, inbox, on_ready=announce)

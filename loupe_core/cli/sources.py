@@ -13,28 +13,49 @@ from loupe_core.errors import LoupeError
 if TYPE_CHECKING:
     from loupe_core.store import Source
 
+_LONGEST_PATH = 4096
 
-def sources(store: StoreOption = None, as_json: JsonOption = False) -> None:
+
+def sources(
+    store: StoreOption = None,
+    skipped: Annotated[
+        bool, typer.Option("--skipped", help="List the files that were skipped because they hold no traces.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
     """List each source file: its format, the spans read, and what was refused and why."""
+    from loupe_core.reports.sources import notes_on, skipped_hint, source_document
     from loupe_core.reports.table import Column, Table, count_column
 
-    found = open_for_reading(store).sources()
-    if as_json:
-        keys = ("path", "format", "spans", "problems", "waiting_bytes")
-        print_json([{key: getattr(source, key) for key in keys} for source in found])
+    opened = open_for_reading(store)
+    if skipped:
+        _print_skipped(opened.skipped_sources(), as_json=as_json)
         return
-    columns = (Column("format", "Format"), count_column("spans", "Spans"), Column("path", "Path", max_length=4096))
+    found = opened.sources()
+    if as_json:
+        print_json([source_document(source) for source in found])
+        return
+    path = Column("path", "Path", max_length=_LONGEST_PATH)
+    columns = (Column("format", "Format"), count_column("spans", "Spans"), path)
     rows = [{column.key: getattr(source, column.key) for column in columns} for source in found]
     print_table(Table(columns, rows, if_empty="No source file has been read."))
     for source in found:
-        if source.waiting_bytes:
-            say(half_written(source))
-        for problem in source.problems:
-            say(f"{source.path}: {problem}")
+        for text in (*notes_on(source), *source.problems):
+            say(f"{source.path}: {text}")
+    if count := len(opened.skipped_sources()):
+        say(skipped_hint(count))
 
 
-def half_written(source: "Source") -> str:
-    return f"{source.path}: its last {source.waiting_bytes:,} bytes are half written, and wait for the rest"
+def _print_skipped(skipped: "list[Source]", *, as_json: bool) -> None:
+    from loupe_core.reports.sources import skip_reason, source_document
+    from loupe_core.reports.table import Column, Table
+
+    if as_json:
+        print_json([source_document(source) | {"reason": skip_reason(source)} for source in skipped])
+        return
+    columns = (Column("path", "Path", max_length=_LONGEST_PATH), Column("reason", "Reason", max_length=_LONGEST_PATH))
+    rows = [{"path": source.path, "reason": skip_reason(source)} for source in skipped]
+    print_table(Table(columns, rows, if_empty="No file was skipped."))
 
 
 def files(

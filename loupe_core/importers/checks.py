@@ -1,14 +1,15 @@
-"""What holds for every span, whichever format it came from."""
+"""Checks that apply to the spans of every format."""
 
 from datetime import timedelta
 
 from loupe_core.importers import limits
-from loupe_core.importers.fields import EARLIEST, EPOCH, LATEST, BadField
+from loupe_core.importers.bad_fields import BadField, bad_field
+from loupe_core.importers.fields import EARLIEST, EPOCH, LATEST
 from loupe_core.schema.spans import TOKENS, Span
 
 
-def check(span: Span) -> None:
-    """Make the span's counts agree with each other, and raise BadField for a time, count or cost that cannot be."""
+def check(span: Span) -> Span:
+    """Make the span's counts agree with each other. Raises BadField for an impossible time, count or cost."""
     start, end = span.started_at, span.ended_at
     if start is None or end is None or not EARLIEST <= start <= end < LATEST:
         _check_times(span)
@@ -20,7 +21,9 @@ def check(span: Span) -> None:
     elif not (0 <= (span.input_tokens or 0) <= limits.TOKENS and 0 <= (span.output_tokens or 0) <= limits.TOKENS):
         _check_counts(span)
     if span.reported_cost_usd is not None and not 0 <= span.reported_cost_usd <= limits.COST_USD:
-        raise BadField(f"the cost is {span.reported_cost_usd}, not between 0 and the limit of ${limits.COST_USD:,}")
+        bad_field(f"the cost is {span.reported_cost_usd}, not between 0 and the limit of ${limits.COST_USD:,}")
+        span.reported_cost_usd = None
+    return span
 
 
 def _check_times(span: Span) -> None:
@@ -31,8 +34,8 @@ def _check_times(span: Span) -> None:
         raise BadField(f"the start time is {_day(span.started_at)}, outside the years 2000 to 2100")
     if span.ended_at is not None:
         if span.ended_at >= LATEST:
-            raise BadField(f"the end time is {_day(span.ended_at)}, outside the years 2000 to 2100")
-        if span.ended_at < EARLIEST:  # Some language's zero time.
+            bad_field(f"the end time is {_day(span.ended_at)}, outside the years 2000 to 2100")
+        if not EARLIEST <= span.ended_at < LATEST:  # An early time is some language's value for "not set".
             span.ended_at = span.started_at
 
 
@@ -40,13 +43,14 @@ def _day(microseconds: int) -> str:
     try:
         return (EPOCH + timedelta(microseconds=microseconds)).date().isoformat()
     except OverflowError:
-        return "no date"
+        return "not a date"
 
 
 def _check_counts(span: Span) -> None:
     for field in TOKENS:
         if not 0 <= (number := getattr(span, field) or 0) <= limits.TOKENS:
-            raise BadField(f"{field} is {number:,}, not between 0 and the limit of {limits.TOKENS:,}")
+            bad_field(f"{field} is {number:,}, not between 0 and the limit of {limits.TOKENS:,}")
+            setattr(span, field, None)
 
 
 def _include_parts(span: Span) -> None:

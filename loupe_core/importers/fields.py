@@ -1,6 +1,7 @@
 """Turn a source's field into the type that `Span` wants, or say which field is wrong and why.
 
-Each function gives None for a field that is absent or empty.
+Each function returns None for a field that is absent or empty, and passes a bad value to `bad_field`. Use `strict` for
+a field that the record cannot do without.
 """
 
 import math
@@ -10,6 +11,8 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from loupe_core.importers.bad_fields import BadField as BadField
+from loupe_core.importers.bad_fields import bad_field
 from loupe_core.importers.decoding import dumps, unwrapped
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -23,10 +26,6 @@ _is_hex = re.compile(r"[0-9a-fA-F]{16}(?:[0-9a-fA-F]{16})?").fullmatch
 
 EARLIEST = (datetime(2000, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
 LATEST = (datetime(2101, 1, 1, tzinfo=UTC) - EPOCH) // _MICROSECOND
-
-
-class BadField(Exception):
-    """A field whose value cannot be right. The message names the field and the value; the caller adds the span."""
 
 
 def shown(value: Any) -> str:
@@ -50,7 +49,7 @@ def labels(value: Any) -> list[str] | None:
     return [label for item in (items if isinstance(items, list) else [items]) if (label := text(item))] or None
 
 
-def identifier(value: Any, field: str) -> str | None:
+def identifier(value: Any, field: str, *, strict: bool = False) -> str | None:
     """An id. Those of OpenTelemetry's form are lower-cased, so that they match across formats."""
     if isinstance(value, str):
         return lower if (lower := value.lower()) != value and _is_hex(value) else value or None
@@ -58,10 +57,11 @@ def identifier(value: Any, field: str) -> str | None:
         return None
     if type(value) is int:
         return str(value)
-    raise BadField(f"{field} is {shown(value)}, which is no id")
+    bad_field(f"{field} is {shown(value)}, not an id", strict=strict)
+    return None
 
 
-def amount(value: Any, field: str) -> float | None:
+def amount(value: Any, field: str, *, strict: bool = False) -> float | None:
     """A finite number that is not negative, also when written as text."""
     if value is None or value == "":
         return None
@@ -70,26 +70,30 @@ def amount(value: Any, field: str) -> float | None:
     except (ValueError, OverflowError):
         number = math.nan
     if not 0 <= number < math.inf:
-        raise BadField(f"{field} is {shown(value)}, not a number from 0 up")
+        bad_field(f"{field} is {shown(value)}, not a number that is 0 or more", strict=strict)
+        return None
     return number
 
 
-def count(value: Any, field: str) -> int | None:
+def count(value: Any, field: str, *, strict: bool = False) -> int | None:
     """A whole number that is not negative, also when written as text or as `12.0`."""
     if type(value) is int and 0 <= value < 2**53:
         return value
     if isinstance(value, str) and _GROUPED.fullmatch(value):
-        raise BadField(f"{field} is {shown(value)}, which may be grouped in thousands; write it as plain digits")
-    number = amount(value, field)
+        message = f"{field} is {shown(value)}, which may be grouped in thousands; write it as plain digits"
+        bad_field(message, strict=strict)
+        return None
+    number = amount(value, field, strict=strict)
     if number is not None and not (number.is_integer() and number < 2**53):
-        raise BadField(f"{field} is {shown(value)}, which is no count")
+        bad_field(f"{field} is {shown(value)}, not a count", strict=strict)
+        return None
     return None if number is None else int(number)
 
 
-def timestamp(value: Any, field: str) -> int | None:
+def timestamp(value: Any, field: str, *, strict: bool = False) -> int | None:
     """Microseconds since 1970, from ISO 8601 (UTC unless it names a zone) or a Unix time in s, ms, µs or ns."""
     if isinstance(value, str):
-        if value[10:17:3] == "T::":  # The usual spelling, for which it pays to skip the rest.
+        if value[10:17:3] == "T::":  # The usual form, which gets a fast path.
             try:
                 return (_from_iso(value) - EPOCH) // _MICROSECOND
             except (ValueError, TypeError):
@@ -100,13 +104,14 @@ def timestamp(value: Any, field: str) -> int | None:
         try:
             value = _from_iso(value.upper()) if _ISO_TO_THE_SECOND.match(value) else Decimal(value)
         except (ValueError, ArithmeticError):
-            raise BadField(f"{field} is {shown(value)}, not a time like 2026-09-14T09:15:02.120Z") from None
+            bad_field(f"{field} is {shown(value)}, not a time like 2026-09-14T09:15:02.120Z", strict=strict)
+            return None
     if isinstance(value, datetime):
         return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH) // _MICROSECOND
-    return None if value is None else _unix_time(value, field)
+    return None if value is None else _unix_time(value, field, strict=strict)
 
 
-def _unix_time(value: Any, field: str) -> int:
+def _unix_time(value: Any, field: str, *, strict: bool) -> int | None:
     """The years 2000 to 2100 span less than a factor of 1,000, so at most one unit fits."""
     if type(value) in (int, float, Decimal) and (number := Decimal(value)).is_finite() and 0 <= number < 10**20:
         if not number:
@@ -114,4 +119,5 @@ def _unix_time(value: Any, field: str) -> int:
         for microseconds in (number * 10**6, number * 1000, number, number / 1000):
             if EARLIEST <= microseconds < LATEST:
                 return round(microseconds)
-    raise BadField(f"{field} is {shown(str(value))}, not a time in the years 2000 to 2100")
+    bad_field(f"{field} is {shown(str(value))}, not a time in the years 2000 to 2100", strict=strict)
+    return None

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from loupe_core.importers import failures, messages
+from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
@@ -91,19 +92,18 @@ def from_value(value: dict[str, Any], refuse: Refuse) -> list[Span] | None:
 
 
 def _spans(line: _Line, payload: bytes, refuse: Refuse) -> list[Span] | None:
+    if line.type == "step" and line.run_id is None and line.idx is None:  # Other programs write {"type": "step"} too.
+        return None
+    read = _step if line.type == "step" else _run_record
     try:
-        if line.type != "step":
-            return [_run_record(line, payload)]
-        # Other programs write {"type": "step"} too.
-        return None if line.run_id is None and line.idx is None else [_step(line, payload)]
-    except BadField as error:
-        which = f"step {shown(line.idx)} of run {shown(line.run_id)}" if line.type == "step" else line.type
-        refuse(f"{which}: {error}")
-        return []
+        return [read(line, payload)]
+    except BadField:
+        name = f"step {shown(line.idx)} of run {shown(line.run_id)}" if line.type == "step" else line.type
+        return read_despite_bad_fields(read, line, payload, name=name, refuse=refuse)
 
 
 def _step(line: _Line, payload: bytes) -> Span:
-    run_id, idx = identifier(line.run_id, "run_id"), count(line.idx, "idx")
+    run_id, idx = identifier(line.run_id, "run_id", strict=True), count(line.idx, "idx", strict=True)
     if run_id is None or idx is None:
         raise BadField(f"{'idx' if run_id else 'run_id'} is missing")
     parent = count(line.parent_idx, "parent_idx")
@@ -114,7 +114,7 @@ def _step(line: _Line, payload: bytes) -> Span:
         None if parent is None else _span_id(parent),
         kind=_KINDS.get(str(line.kind).lower(), "other"),
         name=text(line.name),
-        started_at=timestamp(line.started_at, "started_at"),
+        started_at=timestamp(line.started_at, "started_at", strict=True),
         ended_at=timestamp(line.ended_at, "ended_at"),
         sequence=idx,
         error=_error(line.error) if line.error else None,
@@ -143,6 +143,8 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.unbilled = line.unbilled
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
+    if span.kind == "other" and line.kind != "other" and (line.model or span.input_tokens or span.output_tokens):
+        span.possible_call = True
     if span.kind == "tool" and failures.needs_result(span):
         failures.check_result(span, loads(payload).get("output"))
     return span
@@ -159,7 +161,7 @@ def _span_id(idx: int) -> str:
 
 
 def _run_record(line: _Line, payload: bytes) -> Span:
-    if not (run_id := identifier(line.run_id if line.id is None else line.id, "id")):
+    if not (run_id := identifier(line.run_id if line.id is None else line.id, "id", strict=True)):
         raise BadField("id is missing")
     span = Span("sdk", run_id, "", payload=payload)
     for field in LABELS:
@@ -167,7 +169,7 @@ def _run_record(line: _Line, payload: bytes) -> Span:
             setattr(span, field, text(value))
     if line.type == "run_start":
         span.record, span.run_name, span.tags = "run_start", text(line.name), labels(line.tags)
-        span.started_at = timestamp(line.started_at, "started_at")
+        span.started_at = timestamp(line.started_at, "started_at", strict=True)
         span.parent_run_id = identifier(line.parent_run_id, "parent_run_id")
         span.forked_from_step = count(line.forked_from_step, "forked_from_step")
         if span.started_at is None:

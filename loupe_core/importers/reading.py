@@ -1,15 +1,16 @@
-"""Read a file, or a range of one: find its container, hand the records to the formats, and judge the whole."""
+"""Read a file, or a range of one: find its container, pass the records to the formats, and judge the whole file."""
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import BinaryIO
 
 from loupe_core.errors import LoupeError
 from loupe_core.importers import limits
-from loupe_core.importers.containers import Container, cuts
+from loupe_core.importers.containers import Container, cuts, read_stream
+from loupe_core.importers.containers.archive import Archive, is_zip
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.records import NeedsState, Records
 from loupe_core.importers.registry import FORMATS
@@ -17,12 +18,12 @@ from loupe_core.importers.report import Problem, Reading
 from loupe_core.schema.spans import Span
 
 _COMPRESSED = r"(?:\.(?:gz|zstd?|bz2|xz))?$"
-_PROMISES_DATA = re.compile(rf"\.(?:json|jsonl|ndjson|pb|csv|parquet){_COMPRESSED}", re.IGNORECASE)
-_PROMISES_LINES = re.compile(rf"\.(?:jsonl|ndjson)(?:\.\d+)?{_COMPRESSED}", re.IGNORECASE)
+_NAMED_AS_LINES = re.compile(rf"\.(?:jsonl|ndjson)(?:\.\d+)?{_COMPRESSED}", re.IGNORECASE)
+_NAMED_AS_DATA = re.compile(rf"\.(?:json|pb|csv|parquet){_COMPRESSED}|{_NAMED_AS_LINES.pattern}", re.IGNORECASE)
 
 
 def split(file: BinaryIO, *, start: int, end: int, piece_bytes: int) -> list[tuple[int, int]]:
-    """Contiguous ranges that can be read apart. Only plain JSON text with several records gives more than one."""
+    """Adjacent ranges that can be read separately. Only plain JSON text with several records gives more than one."""
     records = Records(Reading(), name="", data_only=False)
     return list(pairwise([start, *cuts(file, records, start=start, end=end, piece_bytes=piece_bytes), end]))
 
@@ -32,34 +33,83 @@ def read_spans(
 ) -> Iterator[Span]:
     """The spans from `start`, which is 0, a boundary from `split` or an earlier `resume_at`, up to `end`.
 
-    Bad content is never raised: it goes into `reading`, which is complete once the iterator is used up.
+    Bad content raises nothing: it is reported in `reading`, which is complete when the iterator is exhausted.
     """
-    series = bool(_PROMISES_LINES.search(name))
-    promised = series or bool(_PROMISES_DATA.search(name))
-    records = Records(reading, name=name, data_only=promised)
-    container = Container(file, records, series=series)
+    if is_zip(file):
+        yield from _read_archive(file, reading, name=name)
+        return
+    records = Records(reading, name=name, data_only=bool(_NAMED_AS_DATA.search(name)))
+    container = Container(file, records, series=bool(_NAMED_AS_LINES.search(name)))
+    fatal = yield from _spans(container.read(start, file.seek(0, io.SEEK_END) if end is None else end), records)
+    reading.resume_at, reading.lines = container.resume_at, container.lines
+    if reading.format is None and not ((reading.problems or fatal) and _starts_with_traces(file, name, start)):
+        _judge_unknown(reading, fatal, name=name, is_foreign=records.foreign, is_start=not start)
+    else:
+        _add_fatal(reading, fatal)
+
+
+def _spans(batches: Iterator[list[Span]], records: Records) -> Generator[Span, None, Problem | None]:
+    """Yield the spans, and return the problem that stopped the reading, if any."""
     fatal = None
     try:
-        for spans in container.read(start, file.seek(0, io.SEEK_END) if end is None else end):
+        for spans in batches:
             yield from spans
     except NeedsState:
-        return
+        return None
     except Unreadable as error:
         fatal = Problem(str(error), records.line)
     yield from records.finish()
-    reading.resume_at, reading.lines = container.resume_at, container.lines
-    if reading.format is None and (reading.problems or fatal) and not _starts_with_traces(file, name, start):
-        # A file in which nothing is recognised gets one verdict, and none if its name promises nothing.
-        if records.foreign or not promised:
-            reading.problems, reading.more_problems = [Problem(_unknown_file())] if promised and not start else [], 0
-        if not promised or (fatal and records.foreign and fatal.text == limits.TOO_MANY_REFUSED):
-            return
+    return fatal
+
+
+def _judge_unknown(reading: Reading, fatal: Problem | None, *, name: str, is_foreign: bool, is_start: bool) -> None:
+    """A file in which nothing was recognised is refused if it is named like data, and otherwise skipped."""
+    if not _NAMED_AS_DATA.search(name):
+        reading.problems, reading.more_problems = [], 0
+        reading.skip_reason = fatal.text if fatal else None
+        return
+    if is_foreign:  # One message is enough.
+        reading.problems, reading.more_problems = [Problem(_unknown_file())] if is_start else [], 0
+    if not (is_foreign and fatal and fatal.text == limits.TOO_MANY_REFUSED):
+        _add_fatal(reading, fatal)
+
+
+def _add_fatal(reading: Reading, fatal: Problem | None) -> None:
     if fatal and all(problem.text != fatal.text for problem in reading.problems):
         reading.problems.append(fatal)
 
 
+def _read_archive(file: BinaryIO, reading: Reading, *, name: str) -> Iterator[Span]:
+    """Each file in a zip archive is read and judged as it would be in a folder."""
+    fatal = None
+    try:
+        archive = Archive(file)
+    except Unreadable as error:
+        fatal = Problem(str(error))
+    else:
+        for path, chunks in archive.files():
+            yield from _read_member(archive, path, chunks, reading)
+    if reading.format is None and not (name.lower().endswith(".zip") and (reading.problems or fatal)):
+        _judge_unknown(reading, fatal, name=name, is_foreign=not (reading.problems or fatal), is_start=True)
+    else:
+        _add_fatal(reading, fatal)
+
+
+def _read_member(archive: Archive, path: str, chunks: Iterator[bytes], whole: Reading) -> Iterator[Span]:
+    reading = Reading()
+    records = Records(reading, name=path.rpartition("/")[2], data_only=bool(_NAMED_AS_DATA.search(path)))
+    batches = read_stream(chunks, records, series=bool(_NAMED_AS_LINES.search(path)), counted=archive.counted)
+    fatal = yield from _spans(batches, records)
+    if reading.format is None and not (fatal and (fatal.text == limits.ZIP_TOO_LARGE or path.lower().endswith(".zip"))):
+        _judge_unknown(reading, fatal, name=path, is_foreign=records.foreign, is_start=True)
+    else:
+        _add_fatal(reading, fatal)
+    whole.include(reading, path=path)
+
+
 def _unknown_file() -> str:
-    return f"not a trace file: Loupe reads {', '.join(sorted(format.title for format in FORMATS.values()))}"
+    titles = ", ".join(sorted(format.title for format in FORMATS.values()))
+    return f"not a trace file; Loupe reads these formats: {titles}"
 
 
 def _starts_with_traces(file: BinaryIO, name: str, end: int) -> bool:
@@ -74,7 +124,7 @@ def detect_format(text_or_bytes: str | bytes) -> str:
     """The format of the first record that is recognised."""
     reading = Reading()
     file = io.BytesIO(text_or_bytes.encode(errors="replace") if isinstance(text_or_bytes, str) else text_or_bytes)
-    next(read_spans(file, reading, name="text.json"), None)
-    if reading.format is None:
-        raise LoupeError(reading.problems[0].text if reading.problems else _unknown_file())
-    return reading.format
+    first = next(read_spans(file, reading, name="text.json"), None)
+    if found := reading.format or (first and first.format):
+        return found
+    raise LoupeError(reading.problems[0].text if reading.problems else _unknown_file())

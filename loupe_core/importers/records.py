@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from loupe_core.importers import limits
+from loupe_core.importers.bad_fields import BadField, read_despite_bad_fields
 from loupe_core.importers.checks import check
 from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.decoding import loads
-from loupe_core.importers.fields import BadField, shown
+from loupe_core.importers.fields import shown
 from loupe_core.importers.format import Format, Read
 from loupe_core.importers.registry import FORMATS
-from loupe_core.importers.report import Reading
+from loupe_core.importers.report import FieldNote, Reading
 from loupe_core.schema.spans import Span
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Records:
 
     def refuse(self, text: str) -> None:
         self._reading.add(text, self.line)
-        self._bad_in_a_row += 1
+        self._bad_in_a_row += not isinstance(text, FieldNote)
         if self._bad_in_a_row == limits.BAD_RECORDS_IN_A_ROW:
             raise Unreadable(limits.TOO_MANY_REFUSED)
 
@@ -91,6 +92,9 @@ class Records:
         if self._data_only:
             self.foreign |= not self._reading.problems
             self.refuse(text)
+
+    def expect_other_output(self) -> None:
+        self._data_only, self.foreign = False, True
 
     def _offer(self, readers: Sequence[tuple[Format, Read[T]]], record: T) -> list[Span] | None:
         for format, read in readers:
@@ -126,12 +130,11 @@ class Records:
         kept = []
         for span in spans:
             try:
-                check(span)
-            except BadField as error:
-                self.refuse(f"{format.name_of(span)}: {error}")
-            else:
-                kept.append(span)
-                self._bad_in_a_row = 0
+                kept.append(check(span))
+            except BadField:
+                kept += read_despite_bad_fields(check, span, name=format.name_of(span), refuse=self.refuse)
+        if kept:
+            self._bad_in_a_row = 0
         return kept
 
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from loupe_core.importers.bad_fields import ignoring_bad_fields
 from loupe_core.importers.checks import check
 from loupe_core.importers.format import Stored
 from loupe_core.importers.registry import FORMATS, format_versions
@@ -36,11 +37,13 @@ def _read_batch(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _read(format: str, stored: Stored) -> list[Span]:
     try:
-        spans: list[Span] = FORMATS[format].read_again(stored)
-        for span in spans:
-            check(span)
+        spans, _ = ignoring_bad_fields(_read_checked, format, stored)
     except MemoryError:
         raise
     except Exception:  # One odd payload must not stop the migration of a whole store.
         return []
     return spans
+
+
+def _read_checked(format: str, stored: Stored) -> list[Span]:
+    return [*map(check, FORMATS[format].read_again(stored))]

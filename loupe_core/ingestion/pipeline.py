@@ -20,6 +20,7 @@ from loupe_core.ingestion.executors import open_executor
 from loupe_core.ingestion.migrations import migrate
 from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
 from loupe_core.ingestion.reading import read_pieces
+from loupe_core.ingestion.unrecognised_calls import count_unrecognised_calls
 from loupe_core.store import Source, Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
 from loupe_core.store.forgetting import keep_no_content, redact_errors
@@ -137,6 +138,7 @@ class _Ingest:
             results += task_results
             self._advance(sum(piece.end - piece.start for piece in task))
 
+        count_unrecognised_calls(writer, added, results)
         in_order = iter(results)
         advanced = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
         sources = redact_errors(writer.root, advanced)

@@ -20,7 +20,6 @@ from loupe_core.store import Source, ledger
 
 PIECE_BYTES = 24 << 20
 FILE_COST_BYTES = 16 << 10  # Opening a file costs about as much as reading this much of one.
-_KEPT_REFUSALS = 20
 _WORTH_TRACING_BYTES = 64 << 10  # A smaller file that was rotated is simply stored again.
 
 
@@ -150,26 +149,32 @@ def advance(planned: Plan, results: Sequence[PieceResult]) -> Source:
         source = replace(source, format_versions=tuple(versions.items()))
         if piece.states is None and not _is_splittable(versions):
             return source  # The next round reads the rest of the file as one piece.
-        refusals = source.refusals + tuple(
-            problem.text if problem.line is None else f"line {source.lines + problem.line}: {problem.text}"
-            for problem in reading.problems
-        )
-        spans = source.spans + result.spans
-        is_answered = spans or (source.format and not source.awaited_runs)
+        is_answered = source.spans or result.spans or (source.format and not source.awaited_runs)
         source = replace(
-            source,
+            source.plus(_findings(result, lines_before=source.lines)),
             size=piece.end,
             modified_ns=planned.found.modified_ns,
             importer_version=registry_version(),
             fingerprint=result.fingerprint,
             resume_at=reading.resume_at if piece.end == planned.found.size else piece.end,
             lines=source.lines + reading.lines,
-            format=source.format or reading.format,
-            spans=spans,
-            has_unknown=source.has_unknown or reading.has_unknown,
             states=json.dumps({name: state for name, state in (reading.states or {}).items() if state}),
-            refusals=refusals[:_KEPT_REFUSALS],
-            more_refusals=source.more_refusals + reading.more_problems + len(refusals[_KEPT_REFUSALS:]),
+            skip_reason=reading.skip_reason,
             awaited_runs=() if is_answered else (*source.awaited_runs, *result.described_runs),
         )
     return source
+
+
+def _findings(result: PieceResult, *, lines_before: int) -> Source:
+    reading = result.reading
+    return Source(
+        path="",
+        format=reading.format,
+        spans=result.spans,
+        has_unknown=reading.has_unknown,
+        refusals=tuple(problem.with_line(lines_before=lines_before) for problem in reading.problems),
+        more_refusals=reading.more_problems,
+        bad_fields=tuple(problem.with_line(lines_before=lines_before) for problem in reading.bad_fields),
+        more_bad_fields=reading.more_bad_fields,
+        unrecognised_calls=result.unrecognised_calls,
+    )

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import polars as pl
 
 from loupe_core.importers import Reading, format_versions, read_spans
+from loupe_core.importers.fields import LATEST
 from loupe_core.schema.spans import Span
 from loupe_core.schema.tables import span_frame
 from loupe_core.store.files import NewFile, write_records
@@ -39,6 +40,8 @@ class PieceResult:
     fingerprint: str = ""
     spans: int = 0
     described_runs: list[str] = field(default_factory=list)
+    possible_calls: list[tuple[str, int | None, int]] = field(default_factory=list)  # Run id, start and end.
+    unrecognised_calls: int = 0  # Those of them that overlap no call. The coordinator counts these.
     failure: str | None = None
 
 
@@ -64,7 +67,7 @@ def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], lis
         earlier = batch.rows
         for span in _read(piece, result):
             batch.add(span, piece.path)
-            if batch.weight > _BATCH_BYTES:
+            if batch.size_bytes > _BATCH_BYTES:
                 written += batch.store(root)
                 batch, earlier = _Batch(), 0
         if result.failure:  # Or a file that keeps failing would be stored again by every pass.
@@ -76,7 +79,7 @@ class _Batch:
     """The spans of one span file. They become columns a few at a time, while they are still in the CPU's cache."""
 
     def __init__(self) -> None:
-        self.rows = self.weight = 0
+        self.rows = self.size_bytes = 0
         self._frames: list[pl.DataFrame] = []
         self._spans: list[Span] = []
         self._sources: list[str] = []
@@ -85,7 +88,7 @@ class _Batch:
         self._spans.append(span)
         self._sources.append(source)
         self.rows += 1
-        self.weight += len(span.payload or b"") + _SPAN_OVERHEAD_BYTES
+        self.size_bytes += len(span.payload or b"") + _SPAN_OVERHEAD_BYTES
         if len(self._spans) == _FRAME_SPANS:
             self._convert()
 
@@ -116,6 +119,8 @@ def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
             for span in read_spans(file, result.reading, name=path.name, start=piece.start, end=piece.end):
                 if span.record == "span":
                     result.spans += 1
+                    if span.possible_call:
+                        result.possible_calls.append((span.run_id, span.started_at, span.ended_at or LATEST))
                 elif span.record == "trace" and not result.spans:
                     result.described_runs.append(span.run_id)
                 yield span

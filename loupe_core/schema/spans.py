@@ -68,6 +68,7 @@ class Span(msgspec.Struct, gc=False):
     scope: str | None = None  # The instrumentation that wrote the span. For a model call, see `CONVENTION_SCOPE`.
     call_id: str | None = None  # The response id of a model call, or the call id of a tool call.
     replayed: bool = False
+    possible_call: bool | None = None  # It has a model or token counts, but a kind that Loupe does not know.
 
     # An embedding call is a `retrieval` span with a model or with tokens.
     request_model: str | None = None

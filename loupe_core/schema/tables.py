@@ -17,7 +17,7 @@ PAYLOADS = ("payload", "resource")
 _SPAN_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
     **dict.fromkeys(("sequence", "forked_from_step", *COUNTS), pl.Int64()),
-    **dict.fromkeys(("replayed", "error_is_content"), pl.Boolean()),
+    **dict.fromkeys(("replayed", "possible_call", "error_is_content"), pl.Boolean()),
     "reported_cost_usd": pl.Float64(),
     "tags": pl.List(pl.String),
 }

@@ -37,9 +37,10 @@ _FILE = "files.name, files.tables, files.day, files.rows, files.size_bytes"
 _IS_PART = "day IS NOT NULL"
 # For each older format, the SQL that shows its catalog in today's shape. Temporary views change nothing on disk.
 _OLDER_FORMATS = {
-    1: """CREATE TEMP VIEW files AS SELECT
+    1: f"""CREATE TEMP VIEW files AS SELECT
             *, weight AS size_bytes, CASE WHEN day IS NULL THEN 'spans' ELSE 'steps runs' END AS tables
-          FROM main.files"""
+          FROM main.files;
+          {ledger.FORMAT_1_VIEW}"""
 }
 # Errors that come from the disk or from another process, and do not mean that the catalog is damaged.
 _OUTSIDE_CAUSES = (

@@ -47,7 +47,11 @@ def redact_errors(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
     """Remove quoted trace text from parse errors if the store was pruned or keeps no content."""
     if not (root / NO_CONTENT).exists() and not (root / PRUNED).exists():
         return sources
-    return [replace(source, refusals=tuple(_QUOTED.sub("…", why) for why in source.refusals)) for source in sources]
+    return [replace(one, refusals=_unquoted(one.refusals), bad_fields=_unquoted(one.bad_fields)) for one in sources]
+
+
+def _unquoted(messages: Sequence[str]) -> tuple[str, ...]:
+    return tuple(_QUOTED.sub("…", message) for message in messages)
 
 
 def pruned_runs(root: Path) -> pl.Series:

@@ -1,6 +1,7 @@
 """What has been read of each source file."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ NO_STEPS = (
     "Export observations (or events) from Langfuse into the same folder."
 )
 _LINES = (".jsonl", ".ndjson")
+_MESSAGES_KEPT = 20
 
 
 SCHEMA = """
@@ -33,10 +35,16 @@ CREATE TABLE sources (
     failure TEXT,
     format_versions TEXT NOT NULL,
     has_unknown INTEGER NOT NULL,
-    states TEXT NOT NULL
+    states TEXT NOT NULL,
+    bad_fields TEXT NOT NULL,
+    more_bad_fields INTEGER NOT NULL,
+    unrecognised_calls INTEGER NOT NULL,
+    skip_reason TEXT
 ) WITHOUT ROWID;
 CREATE INDEX sources_by_time ON sources (modified_ns);
 """
+# Queries on a catalog of format 1 need the newer columns that their conditions name.
+FORMAT_1_VIEW = "CREATE TEMP VIEW sources AS SELECT *, '[]' AS bad_fields, 0 AS unrecognised_calls FROM main.sources"
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -57,22 +65,63 @@ class Source(msgspec.Struct, frozen=True):
     format_versions: tuple[tuple[str, int], ...] = ()  # Each format in the file, and the version that read it.
     has_unknown: bool = False  # Whether it has records that no format recognised.
     states: str = "{}"  # JSON: what each format remembers at `resume_at`.
+    bad_fields: tuple[str, ...] = ()  # Messages about fields that were ignored. Their records were kept.
+    more_bad_fields: int = 0
+    unrecognised_calls: int = 0  # Spans with a model or token counts that were not read as model calls.
+    skip_reason: str | None = None
+
+    def plus(self, more: "Source") -> "Source":
+        """This entry with the counts and messages of further input added."""
+        refusals, bad_fields = self.refusals + more.refusals, self.bad_fields + more.bad_fields
+        return msgspec.structs.replace(
+            self,
+            format=self.format or more.format,
+            spans=self.spans + more.spans,
+            has_unknown=self.has_unknown or more.has_unknown,
+            refusals=refusals[:_MESSAGES_KEPT],
+            more_refusals=self.more_refusals + more.more_refusals + len(refusals[_MESSAGES_KEPT:]),
+            bad_fields=bad_fields[:_MESSAGES_KEPT],
+            more_bad_fields=self.more_bad_fields + more.more_bad_fields + len(bad_fields[_MESSAGES_KEPT:]),
+            unrecognised_calls=self.unrecognised_calls + more.unrecognised_calls,
+        )
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether some or all of its records are missing from the store or from reports."""
+        return bool(self.refusals or self.awaited_runs or self.failure)
 
     @property
     def problems(self) -> list[str]:
-        more = [f"and {self.more_refusals:,} more records were refused"] if self.more_refusals else []
-        return [*self.refusals, *more, *([NO_STEPS] if self.awaited_runs else []), *filter(None, [self.failure])]
+        messages = (
+            *self.refusals,
+            self.more_refusals and f"and {self.more_refusals:,} more records were refused",
+            self.awaited_runs and NO_STEPS,
+            self.failure,
+            *self.bad_fields,
+            self.more_bad_fields and f"and {self.more_bad_fields:,} more bad fields were ignored",
+        )
+        return [str(message) for message in messages if message]
 
     @property
     def waiting_bytes(self) -> int:
         """The length of a half-written last record."""
         is_first = not (self.format or self.lines or self.problems) and self.path.lower().endswith(_LINES)
-        return self.size - self.resume_at if self.resume_at or is_first else 0
+        return self.size - self.resume_at if (self.resume_at and self.format) or is_first else 0
+
+
+class MissingInput(msgspec.Struct, frozen=True):
+    """What the figures may lack, in the whole store. The paths are sorted, and a file may be in several lists."""
+
+    refused_paths: tuple[str, ...]  # Files that were refused, in whole or in part, or that cannot be read.
+    bad_field_paths: tuple[str, ...]
+    bad_fields: int  # Optional fields that were ignored, such as a negative cost. Their spans are stored.
+    unrecognised_call_paths: tuple[str, ...]
+    unrecognised_calls: int
 
 
 _FIELDS = Source.__struct_fields__
-_LISTS = ("refusals", "awaited_runs", "former_paths", "format_versions")
-_HAS_PROBLEMS = "(refusals != '[]' OR awaited_runs != '[]' OR failure IS NOT NULL)"
+_LISTS = ("refusals", "awaited_runs", "former_paths", "format_versions", "bad_fields")
+_HAS_PROBLEMS = "(refusals != '[]' OR bad_fields != '[]' OR awaited_runs != '[]' OR failure IS NOT NULL)"
 _MAY_WAIT = "(resume_at < size AND (resume_at > 0 OR path LIKE '%.jsonl' OR path LIKE '%.ndjson'))"
 
 
@@ -108,8 +157,28 @@ def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
     return [source for source in sources if source.format or source.problems or source.waiting_bytes]
 
 
-def waiting(db: sqlite3.Connection) -> list[Source]:
-    return [source for source in _select(db, f"{_MAY_WAIT} ORDER BY path") if source.waiting_bytes]
+def with_notes(db: sqlite3.Connection) -> list[Source]:
+    """Sources with a half-written last record, or with unrecognised calls."""
+    sources = _select(db, f"{_MAY_WAIT} OR unrecognised_calls ORDER BY path")
+    return [source for source in sources if source.waiting_bytes or source.unrecognised_calls]
+
+
+def skipped(db: sqlite3.Connection) -> list[Source]:
+    """The files that are still there, and were neither recognised nor refused."""
+    sources = _select(db, f"format IS NULL AND size > 0 AND NOT {_HAS_PROBLEMS} ORDER BY path")
+    exists = os.path.isfile  # Unlike Path.is_file, it never raises.
+    return [source for source in sources if not source.waiting_bytes and exists(source.path)]
+
+
+def missing_input(db: sqlite3.Connection) -> MissingInput:
+    sources = _select(db, f"{_HAS_PROBLEMS} OR unrecognised_calls ORDER BY path")
+    return MissingInput(
+        refused_paths=tuple(source.path for source in sources if source.is_refused),
+        bad_field_paths=tuple(source.path for source in sources if source.bad_fields),
+        bad_fields=sum(len(source.bad_fields) + source.more_bad_fields for source in sources),
+        unrecognised_call_paths=tuple(source.path for source in sources if source.unrecognised_calls),
+        unrecognised_calls=sum(source.unrecognised_calls for source in sources),
+    )
 
 
 def with_problems(db: sqlite3.Connection) -> list[Source]:

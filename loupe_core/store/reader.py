@@ -76,9 +76,17 @@ class Store:
         with catalog.connect(self.root) as db:
             return ledger.with_problems(db) if with_problems else ledger.traces_and_refusals(db)
 
-    def waiting_sources(self) -> list[ledger.Source]:
+    def skipped_sources(self) -> list[ledger.Source]:
         with catalog.connect(self.root) as db:
-            return ledger.waiting(db)
+            return ledger.skipped(db)
+
+    def missing_input(self) -> ledger.MissingInput:
+        with catalog.connect(self.root) as db:
+            return ledger.missing_input(db)
+
+    def sources_with_notes(self) -> list[ledger.Source]:
+        with catalog.connect(self.root) as db:
+            return ledger.with_notes(db)
 
     def source(self, path: Path) -> ledger.Source | None:
         with catalog.connect(self.root) as db:

@@ -106,21 +106,14 @@ def test_a_file_of_nothing_but_faults_is_given_up(monkeypatch):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"input_tokens": 10**12}, "input_tokens is 1,000,000,000,000"),
-        ({"cache_read_tokens": 2**64}, "cache_read_tokens"),
-        ({"output_tokens": -1}, "output_tokens is -1"),
-        ({"output_tokens": 1.5}, "output_tokens is 1.5"),
-        ({"cost_usd": 1e9}, "the cost"),
-        ({"cost_usd": float("nan")}, "cost_usd"),
         ({"started_at": "1970-01-01T00:00:00Z"}, "start time is 1970-01-01"),
-        ({"ended_at": "9999-01-01T00:00:00Z"}, "end time is 9999-01-01"),
         ({"started_at": "soon"}, "started_at is 'soon'"),
-        ({"started_at": None}, "started_at is missing"),
+        ({"started_at": None, "cost_usd": -1}, "started_at is missing"),
     ],
 )
-def test_an_impossible_value_is_refused_with_its_line_step_and_field(fields, words):
+def test_a_bad_required_field_is_refused_with_its_line_step_and_field(fields, words):
     spans, reading = read(lines([step(0), step(7, **fields)]), "a.jsonl")
     [problem] = reading.problems
-    assert (len(spans), problem.line) == (1, 2)
+    assert (len(spans), problem.line, reading.bad_fields) == (1, 2, [])
     assert problem.text.startswith("step 7 of run 'r': ")
     assert words in problem.text

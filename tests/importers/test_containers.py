@@ -86,8 +86,6 @@ def test_csv_layouts(text):
         ({"startTime": "2026-11-15 12:00:00", "endTime": "2026-11-15 12:00:02"}, "lost its milliseconds"),
         ({"id": "1.23457E+15"}, "id is .*spreadsheet"),
         ({"parentObservationId": "1,23457E+15"}, "parentObservationId is .*spreadsheet"),
-        ({"totalCost": "0,25"}, "totalCost is '0,25'"),
-        ({"usageDetails": {"input": "1.000"}}, "thousands"),
     ],
 )
 def test_a_cell_that_a_spreadsheet_rewrote_is_refused(cells, words):
@@ -177,8 +175,9 @@ def test_an_unknown_file_is_refused_only_if_its_name_promises_data(data):
         detect_format(data)
 
 
-def test_a_workbook_is_named():
-    assert "Excel" in only_problem(read(b"PK\x03\x04\x14\0", "a.csv")[1]).text
+def test_a_cut_line_in_a_complete_compressed_file_says_so():
+    spans, reading = read(gzip.compress(STEPS[:-9].encode()), "a.jsonl.gz")
+    assert (numbers(spans), "ends in the middle" in only_problem(reading).text) == ([1, 2], True)
 
 
 def test_problems_are_capped_and_the_rest_counted():

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from datetime import datetime
 from decimal import Decimal
 
@@ -27,7 +28,7 @@ def read(data, name="a.json", **limits):
 
 def clean(data, name="a.json"):
     spans, reading = read(data, name)
-    assert reading.problems == []
+    assert reading.problems == reading.bad_fields == []
     return spans
 
 
@@ -106,6 +107,14 @@ def framed(messages):
     return b"".join(len(message).to_bytes(4) + message for message in messages)
 
 
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return data.getvalue()
+
+
 def _every_container():
     numbers = (1, 2, 3)
     rows, steps = [observation(n) for n in numbers], lines(step(n) for n in numbers).encode()
@@ -128,6 +137,10 @@ def _every_container():
         "collector-zstd.json": framed(zstandard.compress(json.dumps(request).encode()) for request in requests),
         "rows.csv": table(rows).encode(),
         "rows.csv.gz": gzip.compress(table(rows).encode(), mtime=0),
+        "rows.zip": zipped({"rows.csv": table(rows)}),
+        "app.log": "".join(
+            f"app-1  | {line}\n" for row in rows for line in json.dumps(row, indent=1).splitlines()
+        ).encode(),
         "rows.parquet": parquet(rows),
         "rows.parquet.gz": gzip.compress(parquet(rows), mtime=0),
     }

@@ -1,4 +1,4 @@
-"""What was read, and what was refused and why."""
+"""What was read, and what was refused or skipped and why."""
 
 from pathlib import Path
 
@@ -8,9 +8,8 @@ from loupe_app import tables, widgets
 from loupe_app.context import site
 from loupe_app.paging import page_of
 from loupe_app.widgets import Text
-from loupe_core.reports.formatting import plural
 from loupe_core.reports.parts import Cell
-from loupe_core.reports.sources import format_of
+from loupe_core.reports.sources import format_of, headline, notes_on, skip_reason
 from loupe_core.reports.table import Column, Row, Table, count_column
 from loupe_core.store import Source
 
@@ -24,23 +23,32 @@ _COLUMNS = (
 
 
 def page() -> None:
-    sources = sorted(site().store.sources(), key=lambda source: not source.problems)
-    refused = [source for source in sources if source.problems]
+    store = site().store
+    sources = sorted(
+        store.sources(), key=lambda one: (not one.is_refused, not (one.problems or one.unrecognised_calls))
+    )
+    skipped = store.skipped_sources()
     st.title("Sources")
     lines: list[list[Text]] = [["Watching ", Cell(str(folder), tone="code")] for folder in site().folders]
-    verdict = f"Input was refused in {plural(len(refused), 'file')}" if refused else "Nothing was refused"
-    lines.append([f"{plural(len(sources), 'file')} seen. {verdict}."])
+    lines.append([headline(store.missing_input(), files=len(sources) + len(skipped), skipped=len(skipped))])
     widgets.notes(lines, key="folders")
 
     body = st.container()
-    shown = [sources[position] for position in page_of("sources", len(sources), rows=_ROWS)]
+    positions = page_of("sources", len(sources) + len(skipped), rows=_ROWS)
+    shown = sources[positions.start : positions.stop]
+    shown_skipped = [skipped[position - len(sources)] for position in positions[len(shown) :]]
     with body:
         for source in shown:
-            if source.problems:
+            if source.problems or source.unrecognised_calls:
                 with st.container(border=True):
                     heading = Cell(_name(source), tone="strong")
-                    widgets.notes([heading, *source.problems], key=f"problems-{source.path}")
-        tables.show(Table(_COLUMNS, [_row(source) for source in shown]), key="sources")
+                    widgets.notes([heading, *source.problems, *notes_on(source)], key=f"problems-{source.path}")
+        if shown:
+            tables.show(Table(_COLUMNS, [_row(source) for source in shown]), key="sources")
+        if shown_skipped:
+            st.subheader("Skipped files")
+            rows = [{"name": _name(source), "reason": skip_reason(source)} for source in shown_skipped]
+            tables.show(Table((Column("name", "File"), Column("reason", "Reason")), rows), key="skipped")
 
 
 def _name(source: Source) -> str:
@@ -50,8 +58,12 @@ def _name(source: Source) -> str:
 
 
 def _row(source: Source) -> Row:
-    if source.problems:
+    if source.is_refused:
         state = Cell("Partly refused" if source.spans else "Refused", tone="bad")
+    elif source.bad_fields:
+        state = Cell("Read; bad fields were ignored", tone="warn")
+    elif source.unrecognised_calls:
+        state = Cell("Read; model calls may be missing", tone="warn")
     elif source.waiting_bytes:
         state = Cell("Read; its last record is half written", tone="warn")
     else:

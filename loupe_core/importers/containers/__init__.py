@@ -3,24 +3,35 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, Literal
 
 from loupe_core.importers import limits
-from loupe_core.importers.containers import delimited, parquet, protobuf
+from loupe_core.importers.containers import archive, delimited, parquet, protobuf
 from loupe_core.importers.containers.brackets import BETWEEN_RECORDS
 from loupe_core.importers.containers.json_text import OPENING, JsonText
+from loupe_core.importers.containers.log_lines import DOCKER_START, LogLines, has_prefixes
 from loupe_core.importers.containers.receiver import Receiver
-from loupe_core.importers.containers.source import GZIP, ZSTD, Source, Unreadable, as_utf8, chunks_of, inflated, whole
+from loupe_core.importers.containers.source import (
+    CUT_SHORT,
+    GZIP,
+    ZSTD,
+    Source,
+    Unreadable,
+    as_utf8,
+    chunks_of,
+    decompressed,
+    whole,
+)
 from loupe_core.schema.spans import Span
 
-_Kind = Literal["compressed", "parquet", "frames", "protobuf", "wide text", "json", "csv", "binary"]
+_Kind = Literal["compressed", "parquet", "frames", "protobuf", "wide text", "json", "log", "csv", "binary"]
 
 _HEAD = 64 * 1024
 _LAYERS = 3  # Of compression and encoding.
 _CONTROL = re.compile(rb"[\0-\x06]")
 _PACKED = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook; unpack it, or use the original export",
+    archive.MAGIC: "a zip archive or an Excel workbook inside another archive; unpack it first",
     b"BZh": "compressed with bzip2; unpack it, or use gzip or zstd",
     b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip or zstd",
 }
@@ -34,59 +45,70 @@ class Container:
         self._file, self._receiver, self._series = file, receiver, series
 
     def read(self, start: int, end: int) -> Iterator[list[Span]]:
-        """Raises Unreadable when the rest of the range is lost."""
-        source = Source(chunks_of(self._file, start, end))
-        head = b"".join(chunks_of(self._file, 0, min(_HEAD, end)))
-        kind = _kind(head, self._receiver)
-        self._series |= start > 0
-        if kind == "parquet":
-            return parquet.read_rows(self._file, self._receiver)
-        if kind == "frames":
-            return self._frames(source, start)
-        if kind == "json":
-            return self._json(source, start)
-        # From the top even so: the first lines of a CSV file can look like text that may be resumed.
-        return self._whole(Source(chunks_of(self._file, 0, end)))
-
-    def _frames(self, source: Source, start: int) -> Iterator[list[Span]]:
-        yield from protobuf.read_frames(source, self._receiver)
-        self.resume_at = start + source.offset
-
-    def _json(self, source: Source, start: int) -> Iterator[list[Span]]:
-        text = JsonText(source, self._receiver, series=self._series)
-        try:
-            yield from text.read()
-        finally:
-            self.lines = text.lines
-        self.resume_at = start + source.offset if text.series else 0
-
-    def _whole(self, source: Source) -> Iterator[list[Span]]:
-        """Anything that cannot be resumed."""
+        """Raises Unreadable when the rest of the range cannot be read."""
         receiver = self._receiver
-        for _ in range(_LAYERS + 1):
-            head = source.head(_HEAD)
-            match _kind(head, receiver):
-                case "compressed":
-                    source = Source(inflated(source))
-                case "wide text":
-                    source = Source(as_utf8(source, json.detect_encoding(head)))
-                case "json":
-                    return JsonText(source, receiver, series=self._series).read()
-                case "frames":
-                    return protobuf.read_frames(source, receiver)
-                case "protobuf":
-                    return protobuf.read_request(source, receiver)
-                case "parquet":
-                    return parquet.read_rows(io.BytesIO(whole(source.rest())), receiver)
-                case "csv" if header := delimited.find_header(head, receiver):
-                    return delimited.read_rows(source, receiver, above=header[0], separator=header[1])
-                case _:
-                    break
-        for magic, what in _PACKED.items():
-            if head.startswith(magic):
-                raise Unreadable(f"the file is {what}")
-        receiver.stray("the file is binary")
-        return iter(())
+        kind = _kind(b"".join(chunks_of(self._file, 0, min(_HEAD, end))), receiver)
+        source = Source(chunks_of(self._file, start, end))
+        if kind == "parquet":
+            yield from parquet.read_rows(self._file, receiver)
+        elif kind == "frames":
+            yield from protobuf.read_frames(source, receiver)
+            self.resume_at = start + source.offset
+        elif kind == "log":
+            log = LogLines(source, receiver)
+            yield from log.read()
+            self.resume_at, self.lines = start + log.offset, log.lines
+        elif kind == "json":
+            text = JsonText(source, receiver, series=self._series or start > 0)
+            try:
+                yield from text.read()
+            finally:
+                self.lines = text.lines
+            self.resume_at = start + source.offset if text.series else 0
+        else:  # Always from byte 0: an earlier read may have taken the first lines of a CSV file for JSON text.
+            yield from read_stream(chunks_of(self._file, 0, end), receiver, series=self._series or start > 0)
+
+
+def read_stream(
+    chunks: Iterator[bytes],
+    receiver: Receiver,
+    *,
+    series: bool,
+    counted: Callable[[Iterator[bytes]], Iterator[bytes]] = iter,
+) -> Iterator[list[Span]]:
+    """Read bytes in which reading cannot be resumed. All that is decompressed passes through `counted`."""
+    source = Source(chunks)
+    for _ in range(_LAYERS + 1):
+        head = source.head(_HEAD)
+        if (kind := _kind(head, receiver)) == "compressed":
+            source = Source(counted(decompressed(source)))
+        elif kind == "wide text":
+            source = Source(as_utf8(source, json.detect_encoding(head)))
+        else:
+            break
+    match kind:
+        case "json":
+            yield from JsonText(source, receiver, series=series).read()
+        case "log":
+            log = LogLines(source, receiver)
+            yield from log.read()
+            if log.offset < source.offset:
+                raise Unreadable(CUT_SHORT.format("a record"))
+        case "frames":
+            yield from protobuf.read_frames(source, receiver)
+        case "protobuf":
+            yield from protobuf.read_request(source, receiver)
+        case "parquet":
+            yield from parquet.read_rows(io.BytesIO(whole(source.rest())), receiver)
+        case "csv" if header := delimited.find_header(head, receiver):
+            yield from delimited.read_rows(source, receiver, above=header[0], separator=header[1])
+        case _:
+            if packed := next((what for magic, what in _PACKED.items() if head.startswith(magic)), None):
+                raise Unreadable(f"the file is {packed}")
+            receiver.stray("the file is binary")
+            return
+    if source.unused:
+        raise Unreadable(CUT_SHORT.format("a record"))
 
 
 def cuts(file: BinaryIO, receiver: Receiver, *, start: int, end: int, piece_bytes: int) -> Iterator[int]:
@@ -115,7 +137,9 @@ def _kind(head: bytes, receiver: Receiver) -> _Kind:
         return "wide text"
     text = head.removeprefix(b"\xef\xbb\xbf").lstrip(b"\0 \t\r\n")
     if OPENING.match(text):
-        return "json"
+        return "log" if text.startswith(DOCKER_START) else "json"
     if delimited.find_header(head, receiver):
         return "csv"
-    return "binary" if _CONTROL.search(text, 0, 1024) or head.startswith(tuple(_PACKED)) else "json"
+    if _CONTROL.search(text, 0, 1024) or head.startswith(tuple(_PACKED)):
+        return "binary"
+    return "log" if has_prefixes(text) else "json"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from loupe_core.importers import limits
 from loupe_core.importers.containers.receiver import Receiver
-from loupe_core.importers.containers.source import CUT_SHORT, GZIP, ZSTD, Source, Unreadable, inflated, whole
+from loupe_core.importers.containers.source import CUT_SHORT, GZIP, ZSTD, Source, Unreadable, decompressed, whole
 from loupe_core.schema.spans import Span
 
 _FIELD_1 = b"\x0a"  # Also a newline.
@@ -56,7 +56,7 @@ def read_frames(source: Source, receiver: Receiver) -> Iterator[list[Span]]:
             return
         source.at += 4 + size
         try:
-            message = whole(inflated(Source(iter([frame[4:]])))) if frame.startswith((GZIP, ZSTD), 4) else frame[4:]
+            message = whole(decompressed(Source(iter([frame[4:]])))) if frame.startswith((GZIP, ZSTD), 4) else frame[4:]
             yield receiver.json(message) if message.startswith(b"{") else receiver.protobuf(message)
         except (Unreadable, limits.OverLimit) as error:
             receiver.refuse(str(error))

@@ -22,4 +22,7 @@ class Receiver(Protocol):
         """Report a damaged record."""
 
     def stray(self, text: str) -> None:
-        """Report a line that is no record at all, which is a fault only in a file meant for nothing but data."""
+        """Report a line that is not a record at all. That is a problem only in a file that should hold only data."""
+
+    def expect_other_output(self) -> None:
+        """Say that the file is a log, whatever its name: stray lines are then no problem."""

@@ -83,7 +83,7 @@ def chunks_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
         yield chunk
 
 
-def inflated(source: Source) -> Iterator[bytes]:
+def decompressed(source: Source) -> Iterator[bytes]:
     """Decompress gzip or zstd, of any number of members. The libraries' file readers take a cut-off zstd for whole."""
     while (magic := source.peek(4)).startswith((GZIP, ZSTD)):
         inflater: Any = (

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.decoding import dumps, unwrapped
 from loupe_core.importers.fields import BadField, shown
 from loupe_core.importers.langfuse import spreadsheet
@@ -112,10 +113,9 @@ class Export:
 def _kept(convert: Callable[[Row, bytes], Span], row: Row, payload: bytes, refuse: Refuse) -> list[Span]:
     try:
         return [convert(row, payload)]
-    except BadField as error:
-        which = "trace" if convert is trace else "observation"
-        refuse(f"{which} {shown(row.id or row.name or '')}: {error}")
-        return []
+    except BadField:
+        name = f"{'trace' if convert is trace else 'observation'} {shown(row.id or row.name or '')}"
+        return read_despite_bad_fields(convert, row, payload, name=name, refuse=refuse)
 
 
 def _is_plain_observation(row: Row) -> bool:

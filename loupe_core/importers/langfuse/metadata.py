@@ -1,9 +1,11 @@
 """What an observation's metadata adds. Langfuse keeps there all that the OpenTelemetry span said."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from loupe_core.importers import conventions
+from loupe_core.importers.bad_fields import ignoring_bad_fields
 from loupe_core.importers.decoding import unwrapped
 from loupe_core.importers.fields import BadField, text
 from loupe_core.importers.langfuse.rows import mapping
@@ -13,7 +15,7 @@ from loupe_core.schema.spans import Span
 def metadata_of(cell: Any) -> dict[str, Any]:
     """Metadata is the user's to fill, so it may be no object at all."""
     try:
-        return mapping(cell, "metadata")
+        return mapping(cell, "metadata", strict=True)
     except BadField:
         return {}
 
@@ -31,7 +33,7 @@ def describe(span: Span, metadata: dict[str, Any]) -> None:
     span.scope, span.service = text(scope.get("name")), service(metadata)
     if attributes := section(metadata, "attributes"):
         with suppress(BadField):  # Langfuse has made its own columns of these, and the columns are checked.
-            conventions.describe(span, attributes, version=text(scope.get("version")))
+            ignoring_bad_fields(partial(conventions.describe, version=text(scope.get("version"))), span, attributes)
     span.provider = span.provider or text(metadata.get("ls_provider"))
     span.user = span.user or text(metadata.get("user_id") or metadata.get("langfuse_user_id"))
 

@@ -34,8 +34,8 @@ _TOOL_ROW = re.compile(r"(?:execute_tool|running tool:) (\w.*)|ai\.toolCall")
 
 def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     """`run_id` is that of the trace in which the row lies, if it does. Raises BadField."""
-    run_id, span_id = identifier(row.trace_id, "traceId") or run_id, identifier(row.id, "id")
-    started_at = timestamp(row.start_time, "startTime")
+    run_id, span_id = identifier(row.trace_id, "traceId", strict=True) or run_id, identifier(row.id, "id", strict=True)
+    started_at = timestamp(row.start_time, "startTime", strict=True)
     if not (run_id and span_id and row.type) or started_at is None:
         stated = {"traceId": run_id, "id": span_id, "type": row.type, "startTime": started_at}
         missing = next(field for field, value in stated.items() if not value)
@@ -56,7 +56,7 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         response_model=text(row.model or row.provided_model_name),
         payload=payload,
     )
-    if span.ended_at is None and row_type == "EVENT":
+    if span.ended_at is None and (row_type == "EVENT" or row.end_time):  # With a bad end time, it has still ended.
         span.ended_at = started_at
     if row.updated_at:
         span.updated_at = timestamp(row.updated_at, "updatedAt")
@@ -87,6 +87,8 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         failures.check_result(span, _output(row))
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
+    if span.kind == typed == "other" and (span.response_model or span.input_tokens or span.output_tokens):
+        span.possible_call = True
     return span
 
 
@@ -104,7 +106,7 @@ def _kind_of_generation(span: Span) -> Kind:
 
 def trace(row: Row, payload: bytes) -> Span:
     """A trace's own cost and latency are sums that count wrappers, so they are not read. Raises BadField."""
-    if not (run_id := identifier(row.id, "id")):
+    if not (run_id := identifier(row.id, "id", strict=True)):
         raise BadField("id is missing")
     span = Span("langfuse", run_id, "", record="trace", payload=payload)
     span.started_at, span.updated_at = timestamp(row.timestamp, "timestamp"), timestamp(row.updated_at, "updatedAt")

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
+from loupe_core.importers.bad_fields import bad_field
 from loupe_core.importers.decoding import loads, unwrapped
-from loupe_core.importers.fields import BadField, shown
+from loupe_core.importers.fields import shown
 
 # What ClickHouse, pandas and Python write for an empty cell.
 _NOTHING = {"", "\\N", "null", "NULL", "None", "NaN", "nan", "NaT"}
@@ -97,7 +98,7 @@ def _has_api_names(keys: tuple[str, ...]) -> bool:
     return all("." not in key and (column(key) == key or column(key) not in _CAMEL.values()) for key in keys)
 
 
-def mapping(cell: Any, field: str) -> dict[str, Any]:
+def mapping(cell: Any, field: str, *, strict: bool = False) -> dict[str, Any]:
     """An object, its JSON text, or the list of pairs that pandas and Polars make of a Parquet map."""
     if type(cell) is dict:
         return cell
@@ -108,4 +109,5 @@ def mapping(cell: Any, field: str) -> dict[str, Any]:
         pairs = [list(item.values()) if isinstance(item, dict) else item for item in value]
         if all(isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str) for pair in pairs):
             return dict(pairs)
-    raise BadField(f"{field} is {shown(cell)}, not a JSON object")
+    bad_field(f"{field} is {shown(cell)}, not a JSON object", strict=strict)
+    return {}

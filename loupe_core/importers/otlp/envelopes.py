@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from loupe_core.importers.fields import shown
 from loupe_core.importers.otlp import jaeger
 from loupe_core.importers.otlp.logs import read_log
 from loupe_core.importers.otlp.records import Origin
@@ -32,10 +33,21 @@ def from_value(value: Any, refuse: Refuse) -> list[Span] | None:
 def _spans(batches: Any, refuse: Refuse) -> Iterator[Span]:
     for batch in _groups(batches, "resourceSpans", refuse):
         resource = attribute_map(folded(batch.get("resource")).get("attributes"))
-        for group in _groups(batch.get("scopespans") or batch.get("instrumentationlibraryspans"), "scopeSpans", refuse):
+        groups = batch.get("scopespans") or batch.get("instrumentationlibraryspans")
+        if not groups:
+            _refuse_misplaced(batch, "scopeSpans", refuse)
+        for group in _groups(groups, "scopeSpans", refuse):
+            if not group.get("spans"):
+                _refuse_misplaced(group, "spans", refuse)
             origin = Origin(resource, folded(group.get("scope") or group.get("instrumentationlibrary")))
             for span in _array(group.get("spans"), "spans", refuse):
                 yield from read_span(span, origin, refuse)
+
+
+def _refuse_misplaced(envelope: Json, expected: str, refuse: Refuse) -> None:
+    """An envelope that looks empty may have its spans under a wrong key."""
+    for key in (key for key, value in envelope.items() if objects(value)):
+        refuse(f"the records under {shown(key)} were not read, because OTLP expects {expected} there")
 
 
 def _array(value: Any, field: str, refuse: Refuse) -> list[Any]:

@@ -33,7 +33,7 @@ def parse(keys: Json) -> Record:
     references = [folded(reference) for reference in objects(keys.get("references"))]
     parents = [reference for reference in references if reference.get("traceid") in (None, keys.get("traceid"))]
     parents.sort(key=lambda reference: reference.get("reftype") != "CHILD_OF")
-    start = fields.count(keys.get("starttime"), "startTime")
+    start = fields.count(keys.get("starttime"), "startTime", strict=True)
     events = []
     for log in map(folded, objects(keys.get("logs"))):
         details = dict(attribute_map(log.get("fields")))

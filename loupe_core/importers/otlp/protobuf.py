@@ -9,11 +9,12 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps
 from loupe_core.importers.fields import BadField
 from loupe_core.importers.otlp.logs import read_log
-from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
+from loupe_core.importers.otlp.records import Origin, Record, span_name, to_span
 from loupe_core.importers.otlp.values import Json, finite
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.spans import Span
@@ -65,9 +66,14 @@ def _spans(batch: Any, refuse: Refuse) -> Iterator[Span]:
                 [_link(link) for link in span.links],
             )
             try:
-                yield to_span(record, origin, dumps(_as_json(span, record)))
-            except (BadField, RecursionError) as fault:
-                refuse(refusal(record.span_id, record.name, fault))
+                yield _read(span, record, origin)
+            except (BadField, RecursionError):
+                name = span_name(record.span_id, record.name)
+                yield from read_despite_bad_fields(_read, span, record, origin, name=name, refuse=refuse)
+
+
+def _read(span: Any, record: Record, origin: Origin) -> Span:
+    return to_span(record, origin, dumps(_as_json(span, record)))
 
 
 def _as_json(span: Any, record: Record) -> Json:

@@ -11,6 +11,7 @@ from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps
 from loupe_core.importers.failures import needs_result
 from loupe_core.importers.otlp.failures import read_error
+from loupe_core.importers.otlp.possible_calls import names_model_or_tokens
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.schema.spans import Span
 
@@ -78,14 +79,14 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
     status = record.status
     if (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
         span.error = "error"
-    conventions.fill(span, attributes, events=record.events, version=origin.version)
+    claimed = conventions.fill(span, attributes, events=record.events, version=origin.version)
+    if span.kind == "other" and not claimed and names_model_or_tokens(attributes, record.events):
+        span.possible_call = True
     if span.error or (span.kind == "tool" and needs_result(span)):
         read_error(span, fields.text(record.message), attributes, record.events)
     return span
 
 
-def refusal(span_id: Any, name: Any, fault: Exception) -> str:
-    """The message for a span that is left out."""
-    which = " ".join(fields.shown(part) for part in (span_id, name) if part)
-    cause = "its attributes are nested too deeply" if isinstance(fault, RecursionError) else fault
-    return f"span {which or 'without an id'}: {cause}; the span was left out"
+def span_name(span_id: Any, name: Any) -> str:
+    """How a message names a span."""
+    return f"span {' '.join(fields.shown(part) for part in (span_id, name) if part) or 'without an id'}"

@@ -3,10 +3,11 @@
 from typing import Any
 
 from loupe_core.importers import fields
+from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps, unwrapped
 from loupe_core.importers.otlp import jaeger, phoenix
-from loupe_core.importers.otlp.records import Origin, Record, refusal, to_span
+from loupe_core.importers.otlp.records import Origin, Record, span_name, to_span
 from loupe_core.importers.otlp.values import Json, attribute_map, event_time, first, folded, objects, time_of
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.spans import Span
@@ -34,13 +35,17 @@ def own_origin(value: Json) -> Origin:
 def read_span(value: Any, origin: Origin, refuse: Refuse) -> list[Span]:
     """The span, or nothing when it is refused."""
     try:
-        if not isinstance(value, dict):
-            raise fields.BadField(f"it is {fields.shown(value)}, not an object")
-        return [to_span(parse(value), origin, dumps(value))]
-    except (fields.BadField, RecursionError) as fault:
+        return [_read(value, origin)]
+    except (fields.BadField, RecursionError):
         keys = folded(value)
-        refuse(refusal(_context(keys).get("spanid"), first(keys, "name", "operationname"), fault))
-        return []
+        name = span_name(_context(keys).get("spanid"), first(keys, "name", "operationname"))
+        return read_despite_bad_fields(_read, value, origin, name=name, refuse=refuse)
+
+
+def _read(value: Any, origin: Origin) -> Span:
+    if not isinstance(value, dict):
+        raise fields.BadField(f"it is {fields.shown(value)}, not an object")
+    return to_span(parse(value), origin, dumps(value))
 
 
 def parse(value: Json) -> Record:
@@ -56,7 +61,7 @@ def parse(value: Json) -> Record:
         context.get("spanid"),
         first(keys, "parentspanid", "parentid") or parent,
         keys.get("name"),
-        time_of(keys, "startTime"),
+        time_of(keys, "startTime", strict=True),
         time_of(keys, "endTime"),
         _attributes(value, keys),
         first(outcome, "code", "statuscode") or keys.get("statuscode"),

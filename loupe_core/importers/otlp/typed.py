@@ -78,8 +78,8 @@ class _ProtobufPayload(_Json, forbid_unknown_fields=True):
 
 
 class _ScopeSpans(_Json):
+    spans: tuple[msgspec.Raw, ...]
     scope: Any = None
-    spans: tuple[msgspec.Raw, ...] = ()
 
 
 class _ResourceSpans(_Json):

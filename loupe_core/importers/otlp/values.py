@@ -7,11 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from loupe_core.importers import fields
+from loupe_core.importers.bad_fields import bad_field
 
 Json = dict[str, Any]
 
 _is_hex = re.compile(r"(?:0x)?((?:[0-9a-fA-F]{16}){1,2})").fullmatch
 _is_base64 = re.compile(r"[\w+/-]{22}==|[\w+/-]{11}=", re.ASCII).fullmatch
+_EVENT_TIMES = ("time", "observedTime", "timestamp")
 _VALUE_KEYS = {"stringvalue", "intvalue", "doublevalue", "boolvalue", "bytesvalue", "arrayvalue", "kvlistvalue"}
 
 
@@ -85,31 +87,32 @@ def _text_id(value: str) -> str | None:
     return value if value.strip("0") or 0 < len(value) < 16 else None
 
 
-def microseconds(nanoseconds: Any, field: str) -> int | None:
+def _microseconds(nanoseconds: Any, field: str, *, strict: bool) -> int | None:
     """A time whose field says that it is in nanoseconds, so that no other unit is guessed."""
     if nanoseconds is None or nanoseconds == "":
         return None
     try:
         return int(float(nanoseconds) if isinstance(integer(nanoseconds), str) else nanoseconds) // 1000
     except (TypeError, ValueError, OverflowError):
-        raise fields.BadField(f"{field} is {fields.shown(nanoseconds)}, not a time in nanoseconds") from None
+        bad_field(f"{field} is {fields.shown(nanoseconds)}, not a time in nanoseconds", strict=strict)
+        return None
 
 
-def time_of(keys: Json, name: str) -> int | None:
+def time_of(keys: Json, name: str, *, strict: bool = False) -> int | None:
     """The time called `name`, in microseconds. Raises BadField."""
     key = name.lower()
     if (nanoseconds := first(keys, f"{key}unixnano", f"{key}ns")) is not None:
-        return microseconds(nanoseconds, f"{name}UnixNano")
+        return _microseconds(nanoseconds, f"{name}UnixNano", strict=strict)
     match keys.get(key):
         case [int(seconds), int(nanoseconds)]:  # JavaScript's HrTime
             return seconds * 10**6 + nanoseconds // 1000
         case other:
-            return fields.timestamp(other, name)
+            return fields.timestamp(other, name, strict=strict)
 
 
 def event_time(keys: Json) -> int | None:
     """When an event or a log record happened, or None if its time cannot be read."""
     try:
-        return time_of(keys, "time") or time_of(keys, "observedTime") or time_of(keys, "timestamp")
+        return next(filter(None, (time_of(keys, name, strict=True) for name in _EVENT_TIMES)), None)
     except fields.BadField:
         return None

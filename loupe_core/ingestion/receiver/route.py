@@ -27,6 +27,7 @@ from loupe_core.ingestion.receiver.inbox import Inbox
 # Before and after decompression. An SDK's batch of 512 spans with long prompts outgrows the specification's 20 MiB.
 BODY_LIMIT = 64 << 20
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
+_NO_SPANS = "The body holds no spans. Send an OTLP trace request, with its spans in resourceSpans[].scopeSpans[].spans."
 
 
 class _Refusal(Exception):
@@ -35,7 +36,7 @@ class _Refusal(Exception):
 
 
 def traces_route(inbox: Inbox) -> Route:
-    """Requests are checked and stored one at a time, off the event loop, so that pages keep their turn."""
+    """Requests are checked and stored one at a time, off the event loop, so that pages stay responsive."""
     turn = asyncio.Lock()
 
     async def receive(request: Request) -> Response:
@@ -65,7 +66,7 @@ def _failure(refusal: _Refusal, media_type: str) -> Response:
 
 
 async def _body(request: Request) -> bytes:
-    """What lies past the limit is read and dropped: a client that is cut off sees no answer, and sends it again."""
+    """Bytes past the limit are read and dropped. A client that is cut off would get no answer, and send again."""
     chunks, size = [], 0
     try:
         async for chunk in request.stream():
@@ -86,21 +87,28 @@ def _check_size(size: int) -> None:
         raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
 
 
-def _as_frame(body: bytes) -> bytes:
-    has_spans = any(group.scope_spans for group in ExportTraceServiceRequest.FromString(body).resource_spans)
-    return len(body).to_bytes(4) + body if has_spans else b""
+class _Request(NamedTuple):
+    record: bytes  # As it is appended to a segment.
+    may_be_empty: bool  # OTLP allows a trace request without spans.
 
 
-def _as_line(body: bytes) -> bytes:
+def _as_frame(body: bytes) -> _Request:
+    batches = ExportTraceServiceRequest.FromString(body).resource_spans
+    has_spans = any(group.spans for batch in batches for group in batch.scope_spans)
+    return _Request(len(body).to_bytes(4) + body if has_spans else b"", may_be_empty=not has_spans)
+
+
+def _as_line(body: bytes) -> _Request:
+    """Any JSON object that the importers read from a file is accepted here too."""
     request: Any = loads(body)
     if not isinstance(request, dict):
         raise ValueError("it is not a JSON object")
-    has_spans = request.get("resourceSpans") or request.get("resource_spans")
-    return body.translate(None, b"\r\n") + b"\n" if has_spans else b""  # Valid JSON has line breaks only as padding.
+    line = body.translate(None, b"\r\n").strip() + b"\n"  # Valid JSON has line breaks only as white space.
+    return _Request(line, may_be_empty=not request or "resourceSpans" in request or "resource_spans" in request)
 
 
 class _Encoding(NamedTuple):
-    as_record: Callable[[bytes], bytes]  # Gives nothing for an empty request, and raises for one that is none.
+    parse: Callable[[bytes], _Request]  # Raises for a body that is not in this encoding.
     suffix: str
 
 
@@ -108,25 +116,26 @@ _ENCODINGS = {PROTOBUF: _Encoding(_as_frame, ".pb"), JSON: _Encoding(_as_line, "
 
 
 def _accept(inbox: Inbox, body: bytes, encoding: _Encoding, is_gzip: bool) -> ExportTraceServiceResponse:
-    """Read the request as the ingest will, so that the answer tells what will be kept, and store it."""
+    """Store the request. It is first read as the ingest will read it, so that the answer says what is kept."""
     try:
         if is_gzip:
             body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(BODY_LIMIT + 1)
             _check_size(len(body))
-        record = encoding.as_record(body)
+        record, may_be_empty = encoding.parse(body)
     except (OSError, EOFError, zlib.error, DecodeError, ValueError, RecursionError) as error:
-        raise _Refusal(HTTPStatus.BAD_REQUEST, f"The body is no OTLP trace request: {error}") from None
+        raise _Refusal(HTTPStatus.BAD_REQUEST, f"The body is not an OTLP trace request: {error}") from None
 
     reading = Reading()
     kept = sum(1 for _ in read_spans(io.BytesIO(record), reading, name=f"request{encoding.suffix}"))
-    reasons = "; ".join(dict.fromkeys(problem.text for problem in reading.problems[:3]))
-    if reasons and not kept:
-        raise _Refusal(HTTPStatus.BAD_REQUEST, reasons)
+    problems = [*reading.problems, *reading.bad_fields] if reading.format else []
+    reasons = "; ".join(dict.fromkeys(problem.text for problem in problems[:3]))
+    if not kept and (reading.problems or not may_be_empty):
+        raise _Refusal(HTTPStatus.BAD_REQUEST, reasons or _NO_SPANS)
     try:
         if kept:
             inbox.append(record, suffix=encoding.suffix)
     except OSError as error:
         raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"Loupe cannot write to its store: {error.strerror}") from None
-    rejected = len(reading.problems) + reading.more_problems
-    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=reasons) if rejected else None
+    rejected = len(reading.problems) + reading.more_problems  # With none, OTLP takes the message for a warning.
+    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=reasons) if reasons else None
     return ExportTraceServiceResponse(partial_success=partial)

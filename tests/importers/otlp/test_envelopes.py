@@ -15,6 +15,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from loupe_core.importers import otlp
 from loupe_core.importers.conventions.registry import CONVENTIONS
+from loupe_core.importers.report import FieldNote
 from tests.support.otel import SPAN_ID, START_NS, TRACE_ID, any_value, never, opened, otlp_span, read, request, says
 
 PARENT_ID = "00f067aa0ba902b7"
@@ -220,7 +221,6 @@ def test_nothing_is_lost():
     [
         (SPAN | {"traceId": ""}, f"span '{SPAN_ID}' 'chat': traceId is missing"),
         (SPAN | {"startTimeUnixNano": "soon"}, "startTimeUnixNano is 'soon'"),
-        (otlp_span({"gen_ai.usage.input_tokens": -3}), "gen_ai.usage.input_tokens is -3"),
         (7, "not an object"),
     ],
 )
@@ -304,10 +304,10 @@ ODD = st.sampled_from(
 
 @settings(max_examples=300)
 @given(st.sampled_from(KINDS), st.dictionaries(st.sampled_from(KEYS), ODD, min_size=4))
-def test_odd_attributes_give_a_span_or_a_refusal(kind, attributes):
+def test_odd_attributes_never_cost_the_span(kind, attributes):
     refusals = []
     spans = otlp.from_value(ENVELOPES["flat"] | {"attributes": attributes | kind}, refusals.append)
-    assert len(spans) + len(refusals) == 1
+    assert (len(spans), [text for text in refusals if not isinstance(text, FieldNote)]) == (1, [])
     for span in spans:
         assert span.error
         msgspec.convert(msgspec.structs.asdict(span), type(span))

@@ -1,9 +1,13 @@
+import os
+import time
+
 import pytest
 
 from loupe_core import ingest
 from loupe_core.ingestion.pipeline import prepare
 from loupe_core.ingestion.receiver.inbox import Inbox
-from tests.support.records import jsonl, llm, run
+from tests.support.records import jsonl, llm, run, step
+from tests.support.storage import run_ids
 
 
 @pytest.fixture
@@ -64,3 +68,29 @@ def test_a_file_that_someone_else_put_there_stays(inbox):
     read(inbox)
     inbox.sweep()
     assert [path.name for path in inbox.folder.glob("*.jsonl")] == ["mine.jsonl"]
+
+
+def test_a_clean_stop_ingests_and_deletes_what_is_waiting(inbox):
+    with inbox:
+        add(inbox, "a")
+    assert run_ids(inbox.store.root) == ["a"]
+    assert list(inbox.folder.glob("received-*")) == []
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_a_store_without_content_deletes_a_segment_as_soon_as_it_is_read(tmp_path, content):
+    inbox = Inbox(prepare(tmp_path / "store", content=content))
+    segment = add(inbox, "a")
+    os.utime(segment, (time.time() + 3600,) * 2)  # So that it is not idle, however slow the test is.
+    read(inbox)
+    inbox.sweep_after_ingest()
+    assert segment.exists() == content
+
+
+def test_the_notes_of_all_deleted_segments_share_one_entry(inbox):
+    for run_id in "abc":
+        inbox.append(jsonl(run(run_id, step("chat", "ask", model="gpt-4o", cost_usd=-1))).encode(), suffix=".jsonl")
+        read(inbox)
+        inbox.sweep()
+    [source] = inbox.store.sources()
+    assert (source.path, source.unrecognised_calls, len(source.bad_fields)) == (str(inbox.folder), 3, 3)

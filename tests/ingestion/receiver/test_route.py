@@ -96,6 +96,18 @@ def test_a_bad_span_is_a_partial_success(server):
     server.wait_for("c" * 32, steps=1)
 
 
+def test_a_bad_field_is_a_warning(server):
+    answer = server.post(json.dumps(request(span("1", endTimeUnixNano="later"))).encode())
+    partial = json.loads(answer.body)["partialSuccess"]
+    assert (answer.status, list(partial), "later" in partial["errorMessage"]) == (200, ["errorMessage"], True)
+    server.wait_for("1" * 32, steps=1)
+
+
+def test_json_that_is_read_from_a_file_is_stored_too(server):
+    assert server.post(json.dumps({"batches": request(span("2"))["resourceSpans"]}).encode()).status == 200
+    server.wait_for("2" * 32, steps=1)
+
+
 def test_a_partial_success_in_protobuf(server):
     message = ExportTraceServiceRequest()
     spans = message.resource_spans.add().scope_spans.add().spans
@@ -127,6 +139,10 @@ BAD_REQUESTS = {
     "UTF-16": (json.dumps(request(span("f"))).encode("utf-16"), JSON, {}, 400),
     "array": (b"[1]", JSON, {}, 400),
     "wrong shape": (b'{"resourceSpans": "many"}', JSON, {}, 400),
+    "other JSON": (b'{"traces": [{"name": "x"}]}', JSON, {}, 400),
+    "metrics": (b'{"resourceMetrics": [{"scopeMetrics": []}]}', JSON, {}, 400),
+    "no scope": (json.dumps({"resourceSpans": [{"spans": [span("f")]}]}).encode(), JSON, {}, 400),
+    "wrong key": (json.dumps({"resourceSpans": [{"scopeSpans": [{"span": [span("f")]}]}]}).encode(), JSON, {}, 400),
     "deep": (b"[" * 200_000, JSON, {}, 400),
     "only bad spans": (json.dumps(request({"name": "no ids"})).encode(), JSON, {}, 400),
     "no protobuf": (b"\xff\xff\xff", PROTOBUF, {}, 400),
