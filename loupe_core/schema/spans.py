@@ -94,6 +94,7 @@ class Span(msgspec.Struct, gc=False):
     web_searches: int | None = None  # Those that the provider ran, and bills, within the call.
     reported_cost_usd: float | None = None
     unbilled: Unbilled | None = None  # The usage above is then that of the original call.
+    sample_rate: float | None = None  # The share of such spans that were recorded, if the span says it is a sample.
 
     # Facts about the run, which any of its records may state.
     run_name: str | None = None

@@ -18,7 +18,7 @@ _SPAN_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
     **dict.fromkeys(("sequence", "forked_from_step", *COUNTS), pl.Int64()),
     **dict.fromkeys(("replayed", "possible_call", "error_is_content"), pl.Boolean()),
-    "reported_cost_usd": pl.Float64(),
+    **dict.fromkeys(("reported_cost_usd", "sample_rate"), pl.Float64()),
     "tags": pl.List(pl.String),
 }
 
@@ -52,6 +52,7 @@ STEPS = pl.Schema(
         # Counted usage only: a plain sum over any steps is right.
         **dict.fromkeys(COUNTS, pl.Int64()),
         "reported_cost_usd": pl.Float64(),
+        "sample_rate": pl.Float64(),  # 0.1 if the span says that it is one of a 10% sample. Else null.
         # False on a span that is no call of its own: a twin, a wrapper of several calls, a replayed or unbilled step.
         "counted": pl.Boolean(),
         # Why the span, or its usage, is left out: twin, wrapper, totals, replayed, cached or reread. Else null.

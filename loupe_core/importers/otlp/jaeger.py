@@ -49,4 +49,5 @@ def parse(keys: Json) -> Record:
         "ERROR" if tags.get("error") in (True, "true") else tags.get("otel.status_code"),
         tags.get("otel.status_description"),
         events,
+        trace_state=tags.get("w3c.tracestate"),
     )

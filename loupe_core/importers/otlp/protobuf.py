@@ -64,6 +64,7 @@ def _spans(batch: Any, refuse: Refuse) -> Iterator[Span]:
                 span.status.message,
                 [Event(e.name, _attributes(e.attributes), e.time_unix_nano // 1000) for e in span.events],
                 [_link(link) for link in span.links],
+                span.trace_state,
             )
             try:
                 yield _read(span, record, origin)
@@ -90,6 +91,7 @@ def _as_json(span: Any, record: Record) -> Json:
         "status": {"code": record.status, "message": record.message},
         "events": [event._asdict() for event in record.events],
         "links": record.links,
+        **({"traceState": record.trace_state} if record.trace_state else {}),
     }
 
 

@@ -12,6 +12,7 @@ from loupe_core.importers.decoding import dumps
 from loupe_core.importers.failures import needs_result
 from loupe_core.importers.otlp.failures import read_error
 from loupe_core.importers.otlp.possible_calls import names_model_or_tokens
+from loupe_core.importers.otlp.sampling import sample_rate
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.schema.spans import Span
 
@@ -34,6 +35,7 @@ class Record(msgspec.Struct, gc=False):
     message: Any = None
     events: Sequence[Event] = ()
     links: Any = None
+    trace_state: Any = None
 
 
 class Origin:
@@ -76,6 +78,8 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
         payload=payload,
         resource=origin.json,
     )
+    if record.trace_state:
+        span.sample_rate = sample_rate(str(record.trace_state))
     status = record.status
     if (status and status in _ERROR) or (attributes.get("error.type") and status not in _OK):
         span.error = "error"

@@ -68,6 +68,7 @@ def parse(value: Json) -> Record:
         first(outcome, "message", "description") or keys.get("statusmessage"),
         parse_events(first(keys, "events", "spanevents")),
         keys.get("links"),
+        context.get("tracestate"),
     )
 
 

@@ -48,6 +48,7 @@ class _Span(_Json):
     status: _Status | None = None
     events: Any = None
     links: Any = None
+    trace_state: Any = None
 
 
 class _StoredSpan(_Span, forbid_unknown_fields=True):
@@ -55,7 +56,6 @@ class _StoredSpan(_Span, forbid_unknown_fields=True):
 
     kind: Any = None
     flags: Any = None
-    trace_state: Any = None
     dropped_attributes_count: Any = None
     dropped_events_count: Any = None
     dropped_links_count: Any = None
@@ -75,6 +75,7 @@ class _ProtobufPayload(_Json, forbid_unknown_fields=True):
     status: _Status
     events: list[Any]
     links: list[Any]
+    trace_state: str | None = None
 
 
 class _ScopeSpans(_Json):
@@ -147,6 +148,7 @@ def _record(span: _Span | _ProtobufPayload, attributes: dict[str, Any]) -> Recor
         status.message,
         parse_events(span.events) if span.events else (),
         span.links,
+        span.trace_state,
     )
 
 
