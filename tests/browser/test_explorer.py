@@ -4,12 +4,11 @@ import base64
 import json
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from loupe_app import explorer
+from loupe_app import scripts
 from loupe_core import ingest
 from loupe_core.reports import formatting
 from tests.support.conversations import Agent, said
@@ -252,7 +251,7 @@ def test_a_diff_with_an_unknown_run_offers_partners(visit):
 
 
 def test_the_browser_writes_numbers_as_python_does(page):
-    source = Path(explorer.__file__).with_name("js").joinpath("format.js").read_text(encoding="utf-8")
+    source = (scripts.FOLDER / "explorer" / "format.js").read_text(encoding="utf-8")
     times = [
         0,
         0.0123,

@@ -1,6 +1,5 @@
-"""The parts of the run and diff pages: drawn in the browser by `js/`, from data that the modules here prepare."""
+"""The parts of the run and diff pages: `js/explorer/` draws them, from data that the modules here prepare."""
 
-import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.resources import files
@@ -9,10 +8,8 @@ from typing import Any
 import msgspec
 import streamlit as st
 
-from loupe_app import widgets
 from loupe_app.links import set_params
-
-_IMPORT = re.compile(r"^import [^;]*;\n", re.MULTILINE)
+from loupe_app.scripts import loader
 
 
 def encoded(data: Mapping[str, Any]) -> bytes:
@@ -21,8 +18,8 @@ def encoded(data: Mapping[str, Any]) -> bytes:
 
 
 def mount(part: str, data: Mapping[str, Any] | bytes, **callbacks: Any) -> None:
-    """Draw one of the parts that `js/main.js` names."""
-    component = st.components.v2.component(part, js=_script(), css=_joined("css"))
+    """Draw one of the parts that `js/explorer/main.js` names."""
+    component = st.components.v2.component(part, js=loader("explorer/main.js"), css=_styles())
     component(data=data if isinstance(data, bytes) else encoded(data), key=part, **callbacks)
 
 
@@ -37,12 +34,6 @@ def mount_panel(part: str, data: Mapping[str, Any], *, param: str, name_of: Call
 
 
 @cache
-def _script() -> str:
-    """Streamlit takes one module as text. Without their imports, the files share one scope. `main.js` is last."""
-    return widgets.script("links.js") + _IMPORT.sub("", _joined("js"))
-
-
-@cache
-def _joined(folder: str) -> str:
-    paths = sorted(files(__name__).joinpath(folder).iterdir(), key=lambda path: (path.name == "main.js", path.name))
-    return "\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(f".{folder}"))
+def _styles() -> str:
+    paths = sorted(files(__name__).joinpath("css").iterdir(), key=lambda path: path.name)
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths if path.name.endswith(".css"))

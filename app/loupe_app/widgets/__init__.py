@@ -7,10 +7,13 @@ from typing import Any, Literal
 import streamlit as st
 
 from loupe_app.links import href
+from loupe_app.scripts import loader
 from loupe_core.reports.links import Link
 from loupe_core.reports.parts import Cell
 
 Text = str | Cell
+
+_STYLES = files(__name__).joinpath("widgets.css").read_text(encoding="utf-8")
 
 
 def grid(
@@ -44,11 +47,6 @@ def go(link: Link) -> None:
     _mount("go", {"href": href(link)}, key=f"go-{href(link)}")
 
 
-def script(name: str) -> str:
-    """A JavaScript file of this package. `links.js` gives a component `follow(href)` and `anchor(text, href)`."""
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
-
-
 def cell_data(cell: Text, **extras: Any) -> dict[str, Any]:
     """A cell as the browser takes it. `extras` are `align` for a header, and `bar` and `swatch` for a table's cell."""
     if isinstance(cell, str):
@@ -58,8 +56,6 @@ def cell_data(cell: Text, **extras: Any) -> dict[str, Any]:
 
 
 def _mount(widget: str, data: Mapping[str, Any], *, key: str) -> Mapping[str, Any]:
-    component = st.components.v2.component(
-        "loupe_widgets", js=script("links.js") + script("widgets.js"), css=script("widgets.css")
-    )
+    component = st.components.v2.component("loupe_widgets", js=loader("widgets.js"), css=_STYLES)
     # Streamlit reserves double underscores in a component's key.
     return component(data={"widget": widget, **data}, key=key.replace("__", "_-_"), on_ticked_change=lambda: None)

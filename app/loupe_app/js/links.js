@@ -2,7 +2,7 @@
 
 const SHOWN_AT_THE_TOP = ["page", "cause"];
 
-function follow(href) {
+export function follow(href) {
   const target = new URL(href, location.href);
   const changes = (name) => target.searchParams.get(name) !== new URLSearchParams(location.search).get(name);
   const leaves = target.pathname !== location.pathname || SHOWN_AT_THE_TOP.some(changes);
@@ -11,7 +11,7 @@ function follow(href) {
   if (leaves) document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
 }
 
-function anchor(text, href) {
+export function anchor(text, href) {
   const link = document.createElement("a");
   link.textContent = text;
   link.href = href;

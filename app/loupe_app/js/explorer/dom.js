@@ -1,6 +1,6 @@
 // Building elements. Strings become text nodes and nothing else, so trace text is never markup.
 
-/* global anchor */ // From widgets/links.js.
+import { anchor } from "../links.js";
 
 export function element(tag, className, ...children) {
   const node = document.createElement(tag);

@@ -1,5 +1,7 @@
 // Text is only ever written with textContent.
 
+import { anchor, follow } from "./links.js";
+
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
