@@ -19,19 +19,20 @@ _IN_THE_BAR = ("agent", "model")
 _CUSTOM = "Custom"
 
 
-def filter_bar(*, dates: bool = True) -> Selection:
+def filter_bar(*, dates: bool = True, recent: bool = True) -> Selection:
     """Draw the controls and return the runs that pass. With no dates in the URL, those of the data's last 30 days.
 
-    A page that sets its own period passes `dates=False`, and gets runs of all time.
+    A page that sets its own period passes `dates=False`, and gets runs of all time. With `recent=False`, so does
+    a URL that has no dates.
     """
     where = current_filter() if dates else without(current_filter(), *DATE_KEYS)
     selection = everything().where(where)
     data = cached(extent, everything())
     with st.container(horizontal=True, vertical_alignment="center", key="filter-bar"):
         if dates and data:
-            if selection.bounds == (None, None):
-                recent = data.latest(DEFAULT_DAYS)
-                selection = selection.between(recent.first, recent.until if _has_later_runs(data) else None)
+            if recent and selection.bounds == (None, None):
+                latest = data.latest(DEFAULT_DAYS)
+                selection = selection.between(latest.first, latest.until if _has_later_runs(data) else None)
             _period_controls(covered(selection, data), data)
         for key in _IN_THE_BAR:
             _choice(key, where, label_visibility="collapsed", placeholder=f"All {key}s", width=230)

@@ -9,7 +9,7 @@ import streamlit as st
 from loupe_app import live, widgets
 from loupe_app.context import everything, site, take_snapshot
 from loupe_app.links import current_filter
-from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sources
+from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sessions, sources
 from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError
 from loupe_core.reports.links import Link, link
@@ -33,6 +33,8 @@ VIEWS = {
     "runs": View("Runs", runs.page),
     "run": View("Run", run.page, under="runs"),
     "diff": View("Diff", diff.page, under="runs"),
+    "sessions": View("Sessions", sessions.list_page),
+    "session": View("Session", sessions.page, under="sessions"),
     "failures": View("Failures", failures.page),
     "sources": View("Sources", sources.page, needs_runs=False, shows_missing_input=True),
 }

@@ -1,7 +1,7 @@
 """Sessions: the runs that share a session id. A filter chooses sessions, and never cuts one short."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import islice
 from typing import Any
 
@@ -99,6 +99,7 @@ def _sessions(selection: Selection, runs: pl.LazyFrame) -> pl.DataFrame:
 class Session:
     totals: dict[str, Any]  # A row of `with_costs`, without `other_runs`.
     id: str
+    first_day: date
     users: tuple[str, ...]
     run_ids: tuple[str, ...]  # Oldest first.
 
@@ -115,7 +116,8 @@ def find_session(selection: Selection, id_or_prefix: str) -> Session:
         raise LoupeError(f"Several sessions begin with {id_or_prefix!r}, such as {examples}. Give more of the id.")
     own = runs.filter(session=found[0]).sort("started_at", "id").collect()
     totals = with_costs(selection, _sessions(selection, own.lazy())).row(0, named=True)
-    return Session(totals, found[0], tuple(own["user"].drop_nulls().unique(maintain_order=True)), tuple(own["id"]))
+    users = tuple(own["user"].drop_nulls().unique(maintain_order=True))
+    return Session(totals, found[0], own.select(selection.day()).item(0, 0), users, tuple(own["id"]))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ def sessions(
         str, typer.Option(metavar="TEXT", help="Only sessions with a run that holds this text, as in `loupe runs`.")
     ] = "",
     sort: Annotated[
-        str, typer.Option(metavar="KEY", help="Largest first: started, duration, cost, runs, failed. A to Z: user, agent.")
+        str,
+        typer.Option(metavar="KEY", help="Largest first: started, duration, cost, runs, failed. A to Z: user, agent."),
     ] = "started",
     reverse: Annotated[bool, typer.Option("--reverse", help="Reverse the order.")] = False,
     limit: Annotated[

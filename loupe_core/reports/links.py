@@ -35,3 +35,12 @@ def here(page: str, /, **params: Value) -> Link:
 def runs_of_model(model: str, **params: Value) -> Link:
     """Every run that called the model. The `model` filter would miss runs that have another main model."""
     return link("runs", called=model, **params)
+
+
+def session_link(session: str | None) -> Link | None:
+    return link("session", id=session) if session else None
+
+
+def user_link(user: str | None, *, has_sessions: bool = True) -> Link | None:
+    """All of the user's sessions, whatever the current filter, or their runs if they have no sessions."""
+    return Link("sessions" if has_sessions else "runs", {"user": user}) if user else None

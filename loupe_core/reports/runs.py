@@ -7,7 +7,7 @@ import polars as pl
 from loupe_core.analysis.listing import list_runs, run_rows
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.formatting import duration
-from loupe_core.reports.links import link
+from loupe_core.reports.links import link, session_link, user_link
 from loupe_core.reports.parts import Tone
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.table import Column, Table, cost_column, count_column, time_column
@@ -25,7 +25,7 @@ SORT_OF_COLUMN = {
     "tokens": "tokens",
     "total_cost_usd": "cost",
 }
-_OUTCOME_TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", "unfinished": "bad"}
+OUTCOME_TONES: dict[str, Tone] = {"ok": "muted", "recovered": "warn", "failed": "bad", "unfinished": "bad"}
 
 
 class RunsReport(Report):
@@ -66,11 +66,14 @@ def runs_table(rows: pl.DataFrame, tz: str) -> Table:
         time_column("started_at", f"Started ({tz})", tz),
         Column("agent", "Agent"),
         Column("model", "Model", swatch="model"),
-        Column("outcome", "Outcome", tone=lambda row: _OUTCOME_TONES[row["outcome"]]),
+        Column("outcome", "Outcome", tone=lambda row: OUTCOME_TONES[row["outcome"]]),
         count_column("steps", "Steps"),
         count_column("tool_errors", "Tool errors"),
         Column("duration_ms", "Duration", "right", duration),
         count_column("tokens", "Tokens"),
         cost_column("total_cost_usd", "Cost"),
+        Column("user", "User", link=lambda row: user_link(row["user"], has_sessions=bool(row["session"]))),
+        Column("session", "Session", link=lambda row: session_link(row["session"]), tone=lambda row: "code"),
     )
-    return Table(columns, rows)
+    unused = [key for key in ("user", "session") if not rows[key].count()]
+    return Table([column for column in columns if column.key not in unused], rows)

@@ -7,8 +7,16 @@ import polars as pl
 
 from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.selection import Selection
-from loupe_core.analysis.sessions import MAX_MATCHES, Session, SessionList, Turn, find_session, list_sessions, turns
-from loupe_core.analysis.sessions import with_costs
+from loupe_core.analysis.sessions import (
+    MAX_MATCHES,
+    Session,
+    SessionList,
+    Turn,
+    find_session,
+    list_sessions,
+    turns,
+    with_costs,
+)
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import cost, duration, headline_cost, number, plural, short_id, some, timestamp
 from loupe_core.reports.links import Link, session_link, user_link

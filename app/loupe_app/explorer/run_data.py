@@ -19,7 +19,7 @@ from loupe_core.analysis.run.tree import tree
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
 from loupe_core.reports.formatting import number, short_id, timestamp
-from loupe_core.reports.links import link
+from loupe_core.reports.links import link, session_link, user_link
 from loupe_core.reports.run import describe_finding, describe_partner, describe_totals
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.model import Run
@@ -117,7 +117,13 @@ def _run_data(snapshot: Snapshot, prices: PriceBook, id_or_prefix: str) -> RunDa
 
 def run_title(run: Run, tz: str) -> dict[str, Any]:
     labels = {"agent": run.agent if run.agent != run.name else None} | run.model_dump(include=set(LABELS))
-    stated = (f"{name} {value[:_LONGEST_NAME]}" for name, value in labels.items() if value)
+    links = {"session": session_link(run.session), "user": user_link(run.user, has_sessions=bool(run.session))}
+
+    def stated_label(name: str, value: str) -> str | dict[str, str]:
+        text, to = f"{name} {value[:_LONGEST_NAME]}", links.get(name)
+        return {"text": text, "to": href(to)} if to else text
+
+    stated = (stated_label(name, value) for name, value in labels.items() if value)
     meta = [f"{timestamp(run.started_at, tz)} {tz}", run.model, run.id, *stated]
     return {
         "name": run.name[:_LONGEST_NAME],

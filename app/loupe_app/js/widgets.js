@@ -71,6 +71,14 @@ const widgets = {
   notes: ({ data }) =>
     element("ul", `notes ${data.style}`, ...data.lines.map((line) => element("li", "", ...line.map(piece)))),
 
+  conversation({ data }) {
+    const message = ([speaker, cell]) =>
+      element("div", `message ${speaker.toLowerCase()}`, element("span", "speaker", speaker), piece(cell));
+    const turn = ({ facts, messages }) =>
+      element("article", "turn", element("header", "", ...facts.map(piece)), ...messages.map(message));
+    return element("div", "conversation", ...data.turns.map(turn));
+  },
+
   navigation({ data }) {
     const links = data.pages.map(piece);
     links.find((link) => link.classList.contains("strong"))?.setAttribute("aria-current", "page");

@@ -38,6 +38,15 @@ def notes(
     _mount("notes", {"lines": [[cell_data(piece) for piece in line] for line in pieces], "style": style}, key=key)
 
 
+def conversation(turns: Iterable[tuple[Sequence[Cell], Sequence[tuple[str, Cell]]]], *, key: str) -> None:
+    """Each turn is a line of facts, and its messages with who spoke. Line breaks in a message are kept."""
+    data = [
+        {"facts": list(map(cell_data, facts)), "messages": [(speaker, cell_data(text)) for speaker, text in messages]}
+        for facts, messages in turns
+    ]
+    _mount("conversation", {"turns": data}, key=key)
+
+
 def navigation(pages: Sequence[Cell], *, badge: str | None) -> None:
     _mount("navigation", {"pages": [cell_data(page) for page in pages], "badge": badge}, key="navigation")
 

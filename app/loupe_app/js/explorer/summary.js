@@ -12,7 +12,7 @@ const metaLine = (parts) =>
   element(
     "div",
     "meta",
-    parts.map((part) => element("span", "", part)),
+    parts.map((part) => element("span", "", part.to ? link(part.to, "", part.text) : part)),
   );
 const titled = (node) => withAttributes(node, { title: node.textContent });
 
