@@ -22,5 +22,5 @@ def loader(module: str) -> str:
 
 @cache
 def _served_name() -> str:
-    """Streamlit serves a declared folder at `/component/NAME/`. Unlike a route, this works under `streamlit run` too."""
+    """Streamlit serves a declared folder at `/component/NAME/`. Unlike a route, it works in `streamlit run`."""
     return declare_component("js", path=FOLDER).name
