@@ -7,7 +7,8 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from loupe_core.importers import failures, messages
-from loupe_core.importers.bad_fields import read_despite_bad_fields
+from loupe_core.importers.bad_fields import bad_field, read_despite_bad_fields
+from loupe_core.importers.conventions import read_usage
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
@@ -59,6 +60,7 @@ class _Line(msgspec.Struct, gc=False):
     output_image_tokens: Any = None
     output_video_tokens: Any = None
     web_searches: Any = None
+    usage: Any = None
     cost_usd: Any = None
     unbilled: Any = None
     replayed: Any = None
@@ -137,12 +139,14 @@ def _step(line: _Line, payload: bytes) -> Span:
         for field, value in zip(_RARE_COUNTS, rare, strict=True):
             if value is not None:
                 setattr(span, field, count(value, field))
-    if line.unbilled:
-        if line.unbilled not in _UNBILLED:
-            raise BadField(f"unbilled is {shown(line.unbilled)}, not 'cached' or 'reread'")
+    if line.unbilled in _UNBILLED:
         span.unbilled = line.unbilled
+    elif line.unbilled:
+        bad_field(f"unbilled is {shown(line.unbilled)}, not 'cached' or 'reread'")
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
+    if line.model and isinstance(line.usage, dict):
+        read_usage(span, line.usage)
     if span.kind == "other" and line.kind != "other" and (line.model or span.input_tokens or span.output_tokens):
         span.possible_call = True
     if span.kind == "tool" and failures.needs_result(span):

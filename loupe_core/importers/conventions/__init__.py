@@ -6,7 +6,7 @@ from loupe_core.importers.conventions.billing import read_requested_tier
 from loupe_core.importers.conventions.facts import describe, fill
 from loupe_core.importers.conventions.litellm import read_log_fields
 from loupe_core.importers.conventions.reading import content
-from loupe_core.importers.conventions.responses import read_langchain_cost, read_response
+from loupe_core.importers.conventions.responses import read_langchain_cost, read_response, read_usage
 
 __all__ = [
     "Event",
@@ -17,5 +17,6 @@ __all__ = [
     "read_log_fields",
     "read_requested_tier",
     "read_response",
+    "read_usage",
     "scope_by_name",
 ]

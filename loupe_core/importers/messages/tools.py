@@ -24,6 +24,7 @@ def as_tools(value: Any) -> list[Any]:
     if isinstance(schema, dict) and schema.keys() == {"json"}:  # Bedrock
         schema = schema["json"]
     function = {"name": value["name"], "description": value.get("description") or None, "parameters": schema}
+    function["strict"] = value.get("strict") or None
     return [{"type": "function", "function": {key: item for key, item in function.items() if item is not None}}]
 
 
