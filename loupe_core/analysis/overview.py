@@ -29,6 +29,7 @@ class Headline:
     runs: int
     trivial_runs: int  # Among `runs`, but left out of the failure rate and the latency.
     in_flight_runs: int  # Among `runs`, but left out of the failure rate.
+    far_off_runs: int  # Those with a step whose clock is wrong.
     failure_rate: float | None
     p50_ms: float | None
     p95_ms: float | None
@@ -39,9 +40,9 @@ class Headline:
 
 
 def headline(selection: Selection) -> Headline:
-    runs = selection.runs().select(**_run_figures(selection)).collect()
+    runs = selection.runs().select(**_run_figures(selection), far_off_runs=(pl.col("far_off_steps") > 0).sum())
     spent = daily_charges(selection).select(TOTALS).drop("llm_calls")
-    return Headline(**runs.row(0, named=True), **spent.row(0, named=True))
+    return Headline(**runs.collect().row(0, named=True), **spent.row(0, named=True))
 
 
 def _run_figures(selection: Selection) -> dict[str, pl.Expr]:

@@ -7,6 +7,7 @@ from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import plural
 from loupe_core.reports.links import Link
+from loupe_core.reports.sources import count_was
 
 SOURCES_PAGE = Link("sources")
 
@@ -15,6 +16,8 @@ class MissingInputDocument(Document, frozen=True):
     """Input that the figures may lack. It covers the whole store, whatever the filter."""
 
     refused_files: int
+    bad_fields: int
+    unrecognised_calls: int
     note: str | None
 
     @property
@@ -24,10 +27,17 @@ class MissingInputDocument(Document, frozen=True):
 
 
 def describe_missing_input(missing: MissingInput) -> MissingInputDocument:
-    note = None
+    causes = []
     if missing.refused_paths:
-        note = f"Input was refused in {_files(missing.refused_paths)}, so the figures may be incomplete."
-    return MissingInputDocument(len(missing.refused_paths), note)
+        causes.append(f"input was refused in {_files(missing.refused_paths)}")
+    if count := missing.unrecognised_calls:
+        files = _files(missing.unrecognised_call_paths)
+        causes.append(f"{count_was(count, 'possible model call')} not recognised in {files}")
+    if count := missing.bad_fields:
+        causes.append(f"{count_was(count, 'bad field')} ignored in {_files(missing.bad_field_paths)}")
+    text = ", and ".join(causes)
+    note = f"{text[0].upper()}{text[1:]}, so the figures may be incomplete." if causes else None
+    return MissingInputDocument(len(missing.refused_paths), missing.bad_fields, missing.unrecognised_calls, note)
 
 
 def _files(paths: Sequence[str]) -> str:

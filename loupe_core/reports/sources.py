@@ -16,16 +16,16 @@ def headline(missing: MissingInput, *, files: int, skipped: int) -> str:
     sentences = (
         f"{plural(files, 'file')} seen.",
         f"Input was refused in {plural(refused, 'file')}." if refused else "Nothing was refused.",
-        missing.bad_fields and f"{_count_was(missing.bad_fields, 'bad field')} ignored.",
+        missing.bad_fields and f"{count_was(missing.bad_fields, 'bad field')} ignored.",
         missing.unrecognised_calls
-        and f"{_count_was(missing.unrecognised_calls, 'possible model call')} not recognised.",
-        skipped and f"{_count_was(skipped, 'file')} skipped.",
+        and f"{count_was(missing.unrecognised_calls, 'possible model call')} not recognised.",
+        skipped and f"{count_was(skipped, 'file')} skipped.",
     )
     return " ".join(str(sentence) for sentence in sentences if sentence)
 
 
 def skipped_hint(count: int) -> str:
-    return f"{_count_was(count, 'file')} skipped. `loupe sources --skipped` says why."
+    return f"{count_was(count, 'file')} skipped. `loupe sources --skipped` says why."
 
 
 def format_of(source: Source) -> str:
@@ -43,11 +43,11 @@ def notes_on(source: Source) -> list[str]:
         notes.append(f"its last {source.waiting_bytes:,} bytes are half written; they are read when the rest arrives")
     if count := source.unrecognised_calls:
         notes.append(
-            f"{_count_was(count, 'possible model call')} not recognised, so calls and cost may be missing. "
+            f"{count_was(count, 'possible model call')} not recognised, so calls and cost may be missing. "
             "Such spans have a model or token counts, but follow no convention in docs/conventions.md"
         )
     return notes
 
 
-def _count_was(count: int, noun: str) -> str:
+def count_was(count: int, noun: str) -> str:
     return f"{plural(count, noun)} {'was' if count == 1 else 'were'}"

@@ -106,6 +106,7 @@ def caveats(head: Headline) -> list[str]:
         (head.calls_without_usage, "call", "Spend leaves out {} that recorded no usage."),
         (head.in_flight_runs, "run", "The failure rate leaves out {} that may still be running."),
         (head.trivial_runs, "run", f"Failure rate and latency leave out {{}} {NO_AGENT_WORK}."),
+        (head.far_off_runs, "run", "Check your clocks: the times of {} leave out a step dated over 90 days away."),
     )
     return [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
 
