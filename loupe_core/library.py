@@ -48,7 +48,7 @@ class OpenStore:
         self._select(store.snapshot())
 
     def runs(self, where: Filter | str | None = None) -> pl.LazyFrame:
-        """One row a run, with `total_cost_usd`, `unpriced_calls` and `calls_without_usage`."""
+        """One row a run, with `total_cost_usd`, `unpriced_calls`, `calls_without_usage` and the map `attributes`."""
         return self._select(self._store.snapshot(), where).priced_runs()
 
     def steps(self, where: Filter | str | None = None) -> pl.LazyFrame:
@@ -60,13 +60,21 @@ class OpenStore:
         return self._store.read(lambda snapshot: find_run(self._select(snapshot), run_id).trace())
 
     def _select(self, snapshot: Snapshot, where: Filter | str | None = None) -> Selection:
-        return select(snapshot, where=Filter(str(where or "")), prices=self._prices, tz=self._tz)
+        return select(snapshot, where=where or "", prices=self._prices, tz=self._tz)
 
 
 def open_store(
-    path: str | PathLike[str] | None = None, *, prices: str | PathLike[str] | None = None, tz: str = "UTC"
+    path: str | PathLike[str] | None = None,
+    *,
+    prices: str | PathLike[str] | None = None,
+    tz: str = "UTC",
+    config: str | PathLike[str] | None = None,
 ) -> OpenStore:
-    """Open a store, by default the one that `loupe` uses. `prices` names a price file; `tz` is that of filter dates."""
-    store = Store.at(path)
+    """Open a store, by default the one that `loupe` uses.
+
+    `prices` and `config` name a price file and a settings file in place of the store's own. `tz` is the time zone of
+    dates in filters.
+    """
+    store = Store.at(path, config=config)
     migrate_for_reading(store)
     return OpenStore(store, Path(prices) if prices else None, tz)

@@ -72,7 +72,7 @@ def list_runs(
 
 def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
     """The `RUNS` rows of some runs, in that order, with their costs and `tokens`."""
-    runs, steps, _ = selection.snapshot.of_runs(run_ids)
+    runs, steps, _ = selection.of_runs(run_ids)
     rows = with_run_costs(runs, steps.collect().lazy(), selection.prices).with_columns(tokens=_TOKENS)
     return pl.DataFrame({"id": run_ids}, {"id": pl.String}).join(rows.collect(), on="id", maintain_order="left")
 

@@ -1,5 +1,6 @@
-"""The runs that a report is about, with the prices, time zone and clock to read them by."""
+"""The runs that a report is about, with the prices, settings, time zone and clock to read them by."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -7,12 +8,16 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
+from loupe_core.analysis.attribute_names import check_attribute, suggesting_attributes
 from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_prices, with_costs
 from loupe_core.errors import LoupeError
-from loupe_core.schema.dimensions import Dimension
+from loupe_core.schema.aliases import renamed_runs, renamed_steps, with_new_names, with_old_names
+from loupe_core.schema.dimensions import Dimension, dimension_named
 from loupe_core.schema.filter import DATE_KEYS, Condition, Filter, conditions, moment, without
+from loupe_core.schema.settings import Settings
 from loupe_core.schema.tables import MATCH_KEYS
 from loupe_core.store import Snapshot
+from loupe_core.store.reader import Rows
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
@@ -28,9 +33,22 @@ class Selection:
     tz: str = "UTC"
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     filters: tuple[Filter, ...] = ()
+    settings: Settings = field(default_factory=Settings)
 
-    def where(self, other: Filter) -> "Selection":
+    def where(self, other: Filter | str) -> "Selection":
+        """Narrow the selection. A name that the store does not have is an error."""
+        with suggesting_attributes(self.snapshot):
+            other = Filter(other) if isinstance(other, str) else other
+        for condition in conditions(other):
+            check_attribute(condition.dimension, self.snapshot)
         return replace(self, filters=(*self.filters, other)) if other else self
+
+    def dimension(self, name: str) -> Dimension:
+        """The dimension that a user named. A name that the store does not have is an error."""
+        with suggesting_attributes(self.snapshot):
+            dimension = dimension_named(name.strip())
+        check_attribute(dimension, self.snapshot)
+        return dimension
 
     def between(self, since: date | None, until: date | None) -> "Selection":
         """Narrow to the runs that started from `since` and before `until`: two days in `tz`, or two datetimes."""
@@ -53,10 +71,14 @@ class Selection:
 
     @property
     def conditions(self) -> list[Condition]:
-        return [condition for one in self.filters for condition in conditions(one)]
+        """The tests for stored rows, which have the names from before any alias."""
+        aliases = self.settings.aliases
+        asked = (condition for one in self.filters for condition in conditions(one))
+        return [with_old_names(with_new_names(condition, aliases), aliases) for condition in asked]
 
     def runs(self) -> pl.LazyFrame:
-        return self.snapshot.runs(*self.bounds).filter(True, *(one.test() for one in self.conditions))
+        runs = self.snapshot.runs(*self.bounds).filter(True, *(one.test() for one in self.conditions))
+        return renamed_runs(runs, self.settings.aliases)
 
     def steps(self, *by: Dimension) -> pl.LazyFrame:
         """The steps of the selected runs, with a column named after each dimension in `by`.
@@ -64,19 +86,24 @@ class Selection:
         The column has the call's own value if the dimension belongs to calls, and the run's value otherwise.
         """
         on_steps = [one.test() for one in self.conditions if one.dimension.is_on_steps]
-        steps = self.snapshot.steps(*self.bounds).filter(True, *on_steps)
-        steps = steps.with_columns(pl.col(one.call_column).alias(one.name) for one in by if one.call_column)
-        of_runs = [one for one in by if not (one.is_on_steps or one.call_column)]
+        steps = renamed_steps(self.snapshot.steps(*self.bounds).filter(True, *on_steps), self.settings.aliases)
+        of_runs = [one for one in by if not (one.is_on_steps or one.belongs_to_calls)]
         if not of_runs and len(on_steps) == len(self.conditions):
             return steps
         runs = self.runs()
         for dimension in of_runs:
             runs = dimension.one_row_per_value(runs)
         values = runs.select(*(one.name for one in of_runs), run_id="id")
+        steps = steps.drop((one.name for one in of_runs), strict=False)  # A step has a `tool` of its own.
         return steps.join(values, on="run_id", how="inner" if of_runs else "semi", maintain_order="left")
 
-    def priced_steps(self) -> pl.LazyFrame:
-        return with_costs(self.steps().drop(*MATCH_KEYS), self.prices)
+    def of_runs(self, run_ids: Iterable[str]) -> Rows:
+        """The rows of a few runs, whatever the filters are."""
+        runs, steps, spans = self.snapshot.of_runs(run_ids)
+        return Rows(renamed_runs(runs, self.settings.aliases), renamed_steps(steps, self.settings.aliases), spans)
+
+    def priced_steps(self, *by: Dimension) -> pl.LazyFrame:
+        return with_costs(self.steps(*by).drop(*MATCH_KEYS), self.prices)
 
     def priced_runs(self) -> pl.LazyFrame:
         return with_run_costs(self.runs(), self.steps(), self.prices)
@@ -106,7 +133,7 @@ class Selection:
 def select(
     snapshot: Snapshot,
     *,
-    where: Filter | None = None,
+    where: Filter | str = "",
     prices: Path | None = None,
     tz: str = "UTC",
     now: datetime | None = None,
@@ -117,8 +144,9 @@ def select(
         pl.Series(dtype=pl.Datetime).dt.replace_time_zone(tz)
     except (ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.PolarsError):
         raise LoupeError(f"There is no time zone {tz!r}: use a name such as UTC or Europe/Berlin.") from None
-    book = load_prices(prices or snapshot.store.price_file())
-    return Selection(snapshot, book, tz, now or datetime.now(UTC)).where(where or Filter())
+    settings = snapshot.store.settings()
+    book = replace(load_prices(prices or snapshot.store.price_file()), aliases=settings.aliases)
+    return Selection(snapshot, book, tz, now or datetime.now(UTC), settings=settings).where(where)
 
 
 def with_run_costs(runs: pl.LazyFrame, steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:

@@ -11,12 +11,18 @@ from loupe_core.errors import LoupeError
 _CHANGES_DATA = re.compile(
     r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+(delete|truncate|drop|update|insert|create|alter)\b", re.IGNORECASE | re.DOTALL
 )
+# Both tables get a column for each attribute that the query names, such as "attr.tenant.id".
+_ATTRIBUTE = re.compile(r'"(attr\.(?:[^"]|"")+)"')
 
 
 def run_sql(selection: Selection, query: str) -> pl.DataFrame:
     if change := _CHANGES_DATA.match(query):
         raise LoupeError(f"SQL only reads the store, so {change[1].upper()} is refused. `loupe prune` deletes runs.")
-    tables = {"runs": selection.priced_runs(), "steps": selection.priced_steps()}
+    attributes = [selection.dimension(name.replace('""', '"')) for name in dict.fromkeys(_ATTRIBUTE.findall(query))]
+    tables = {
+        "runs": selection.priced_runs().with_columns(one.value for one in attributes),
+        "steps": selection.priced_steps(*attributes),
+    }
     try:
         return pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(query).collect()
     except pl.exceptions.PolarsError as error:
@@ -24,5 +30,6 @@ def run_sql(selection: Selection, query: str) -> pl.DataFrame:
             selection.snapshot.check()
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise LoupeError(
-            f"The query failed: {cause}. The tables are runs and steps; `SELECT * FROM steps LIMIT 1` shows columns."
+            f"The query failed: {cause}. The tables are runs and steps; `SELECT * FROM steps LIMIT 1` shows columns. "
+            'Put an attribute in double quotes: "attr.NAME".'
         ) from error

@@ -54,7 +54,7 @@ def find_run(selection: Selection, id_or_prefix: str) -> OpenRun:
 
 
 def open_runs(selection: Selection, run_ids: Iterable[str]) -> list[OpenRun]:
-    return opened(*selection.snapshot.of_runs(run_ids), prices=selection.prices)
+    return opened(*selection.of_runs(run_ids), prices=selection.prices)
 
 
 def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, prices: PriceBook) -> list[OpenRun]:

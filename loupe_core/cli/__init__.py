@@ -25,6 +25,7 @@ from loupe_core.cli import (
     summary,
     swaps,
 )
+from loupe_core.cli.config import with_config_option
 from loupe_core.cli.output import note
 from loupe_core.errors import LoupeError
 
@@ -51,7 +52,7 @@ for command in (
     prune.prune,
     sdk.sdk,
 ):
-    app.command()(command)
+    app.command()(with_config_option(command))
 
 
 def _print_version(asked: bool) -> None:

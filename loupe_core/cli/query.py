@@ -22,7 +22,6 @@ def query(
 ) -> T:
     """Run `report` on one snapshot. It may be run again on a newer one, so it must print nothing."""
     from loupe_core.analysis.selection import select
-    from loupe_core.schema.filter import Filter
 
-    chosen = Filter(",".join(filter(None, where or ())))
+    chosen = ",".join(filter(None, where or ()))
     return open_for_reading(store).read(lambda snapshot: report(select(snapshot, where=chosen, tz=tz, prices=prices)))

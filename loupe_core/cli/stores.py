@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loupe_core.cli.config import store_at
 from loupe_core.cli.output import note
 
 if TYPE_CHECKING:
@@ -16,10 +17,9 @@ _LOGGED_STEPS = 10  # Without a terminal, an upgrade prints a line for each tent
 
 
 def open_for_reading(path: Path | None) -> "Store":
-    from loupe_core.store import Store
     from loupe_core.store.files import FORMAT
 
-    store = Store.at(path)
+    store = store_at(path)
     if store.format_version() < FORMAT:
         from loupe_core.ingestion.executors import default_workers
         from loupe_core.ingestion.migrations import migrate_for_reading
@@ -33,10 +33,9 @@ def open_for_changing(path: Path | None) -> "Store":
     """A store that exists."""
     from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.migrations import migrate
-    from loupe_core.store import Store
     from loupe_core.store.files import FORMAT
 
-    store = Store.at(path)
+    store = store_at(path)
     if store.format_version() < FORMAT:
         with _upgrade_progress(store) as on_progress:
             migrate(store, workers=default_workers(), on_progress=on_progress)
@@ -45,12 +44,11 @@ def open_for_changing(path: Path | None) -> "Store":
 
 def open_for_ingest(path: Path | None, *, no_content: bool) -> "Store":
     """The store is created if necessary."""
-    from loupe_core.store import Store
     from loupe_core.store.forgetting import keep_no_content
     from loupe_core.store.location import is_on_network
     from loupe_core.store.writer import ensure_store
 
-    ensure_store(Store.at(path).root)
+    ensure_store(store_at(path).root)
     store = open_for_changing(path)
     if no_content and keep_no_content(store.root) and store.snapshot().record_files:
         note("The content that is already stored stays. `loupe prune --payloads-only` deletes it.")

@@ -23,7 +23,7 @@ from loupe_core.ingestion.reading import read_pieces
 from loupe_core.ingestion.unrecognised_calls import count_unrecognised_calls
 from loupe_core.store import Source, Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
-from loupe_core.store.forgetting import keep_no_content, redact_errors
+from loupe_core.store.forgetting import keep_no_content, kept_attributes, redact_errors
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
 
 _POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
@@ -96,7 +96,7 @@ def ingest_files(
     with store.naming_damage(), open_executor(workers if is_large else 1, scheduler) as (executor, slots):
         while True:
             with writing(store.root) as writer:
-                run.read_round(writer, executor, slots)
+                run.read_round(writer, executor, slots, kept_attributes(store))
                 derive(writer, executor, workers=slots)
                 compact(writer)
                 writer.delete_retired()
@@ -117,7 +117,7 @@ class _Ingest:
         self.files: set[str] = set()
         self.spans = self.done_bytes = 0
 
-    def read_round(self, writer: Writer, executor: Executor, workers: int) -> None:
+    def read_round(self, writer: Writer, executor: Executor, workers: int, keep: frozenset[str]) -> None:
         """Read from the front of the queue, and commit the span files with the ledger's new entries."""
         budget = workers * _TASKS_A_WORKER * planning.PIECE_BYTES
         ahead = islice(self.queue, budget // planning.FILE_COST_BYTES)
@@ -132,7 +132,7 @@ class _Ingest:
         tasks = list(planning.tasks((piece for plan in plans for piece in plan.pieces), task_bytes=task_bytes))
         added, results = [], []
         self._advance(0)
-        for task, future in [(task, executor.submit(read_pieces, writer.root, task)) for task in tasks]:
+        for task, future in [(task, executor.submit(read_pieces, writer.root, task, keep)) for task in tasks]:
             files, task_results = future.result()
             added += files
             results += task_results

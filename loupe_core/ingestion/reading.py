@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -59,7 +59,9 @@ def unreadable(error: OSError) -> str:
     return f"cannot be read: {error.strerror or error}"
 
 
-def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], list[PieceResult]]:
+def read_pieces(
+    root: Path, pieces: Sequence[Piece], keep: Collection[str] = ()
+) -> tuple[list[NewFile], list[PieceResult]]:
     results = [PieceResult(Reading(states=json.loads(piece.states or "null"))) for piece in pieces]
     written: list[NewFile] = []
     batch = _Batch()
@@ -68,11 +70,11 @@ def read_pieces(root: Path, pieces: Sequence[Piece]) -> tuple[list[NewFile], lis
         for span in _read(piece, result):
             batch.add(span, piece.path)
             if batch.size_bytes > _BATCH_BYTES:
-                written += batch.store(root)
+                written += batch.store(root, keep)
                 batch, earlier = _Batch(), 0
         if result.failure:  # Or a file that keeps failing would be stored again by every pass.
             batch.truncate(earlier)
-    return written + batch.store(root), results
+    return written + batch.store(root, keep), results
 
 
 class _Batch:
@@ -97,9 +99,9 @@ class _Batch:
             self._convert()
             self._frames, self.rows = [pl.concat(self._frames).head(rows)], rows
 
-    def store(self, root: Path) -> list[NewFile]:
+    def store(self, root: Path, keep: Collection[str]) -> list[NewFile]:
         self._convert()
-        return write_records(root, "spans", allowed_rows(root, pl.concat(self._frames)))
+        return write_records(root, "spans", allowed_rows(root, pl.concat(self._frames), keep=keep))
 
     def _convert(self) -> None:
         if self._spans or not self._frames:

@@ -8,7 +8,8 @@ import polars as pl
 
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.schema.filter import Condition
+from loupe_core.schema.aliases import with_old_names
+from loupe_core.schema.filter import Condition, conditions
 from loupe_core.store import Snapshot, catalog
 
 _SHOWN = ("id", "agent", "steps", "started_at")
@@ -33,15 +34,17 @@ def plan_prune(selection: Selection) -> PrunePlan:
     if not selection.filters:
         raise LoupeError("An empty filter would prune every run. Name the runs, such as --where user=u-17.")
     snapshot = selection.snapshot
-    tests = (_in_any_record(one, snapshot) for one in selection.conditions)
-    chosen = snapshot.runs(*selection.bounds).filter(True, *tests).select(_SHOWN).collect()
+    asked = _conditions(selection)
+    in_period = snapshot.runs(*selection.bounds)
+    chosen = in_period.filter(True, *(_in_any_record(one, snapshot) for one in asked)).select(_SHOWN).collect()
+    by_own_value = in_period.filter(True, *(one.test() for one in asked)).select(pl.len()).collect().item()
     twins = snapshot.steps().drop_nulls("twin_run_id").select(id="run_id", original="twin_run_id").unique().collect()
     runs = _with_copies(chosen, twins, snapshot)
     agents = runs.group_by("agent").len().sort("len", "agent", descending=[True, False])
     everything = runs
     # One record does not state everything about its trace, so it cannot show that a value is absent.
-    if all(one.dimension.is_stated and not one.excludes for one in selection.conditions):
-        everything = pl.concat([runs, _traces_without_steps(selection)], how="diagonal")
+    if all(one.dimension.is_stated and not one.excludes for one in asked):
+        everything = pl.concat([runs, _traces_without_steps(selection, asked)], how="diagonal")
     started = pl.col("started_at")
     steps, first, last = everything.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
     return PrunePlan(
@@ -51,28 +54,36 @@ def plan_prune(selection: Selection) -> PrunePlan:
         last=last,
         by_agent=dict(agents.iter_rows()),
         without_steps=everything.height - runs.height,
-        by_inner_step=chosen.height - selection.runs().select(pl.len()).collect().item(),
+        by_inner_step=chosen.height - by_own_value,
         copies=runs.height - chosen.height,
         kept_twins=sorted(set(twins.join(runs, on="id")["original"]) - set(runs["id"])),
     )
+
+
+def _conditions(selection: Selection) -> list[Condition]:
+    """Deleting an old name leaves the runs with its new name, although a report would show both."""
+    aliases = selection.settings.aliases
+    asked = [with_old_names(condition, aliases) for one in selection.filters for condition in conditions(one)]
+    return [shown if shown.excludes else one for one, shown in zip(asked, selection.conditions, strict=True)]
 
 
 def _in_any_record(condition: Condition, snapshot: Snapshot) -> pl.Expr:
     """A run has one user, but its steps may name others. An erasure must find those too."""
     if condition.excludes or not condition.dimension.is_stated:
         return condition.test()
-    ids = snapshot.spans().filter(condition.test()).select("run_id").unique().collect(engine="streaming")
+    records = snapshot.spans().filter(condition.dimension.record_matches(condition.values))
+    ids = records.select("run_id").unique().collect(engine="streaming")
     return condition.test() | pl.col("id").is_in(ids["run_id"].implode())
 
 
-def _traces_without_steps(selection: Selection) -> pl.DataFrame:
+def _traces_without_steps(selection: Selection, asked: Sequence[Condition]) -> pl.DataFrame:
     """Langfuse traces and OTLP logs whose steps never arrived. No report shows them, but they hold text."""
     with catalog.connect(selection.snapshot.store.root) as db:
         records = selection.snapshot.of_runs(catalog.runs_without_steps(db)).spans
     since, until = selection.bounds
     started = pl.col("started_at")
     tests = [started >= since if since else True, started < until if until else True]
-    chosen = records.filter(*tests, *(one.test() for one in selection.conditions))
+    chosen = records.filter(*tests, *(one.dimension.record_matches(one.values) for one in asked))
     return chosen.select(id="run_id", started_at=started).unique("id").collect()
 
 

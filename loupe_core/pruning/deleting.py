@@ -1,7 +1,7 @@
 """Delete runs, or just their content, permanently."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,9 +65,10 @@ def prepare(store: Store) -> list[Path] | None:
 
 def prune(store: Store, plan: PrunePlan, *, payloads_only: bool = False) -> Pruned:
     """The ids are saved first and the runs leave reports last, so an interrupted prune can be run again."""
+    keep = store.settings().kept_attributes if payloads_only else ()
     with store.naming_damage(), writing(store.root) as writer:
         remember_pruned(store.root, plan.run_ids, payloads_only=payloads_only)
-        stored_as = _rewrite(writer, plan.run_ids, payloads_only=payloads_only)
+        stored_as = _rewrite(writer, plan.run_ids, payloads_only=payloads_only, keep=keep)
         if plan.kept_twins:
             writer.mark_pending(catalog.files_of(writer.db, plan.kept_twins))
         _redact_ledger(writer)
@@ -86,7 +87,7 @@ def _redact_ledger(writer: Writer) -> None:
         raise LoupeError(f"Another program keeps reading {writer.root / CATALOG}. Close it, and run the prune again.")
 
 
-def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool) -> set[str]:
+def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool, keep: Collection[str] = ()) -> set[str]:
     """Replace the files that hold the runs, and return the sources that their records name."""
     root = writer.root
     holders, pending = catalog.files_of(writer.db, run_ids), set(catalog.pending_files(writer.db))
@@ -96,8 +97,9 @@ def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool) -> 
     for file in (file for file in holders if not file.is_part):
         (table,) = file.tables
         rows = scan(root, table, [file]).collect()
-        sources.update(rows.filter(pl.col(TABLES[table].run_key).is_in(holders[file]))["source"].unique())
-        kept = write_records(root, table, without_pruned(root, rows))
+        is_chosen = pl.col(TABLES[table].run_key).is_in(holders[file])
+        sources.update(rows.filter(is_chosen)["source"].unique())
+        kept = write_records(root, table, without_pruned(root, rows, keep=keep, again=is_chosen))
         # Runs that stay are assembled again, because their steps have copies of what is removed.
         writer.commit(added=kept, pending=payloads_only or file in pending, retired=[file])
         writer.delete_retired(grace=0)

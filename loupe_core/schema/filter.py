@@ -8,13 +8,16 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from loupe_core.errors import LoupeError
-from loupe_core.schema.dimensions import DIMENSIONS, Dimension, dimension_named
+from loupe_core.errors import LoupeError, check_unicode
+from loupe_core.schema.dimensions import Dimension, dimension_named, is_dimension
 
 DATE_KEYS = ("since", "until")
-KEYS = (*DIMENSIONS, *DATE_KEYS)
 
-_TERM = re.compile(r"""\s*(\w+)\s*(!?)=\s*(?:"((?:[^"]|"")*)"|'([^']*)'|([^,"'\s][^,]*))\s*(?:,|\Z)""")
+_EARLIEST, _LATEST = map(datetime.fromisoformat, ("1990-01-01", "2200-01-01"))
+_QUOTED = r""""(?:[^"]|"")*"|'[^']*'"""
+_PLAIN_KEY = r"""[^,="'\s](?:[^,=]*[^,=!\s])?"""
+_PLAIN_VALUE = r"""[^,"'\s](?:[^,]*[^,\s])?"""
+_TERM = re.compile(rf"\s*({_QUOTED}|{_PLAIN_KEY})\s*(!?)=\s*({_QUOTED}|{_PLAIN_VALUE})\s*(?:,|\Z)")
 
 
 class Term(NamedTuple):
@@ -23,9 +26,8 @@ class Term(NamedTuple):
     excludes: bool = False
 
     def __str__(self) -> str:
-        plain = re.fullmatch(r"""[^,"'\s](?:[^,]*[^,\s])?""", self.value)
-        value = self.value if plain else '"' + self.value.replace('"', '""') + '"'
-        return f"{self.key}{'!=' if self.excludes else '='}{value}"
+        key, value = _quoted(self.key, unless=_PLAIN_KEY), _quoted(self.value, unless=_PLAIN_VALUE)
+        return f"{key}{'!=' if self.excludes else '='}{value}"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -33,7 +35,7 @@ class Filter:
     """`Filter("agent=support-bot,since=2026-11-01")`, or `Filter(agent="support-bot", since="2026-11-01")`.
 
     A repeated key, or a list, means any of the values; `key!=value` excludes. `since` is inclusive and `until`
-    exclusive. A filter selects whole runs, by the time at which they started.
+    exclusive. An attribute's key is `attr.NAME`. A filter selects whole runs, by the time at which they started.
     """
 
     _terms: tuple[Term, ...]
@@ -88,7 +90,11 @@ def conditions(where: Filter) -> list[Condition]:
 
 def from_params(params: Mapping[str, Sequence[str]]) -> Filter:
     """The filter in a URL's query, whose other parameters are ignored."""
-    return Filter(**{key: values for key, values in params.items() if values and key.removesuffix("!") in KEYS})
+    return Filter(**{key: values for key, values in params.items() if values and is_filter_key(key)})
+
+
+def is_filter_key(key: str) -> bool:
+    return key.removesuffix("!") in DATE_KEYS or is_dimension(key.removesuffix("!"))
 
 
 def without(where: Filter, *keys: str) -> Filter:
@@ -96,9 +102,14 @@ def without(where: Filter, *keys: str) -> Filter:
 
 
 def moment(value: str, zone: tzinfo) -> datetime:
-    """The instant that a `since` or `until` value names. Without a zone of its own it is a time in `zone`."""
+    """The instant that a `since` or `until` value names. Without a zone of its own it is a time in `zone`.
+
+    A date far outside the years that runs can have, such as 9999-12-31, is moved closer. It still selects the same
+    runs, and date arithmetic on it cannot overflow.
+    """
     parsed = datetime.fromisoformat(value + "-01" if re.fullmatch(r"\d{4}-\d\d", value) else value)
-    return parsed.replace(tzinfo=parsed.tzinfo or zone).astimezone(UTC)
+    local = min(max(parsed.replace(tzinfo=None), _EARLIEST), _LATEST)
+    return local.replace(tzinfo=parsed.tzinfo or zone).astimezone(UTC)
 
 
 def _parse(text: str) -> Iterator[Term]:
@@ -108,12 +119,19 @@ def _parse(text: str) -> Iterator[Term]:
         if not match:
             raise LoupeError(
                 f"Cannot read the filter at {text[position:]!r}: write key=value terms joined by commas, "
-                "and put a value that holds a comma in quotes."
+                "and put a key or value that contains a comma in quotes."
             )
-        key, negation, double, single, plain = match.groups()
-        value = plain.strip() if plain else single if double is None else double.replace('""', '"')
-        yield Term(key, value, bool(negation))
+        key, negation, value = match.groups()
+        yield Term(_unquoted(key), _unquoted(value), bool(negation))
         position = match.end()
+
+
+def _quoted(text: str, *, unless: str) -> str:
+    return text if re.fullmatch(unless, text) else '"' + text.replace('"', '""') + '"'
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1].replace('""', '"') if text[0] == '"' else text[1:-1] if text[0] == "'" else text
 
 
 def _terms_of(key: str, value: object) -> Iterator[Term]:
@@ -128,14 +146,13 @@ def _terms_of(key: str, value: object) -> Iterator[Term]:
 
 
 def _check(term: Term) -> None:
-    if term.key not in KEYS:
-        raise LoupeError(f"There is no filter key {term.key!r}: use {', '.join(KEYS)}.")
+    check_unicode(term.key + term.value)
     if term.key in DATE_KEYS:
         if term.excludes:
             raise LoupeError(f"A date cannot be excluded: write since= or until= instead of {term}.")
         try:
             moment(term.value, UTC)
-        except (ValueError, OverflowError):
+        except ValueError:
             raise LoupeError(f"{term} is not a date: write 2026-11-01 or 2026-11-01T09:30.") from None
     elif (allowed := dimension_named(term.key).allowed) and term.value not in allowed:
         raise LoupeError(f"There is no {term.key} {term.value!r}: use {', '.join(allowed)}.")

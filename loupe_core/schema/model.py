@@ -37,11 +37,13 @@ class Run(BaseModel):
     release: str | None = None
     session: str | None = None
     user: str | None = None
+    attributes: dict[str, str] = {}
 
 
 def run_from_row(row: Mapping[str, Any], **more: Any) -> Run:
     """The model for a row of `runs`, without the columns that only reports use."""
-    return Run(**{name: row[name] for name in (*Run.model_fields, *LABELS) if name in row} | more)
+    fields = {name: row[name] for name in (*Run.model_fields, *LABELS) if name in row}
+    return Run(**fields | {"attributes": row.get("attributes") or {}} | more)
 
 
 class Step(BaseModel):
@@ -68,6 +70,8 @@ class Step(BaseModel):
     span_id: str = ""
     tool: str | None = None
     provider: str | None = None
+    prompt: str | None = None
+    subagent: str | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     cache_write_1h_tokens: int | None = None

@@ -3,17 +3,19 @@
 import io
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 from msgspec.structs import replace
 
+from loupe_core.schema import attributes
 from loupe_core.schema.tables import PAYLOADS
 from loupe_core.store.files import FORMAT, FORMAT_KEY, Damaged, write_durably
 from loupe_core.store.ledger import Source
 from loupe_core.store.location import NO_CONTENT, PRUNED
+from loupe_core.store.reader import Store
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
 _ERROR_NOT_KEPT = "The tool reported an error in its output, which this store does not keep."
@@ -36,16 +38,21 @@ def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) 
     write_durably(root / PRUNED, buffer.getvalue())
 
 
-def allowed_rows(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
-    """What may be stored of newly read `spans`."""
+def kept_attributes(store: Store) -> frozenset[str]:
+    """A store that keeps everything does not read its settings, so a mistake in them cannot stop its ingest."""
+    return store.settings().kept_attributes if _forgets(store.root) else frozenset()
+
+
+def allowed_rows(root: Path, spans: pl.DataFrame, *, keep: Collection[str] = ()) -> pl.DataFrame:
+    """What may be stored of newly read `spans`. Where content is removed, only the attributes in `keep` stay."""
     if (root / NO_CONTENT).exists():
-        spans = _without_payloads(spans, pl.lit(True))
-    return without_pruned(root, spans)
+        spans = _without_payloads(spans, pl.lit(True), keep)
+    return without_pruned(root, spans, keep=keep, again=pl.lit(True))
 
 
 def redact_errors(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
     """Remove quoted trace text from parse errors if the store was pruned or keeps no content."""
-    if not (root / NO_CONTENT).exists() and not (root / PRUNED).exists():
+    if not _forgets(root):
         return sources
     return [replace(one, refusals=_unquoted(one.refusals), bad_fields=_unquoted(one.bad_fields)) for one in sources]
 
@@ -58,22 +65,32 @@ def pruned_runs(root: Path) -> pl.Series:
     return _pruned(root).filter(~pl.col("payloads_only"))["run_id"]
 
 
-def without_pruned(root: Path, spans: pl.DataFrame) -> pl.DataFrame:
+def without_pruned(
+    root: Path, spans: pl.DataFrame, *, keep: Collection[str] = (), again: pl.Expr | bool = False
+) -> pl.DataFrame:
+    """Rows whose payload is gone already keep the attributes that were kept then, unless `again` selects them."""
     pruned = _pruned(root)
     if pruned.is_empty():
         return spans
     marked = spans.join(pruned, on="run_id", how="left", maintain_order="left")
     kept = marked.filter(pl.col("payloads_only").fill_null(True))
-    return _without_payloads(kept, pl.col("payloads_only").fill_null(False)).drop("payloads_only")
+    chosen = pl.col("payloads_only").fill_null(False) & (pl.col("payload").is_not_null() | again)
+    return _without_payloads(kept, chosen, keep).drop("payloads_only")
 
 
-def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr) -> pl.DataFrame:
+def _forgets(root: Path) -> bool:
+    return (root / NO_CONTENT).exists() or (root / PRUNED).exists()
+
+
+def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr, keep: Collection[str]) -> pl.DataFrame:
     """Any attribute or event may quote a message, so the whole payload is removed."""
     spans = spans.filter(~(chosen & (pl.col("record") == "log")))
     error = pl.when(chosen & pl.col("error_is_content")).then(pl.lit(_ERROR_NOT_KEPT)).otherwise("error")
-    return spans.with_columns(
-        pl.when(~chosen).then(pl.col(*PAYLOADS, "attributes", "resource_attributes")), error=error
-    )
+    kept = {
+        name: pl.when(chosen).then(attributes.only(pl.col(name), keep)).otherwise(name)
+        for name in ("attributes", "resource_attributes")
+    }
+    return spans.with_columns(pl.when(~chosen).then(pl.col(PAYLOADS)), error=error, **kept)
 
 
 def _pruned(root: Path) -> pl.DataFrame:

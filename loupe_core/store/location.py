@@ -11,14 +11,15 @@ CATALOG = "catalog.sqlite"
 MARK = "catalog.mark"
 LOCK = "write.lock"
 PRICES = "prices.toml"
+SETTINGS = "loupe.toml"
 PRUNED = "pruned.parquet"
 NO_CONTENT = "no-content"
 INBOX = "inbox"
 DAMAGED = "damaged"
 SPARE_SPACE = "spare-space"
 OWN_NAMES = frozenset(
-    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRICES, PRUNED, NO_CONTENT, INBOX, DAMAGED, SPARE_SPACE}
-).union(TABLES)
+    {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRUNED, NO_CONTENT, INBOX, DAMAGED, SPARE_SPACE}
+).union(TABLES, (PRICES, SETTINGS))
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from loupe_core.errors import LoupeError
+from loupe_core.schema.settings import Settings, load_settings
 from loupe_core.schema.tables import TABLES
 from loupe_core.store import catalog, ledger
 from loupe_core.store.files import HOW_TO_REPAIR, Damaged, File, is_intact, scan
-from loupe_core.store.location import PRICES, default_store
+from loupe_core.store.location import PRICES, SETTINGS, default_store
 
 T = TypeVar("T")
 
@@ -31,10 +32,11 @@ class Rows(NamedTuple):
 @dataclass(frozen=True)
 class Store:
     root: Path
+    config: Path | None = None  # A settings file to use in place of the store's own.
 
     @classmethod
-    def at(cls, path: str | PathLike[str] | None) -> "Store":
-        return cls(Path(path or default_store()).expanduser().resolve())
+    def at(cls, path: str | PathLike[str] | None, *, config: str | PathLike[str] | None = None) -> "Store":
+        return cls(Path(path or default_store()).expanduser().resolve(), Path(config).absolute() if config else None)
 
     def snapshot(self) -> "Snapshot":
         with catalog.connect(self.root) as db:
@@ -95,6 +97,14 @@ class Store:
     def price_file(self) -> Path | None:
         path = self.root / PRICES
         return path if path.exists() else None
+
+    def settings_file(self) -> Path:
+        """Where the settings are, or would be."""
+        return self.config or self.root / SETTINGS
+
+    def settings(self) -> Settings:
+        """As the file has them now. A file that the user named must exist."""
+        return load_settings(self.settings_file() if self.config or self.settings_file().exists() else None)
 
     def run_id(self, prefix: str) -> str:
         """The id of the run that `prefix` names."""

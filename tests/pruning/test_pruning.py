@@ -58,7 +58,7 @@ def traces(tmp_path):
         + langfuse_trace("lf-bob", userId="bob")
         + langfuse_call("lf-bob", input=KEPT)
     )
-    bad_step = runs(9)[0][2] | {"input_tokens": {"password": SECRET + "!" * 80}}
+    bad_step = runs(9)[0][2] | {"started_at": {"password": SECRET + "!" * 80}}
     (folder / "refused.jsonl").write_text(f"{jsonl([bad_step])}my password's {SECRET}\n")
     return folder
 

@@ -27,7 +27,7 @@ def test_any_value_survives_as_text_and_in_a_url(values, key):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("agnet=a", "no filter key 'agnet'"),
+        ("agnet=a", "no dimension 'agnet'"),
         ("agent", "key=value"),
         ("agent=", "key=value"),
         ("agent=a,b", "in quotes"),

@@ -5,7 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Annotated, Any
 import msgspec
 
 from loupe_core.errors import LoupeError
+from loupe_core.schema.aliases import Aliases
 
 Rate = Annotated[float, msgspec.Meta(ge=0)]
 
@@ -62,6 +63,7 @@ class PriceBook:
     """The entries of a price file, of which the first that matches applies. If it has none, list prices apply."""
 
     entries: tuple[Entry, ...] = ()
+    aliases: Aliases = field(default_factory=dict, hash=False)  # A model with no price has that of its alias.
 
 
 def load_prices(path: Path | None) -> PriceBook:

@@ -6,6 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
 from loupe_core.analysis.pricing.rates import NAMES, Bands, rate_table
+from loupe_core.schema.aliases import with_recorded_names, with_shown_names
 from loupe_core.schema.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME, USAGE
 
 BILLABLE = IS_MODEL_CALL | HAS_USAGE
@@ -97,6 +98,7 @@ TOTALS = (
 
 def with_costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
     """`steps`, in their order, with `cost_usd` (null where unknown), `unpriced` and `without_usage`."""
+    steps = with_recorded_names(steps)
     bands, rates = rate_table(steps.filter(BILLABLE), prices)
     return (
         steps.with_columns(bands.of_call(_PROMPT_SIZE), requests=IS_MODEL_CALL.cast(pl.Int32), **_FACTS)
@@ -107,6 +109,7 @@ def with_costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
             unpriced=BILLABLE & _UNPRICED,
             without_usage=BILLABLE & _WITHOUT_USAGE & pl.col("error").is_null(),
         )
+        .pipe(with_shown_names, prices.aliases)
     )
 
 
@@ -124,7 +127,8 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
     """
     keys = {_name(key): key for key in (*by, *NAMES)}
     counts = {name: test.cast(pl.Int64) for name, test in _COUNTS.items()}
-    calls = steps.filter(BILLABLE).select(*keys.values(), *USAGE, "started_at", size=_PROMPT_SIZE, **_FACTS, **counts)
+    billable = with_recorded_names(steps).filter(BILLABLE)
+    calls = billable.select(*keys.values(), *USAGE, "started_at", size=_PROMPT_SIZE, **_FACTS, **counts)
     if "run_id" in keys:  # A run has so few calls that summing them first takes longer than it saves.
         bands, rates = rate_table(calls, prices)
         lines = _banded(calls, bands)
@@ -144,6 +148,7 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
             calls_without_usage=pl.when(_WITHOUT_USAGE).then("succeeded").otherwise(0),
         )
         .drop("band", "is_stated", "succeeded")
+        .pipe(with_shown_names, prices.aliases)
     )
 
 

@@ -91,9 +91,12 @@ def rate_table(calls: pl.LazyFrame, prices: PriceBook) -> tuple[Bands, pl.LazyFr
 def _look_up(
     provider: str | None, model: str | None, tier: str | None, first: date, last: date, prices: PriceBook
 ) -> _Priced:
-    listing = find_listing(provider, model) if model else None
-    host = provider or (listing.provider if listing else "")
-    entries = {number: entry for number, entry in enumerate(prices.entries, 1) if entry.covers(model or "", host)}
+    for name in (model or "", prices.aliases.get("model", {}).get(model or "", model or "")):
+        listing = find_listing(provider, name) if name else None
+        host = provider or (listing.provider if listing else "")
+        entries = {number: entry for number, entry in enumerate(prices.entries, 1) if entry.covers(name, host)}
+        if listing or entries:
+            break
     return _Priced(provider, model, tier, first, last, listing, entries)
 
 

@@ -1,0 +1,47 @@
+"""Aliases: values that every report shows under another name. The store keeps the names as they were recorded."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from loupe_core.schema.dimensions import dimension_named
+from loupe_core.schema.filter import Condition
+
+Aliases = Mapping[str, Mapping[str, str]]  # For each dimension, old values with their new ones.
+
+_PRICED_BY = ("model", "provider")  # An alias must not change a price, so steps keep these as `recorded_NAME` too.
+
+
+def renamed_runs(runs: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
+    for name, pairs in aliases.items():
+        runs = runs.with_columns(dimension_named(name).renamed(pairs))
+    return runs
+
+
+def renamed_steps(steps: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
+    on_steps = [name for name in aliases if name in ("agent", "tool") or dimension_named(name).belongs_to_calls]
+    recorded = [pl.col(name).alias(f"recorded_{name}") for name in _PRICED_BY if name in aliases]
+    return steps.with_columns(*recorded, *(pl.col(name).replace(aliases[name]) for name in on_steps))
+
+
+def with_recorded_names(steps: pl.LazyFrame) -> pl.LazyFrame:
+    """Undo `renamed_steps` for the names that decide a price."""
+    columns = steps.collect_schema()
+    return steps.with_columns(**{name: f"recorded_{name}" for name in _PRICED_BY if f"recorded_{name}" in columns})
+
+
+def with_shown_names(priced: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
+    """Undo `with_recorded_names`."""
+    return priced.with_columns(pl.col(name).replace(aliases[name]) for name in _PRICED_BY if name in aliases)
+
+
+def with_old_names(condition: Condition, aliases: Aliases) -> Condition:
+    """The condition for stored rows, in which a value may still have any of its old names."""
+    pairs = aliases.get(condition.dimension.name, {})
+    return condition._replace(values=[*condition.values, *(old for old in pairs if pairs[old] in condition.values)])
+
+
+def with_new_names(condition: Condition, aliases: Aliases) -> Condition:
+    """A filter or a link that was written before the alias still selects the same thing."""
+    pairs = aliases.get(condition.dimension.name, {})
+    return condition._replace(values=[pairs.get(value, value) for value in condition.values])
