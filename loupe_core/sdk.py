@@ -76,16 +76,20 @@ def run(
     release: str | None = None,
     session: str | None = None,
     user: str | None = None,
+    attributes: Mapping[str, Any] | None = None,
 ) -> _Body[str]:
     """Record the steps inside the block as one run, and yield its id.
 
     `name` is the agent that reports group by. `out` is a file to append to, or a folder (one that exists, or a path
     with no suffix), which gets one file for each process. `content=False` leaves out all inputs and outputs.
+    `attributes`, such as `{"tenant": "acme"}`, are what you want to filter and group runs by.
     """
     current = _Run(out, content=content)
     labels = {"service": service, "environment": environment, "release": release, "session": session, "user": user}
     start = {"type": "run_start", "id": current.id, "name": name, "started_at": _now()}
-    current.write(start | {"tags": [tags] if isinstance(tags, str) else list(tags)} | _stated(labels))
+    current.write(
+        start | {"tags": [tags] if isinstance(tags, str) else list(tags)} | _stated(labels | {"attributes": attributes})
+    )
     with _at(_Position(current, None)):
         exception = yield current.id
     current.end(_describe(exception))

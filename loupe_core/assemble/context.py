@@ -22,5 +22,15 @@ def with_prompts(steps: pl.DataFrame) -> pl.DataFrame:
     """Some SDKs name the prompt on the span around the model calls. In the end only those calls keep it."""
     is_call = pl.col("kind") == "llm"
     if steps.select((pl.col("prompt").is_not_null() & ~is_call).any()).item():
-        steps = steps.with_columns(prompt=nearest_above(steps, steps["prompt"]))
+        steps = steps.with_columns(prompt=nearest_above(steps, _with_prompts_of_templates(steps)))
     return steps.with_columns(pl.when(is_call).then("prompt"))
+
+
+def _with_prompts_of_templates(steps: pl.DataFrame) -> pl.Series:
+    """LangChain names the prompt on a step with no children that fills in the template, just before the call."""
+    parents = steps.select("run_id", idx="parent_idx", is_parent=True).unique()
+    marked = steps.select("run_id", "idx", "parent_idx", "kind", "prompt").join(
+        parents, on=["run_id", "idx"], how="left", maintain_order="left"
+    )
+    template = pl.when((pl.col("kind") == "other") & pl.col("is_parent").is_null()).then("prompt")
+    return marked.select(pl.col("prompt").fill_null(template.shift().over("run_id", "parent_idx"))).to_series()

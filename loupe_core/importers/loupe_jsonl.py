@@ -6,13 +6,14 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from loupe_core.importers import failures, messages
+from loupe_core.importers import attributes, failures, messages
 from loupe_core.importers.bad_fields import bad_field, read_despite_bad_fields
 from loupe_core.importers.conventions import read_usage
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
 from loupe_core.importers.report import Refuse
+from loupe_core.schema.attributes import pack
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.spans import CONVENTION_SCOPE, COUNTS, Content, Kind, Span, Unbilled
 from loupe_core.schema.traits import Trait
@@ -143,6 +144,8 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.unbilled = line.unbilled
     elif line.unbilled:
         bad_field(f"unbilled is {shown(line.unbilled)}, not 'cached' or 'reread'")
+    if line.attributes and isinstance(line.attributes, dict):
+        attributes.describe(span, attributes.from_attributes(line.attributes))
     if line.cost_usd is not None:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
     if line.model and isinstance(line.usage, dict):
@@ -168,6 +171,10 @@ def _run_record(line: _Line, payload: bytes) -> Span:
     if not (run_id := identifier(line.run_id if line.id is None else line.id, "id", strict=True)):
         raise BadField("id is missing")
     span = Span("sdk", run_id, "", payload=payload)
+    if line.attributes:
+        if not isinstance(line.attributes, dict):
+            bad_field(f"attributes is {shown(line.attributes)}, not an object")
+        span.attributes = pack(attributes.as_given(line.attributes).items())
     for field in LABELS:
         if (value := getattr(line, field)) is not None:
             setattr(span, field, text(value))

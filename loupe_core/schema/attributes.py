@@ -34,6 +34,10 @@ def pack(attributes: Iterable[tuple[str, str]]) -> str | None:
     return "".join(entries) or None
 
 
+def unpack(packed: str | None) -> dict[str, str]:
+    return {name: value for name, _, value in (entry.partition(_VALUE) for entry in (packed or "").split(_NAME)[1:])}
+
+
 def _unusual(name: str, value: str) -> str:
     if len(name) > LONGEST_NAME:
         return _CUT_ENTRY

@@ -5,6 +5,7 @@ import sys
 
 NAMES = (
     "ingest",
+    "against_release",
     "size",
     "phoenix",
     "memory",

@@ -179,3 +179,8 @@ def test_on_a_full_disk_the_old_store_stays_and_is_read(faulty, tmp_path, fault,
         assert "space" in said
         assert files_on_disk(store) == live_files(store)
     assert moment > first
+
+
+def test_attributes_come_from_the_stored_payloads(old):
+    runs = open_store(old).runs().filter(id=OTLP_RUN).collect()
+    assert runs["attributes"].to_list() == [{"note": "synthetic"}]

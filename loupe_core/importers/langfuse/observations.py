@@ -18,7 +18,7 @@ from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField, identifier, labels, shown, text, timestamp
 from loupe_core.importers.langfuse import metadata, usage
 from loupe_core.importers.langfuse.rows import Row
-from loupe_core.schema.spans import CONVENTION_SCOPE, Kind, Span
+from loupe_core.schema.spans import CONVENTION_SCOPE, Kind, Span, prompt_label
 
 KINDS: dict[str, Kind] = {
     "GENERATION": "llm",
@@ -65,6 +65,8 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         span.error = None if failures.is_pause(error) else error
     if row.trace_name or row.tags or row.trace_tags or row.environment or row.release or row.session_id or row.user_id:
         _label(span, row, name=row.trace_name)
+    if row.prompt_name:
+        span.prompt = prompt_label(text(row.prompt_name), _version(row.prompt_version))
     about = metadata.metadata_of(row.metadata) if row.metadata else {}
     if about:
         metadata.describe(span, about)
@@ -92,6 +94,11 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     return span
 
 
+def _version(cell: Any) -> str | None:
+    """pandas writes a column of whole numbers with gaps as `3.0`."""
+    return (text(cell) or "").removesuffix(".0") or None
+
+
 def _output(row: Row) -> Any:
     """The fast reader leaves this column undecoded."""
     return loads(row.output) if type(row.output) is msgspec.Raw else row.output
@@ -112,7 +119,7 @@ def trace(row: Row, payload: bytes) -> Span:
     span.started_at, span.updated_at = timestamp(row.timestamp, "timestamp"), timestamp(row.updated_at, "updatedAt")
     _label(span, row, name=row.name)
     if row.metadata:
-        span.service = metadata.service(metadata.metadata_of(row.metadata))
+        metadata.describe_trace(span, metadata.metadata_of(row.metadata))
     return span
 
 

@@ -36,6 +36,8 @@ class Row(msgspec.Struct, rename="camel", gc=False):
     model: Any = None
     provided_model_name: Any = None
     model_parameters: Any = None
+    prompt_name: Any = None
+    prompt_version: Any = None
     usage_details: Any = None
     provided_usage_details: Any = None
     usage: Any = None

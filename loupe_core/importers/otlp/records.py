@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from loupe_core.importers import conventions, fields
+from loupe_core.importers.attributes import describe, from_attributes, of_resource
 from loupe_core.importers.conventions import Event
-from loupe_core.importers.decoding import dumps
+from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.failures import needs_result
 from loupe_core.importers.otlp.failures import read_error
 from loupe_core.importers.otlp.possible_calls import names_model_or_tokens
@@ -45,11 +47,18 @@ class Origin:
         self.scope, self.version = fields.text(scope.get("name")), fields.text(scope.get("version"))
         about_scope = {stored_as: scope[key] for key, stored_as in SCOPE_KEYS.items() if scope.get(key)}
         self.json = dumps(resource | about_scope) if resource or about_scope else None
-        self.labels = Span(format, "", "")
-        with suppress(fields.BadField):  # Only text is taken from a resource, and no text is bad.
-            conventions.fill(self.labels, resource)
-        if (self.labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
-            self.labels.service = None
+        self.labels = _labels(self.json or b"{}", format)
+
+
+@lru_cache(maxsize=256)
+def _labels(resource: bytes, format: str) -> Span:
+    """What a resource says about each of its spans. Most requests repeat the resource of an earlier one."""
+    labels = Span(format, "", "", resource_attributes=of_resource(resource))
+    with suppress(fields.BadField):  # Only text is taken from a resource, and no text is bad.
+        conventions.fill(labels, loads(resource))
+    if (labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
+        labels.service = None
+    return labels
 
 
 def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
@@ -75,6 +84,7 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
         release=labels.release,
         session=labels.session,
         user=labels.user,
+        resource_attributes=labels.resource_attributes,
         payload=payload,
         resource=origin.json,
     )
@@ -86,6 +96,8 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
     claimed = conventions.fill(span, attributes, events=record.events, version=origin.version)
     if span.kind == "other" and not claimed and names_model_or_tokens(attributes, record.events):
         span.possible_call = True
+    if scalars := from_attributes(attributes):
+        describe(span, scalars)
     if span.error or (span.kind == "tool" and needs_result(span)):
         read_error(span, fields.text(record.message), attributes, record.events)
     return span

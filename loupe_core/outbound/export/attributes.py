@@ -3,6 +3,8 @@
 from typing import Any, get_args
 
 from loupe_core.importers import conventions
+from loupe_core.importers.attribute_names import METADATA, attribute_name
+from loupe_core.importers.attributes import EXPORTED
 from loupe_core.importers.decoding import dumps
 from loupe_core.outbound.export.messages import gen_ai_messages, openinference_messages, text
 from loupe_core.outbound.export.reading import Row
@@ -59,6 +61,13 @@ def run_attributes(run: Run) -> Attributes:
     }
 
 
+def own_attributes(values: dict[str, str]) -> Attributes:
+    """Attributes go under their own names, except those that an importer would read as something else."""
+    plain = {name: value for name, value in values.items() if attribute_name(name) == name != METADATA}
+    rest = {name: value for name, value in values.items() if name not in plain}
+    return plain | {EXPORTED: text(rest or None)}
+
+
 def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
     """`row` is the step's row of `steps/`, and `source` that of `spans/`."""
     role = _role(step)
@@ -75,6 +84,11 @@ def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
         # As one value: under their own names, the source's token counts would be counted again.
         "metadata": text(step.attributes or None),
     }
+    name, _, version = (row["prompt"] or "").rpartition("@")
+    if name and version:
+        attributes |= {"gen_ai.prompt.name": name, "gen_ai.prompt.version": version}
+    else:
+        attributes["gen_ai.prompt.name"] = row["prompt"]
     return attributes | _content(step)
 
 

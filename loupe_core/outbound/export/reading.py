@@ -23,6 +23,7 @@ class StoredRun(NamedTuple):
     trace: Trace
     steps: list[Row]  # Rows of `steps/`, by idx.
     records: list[Row]  # Rows of `spans/` without payloads, one for each id: what the source itself said.
+    attributes: dict[str, str]  # The run's.
 
 
 def stored_runs(selection: Selection) -> Iterator[StoredRun]:
@@ -35,11 +36,15 @@ def stored_runs(selection: Selection) -> Iterator[StoredRun]:
 
 def _read(run_ids: list[str], snapshot: Snapshot) -> list[StoredRun]:
     tables = snapshot.of_runs(run_ids)
-    runs = [Run(**row) for row in tables.runs.sort("started_at", "id").collect().iter_rows(named=True)]
+    rows = tables.runs.sort("started_at", "id").collect().rows(named=True)
+    runs = [Run(**row) for row in rows]
     if not runs:
         return []  # They have been pruned since the export began.
     steps, spans = tables.steps.sort("run_id", "idx").collect(), tables.spans.collect()
-    stored = {run.id: StoredRun(Trace(run=run, steps=[]), [], []) for run in runs}
+    stored = {
+        run.id: StoredRun(Trace(run=run, steps=[]), [], [], row["attributes"] or {})
+        for run, row in zip(runs, rows, strict=True)
+    }
     for row, content in zip(steps.iter_rows(named=True), _contents(runs[0], steps, spans), strict=True):
         own = stored[row["run_id"]]
         own.steps.append(row)

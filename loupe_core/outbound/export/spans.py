@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from loupe_core.importers import format_traits
-from loupe_core.outbound.export.attributes import Attributes, run_attributes, step_attributes
+from loupe_core.outbound.export.attributes import Attributes, own_attributes, run_attributes, step_attributes
 from loupe_core.outbound.export.reading import Row, StoredRun
+from loupe_core.schema.attributes import unpack
 from loupe_core.schema.model import Run, Step
 from loupe_core.schema.traits import Trait
 
@@ -52,7 +53,7 @@ def exported(stored: StoredRun, *, service_name: str | None) -> ExportedRun:
     for step, row in zip(steps, stored.steps, strict=True):
         source = sources[step.span_id]
         span_id, parent = ids[step.span_id], parent_id(step, source)
-        attributes = step_attributes(step, row, source)
+        attributes = own_attributes(unpack(source["attributes"])) | step_attributes(step, row, source)
         attributes["loupe.span_id"] = _original(step.span_id, span_id)
         attributes["loupe.parent_id"] = _original(source["parent_id"] or "", parent)
         if is_client := step.kind in ("llm", "retrieval"):
@@ -74,7 +75,7 @@ def exported(stored: StoredRun, *, service_name: str | None) -> ExportedRun:
 def _about_the_run(stored: StoredRun, *, is_renamed: bool) -> Attributes:
     """A run's name outranks its agents' names, so it is stated only if the source stated one."""
     run = stored.trace.run
-    attributes = run_attributes(run)
+    attributes = own_attributes(stored.attributes) | run_attributes(run)
     if any(record["run_name"] for record in stored.records):
         attributes["loupe.run.name"] = run.name
     if is_renamed and not any(record["agent"] for record in stored.records):

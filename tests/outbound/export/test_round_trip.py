@@ -37,6 +37,11 @@ def recorded():
         run("wrapper", llm(tokens=(2000, 200)), llm(parent=1), llm(parent=1)),
         run("failed", llm(error="Timeout", tokens=None), status="error", session="s", environment="ci"),
         run("recovered", tool("look", error="KeyError: 'x'"), agent="invoke_agent other", tags=["a", "b"]),
+        run(
+            "labelled",
+            llm(attributes={"gen_ai.prompt.name": "greet", "gen_ai.prompt.version": 3, "tenant": "inner", "arm": "b"}),
+            attributes={"tenant": "acme", "model": "not a call's", "plan": {"seats": 5}},
+        ),
         run("crashed", llm(), status=None),
         run("no steps", status=None)[:1],
         run("fork", llm(replayed=True), llm(1, 2), parent_run_id="content", forked_from_step=2),
@@ -113,6 +118,22 @@ def test_the_same_summary_steps_and_messages(original, tmp_path, name):
     assert summary(tmp_path / "copy") == summary(original / "store")
     assert summary(tmp_path / "copy")["reported_cost_usd"] == 0.5
     assert traces(tmp_path / "copy") == traces(original / "store")
+
+
+def test_attributes_and_prompts_come_back(original, tmp_path):
+    ingest(exported(original / "store", tmp_path / "runs.pb"), tmp_path / "copy")
+    before, after = (
+        {
+            run_id: rest
+            for run_id, *rest in selection_of(store).runs().select("id", "attributes", "prompts").collect().rows()
+        }
+        for store in (original / "store", tmp_path / "copy")
+    )
+    assert after == before
+    assert after["labelled"] == [
+        {"tenant": "acme", "model": "not a call's", "plan.seats": "5", "arm": "b"},
+        ["greet@3"],
+    ]
 
 
 def test_agents_keep_their_names_under_another_service(original, tmp_path):
