@@ -27,10 +27,9 @@ def matching(selection: Selection, text: str, run_ids: Sequence[str]) -> Iterato
     is_json = '":' in text
     pieces = re.split(_JSON_GAPS, text) if is_json else [text]
     pattern = "(?i)" + " *".join("".join(map(_spellings, piece)) for piece in pieces)
-    named = selection.runs().filter(_holds(pattern, "name", "agent") | pl.col("id").str.starts_with(text))
+    named = selection.runs().filter(_holds(pattern, "name", "agent", "error") | pl.col("id").str.starts_with(text))
     in_steps = selection.steps().filter(_holds(pattern, "name", "tool", "model", "error"))
-    ends = selection.snapshot.spans().filter(_holds(pattern, "error"), record="run_end")
-    found = pl.collect_all([named.select("id"), in_steps.select("run_id").unique(), ends.select("run_id")])
+    found = pl.collect_all([named.select("id"), in_steps.select("run_id").unique()])
     certain = {run_id for frame in found for run_id in frame.to_series()}
     likely = set(_hits(selection.snapshot.spans(), pattern).select("run_id").unique().collect().to_series())
 

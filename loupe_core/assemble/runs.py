@@ -40,13 +40,15 @@ def describe_runs(
         _totals(step_rows),
         _main_models(step_rows),
         top_steps(step_rows),
-        other_rows.filter(record="run_end").select("run_id", end_failed=_FAILED),
+        other_rows.filter(record="run_end").select("run_id", end_failed=_FAILED, end_error="error"),
     ):
         runs = runs.join(part, on="run_id", how="left")
 
     # Some formats record the end of a run. In the others the top step shows it. Null: the end has not arrived.
     states_end = pl.col("states_end")
     failed = pl.when(states_end).then("end_failed").otherwise("top_failed")
+    # Importers write "error" for a failure with no message.
+    stated_error = pl.when(states_end & (pl.col("end_error") != "error")).then("end_error")
     any_error = pl.col("any_error").fill_null(False)
     return (
         runs.with_columns(
@@ -61,6 +63,7 @@ def describe_runs(
             status=pl.when(pl.when(states_end).then(failed.fill_null(True)).otherwise(any_error))
             .then(pl.lit("error"))
             .otherwise(pl.lit("ok")),
+            error=pl.when(failed).then(pl.coalesce(stated_error, "top_error", "end_error")),
             outcome=pl.when(failed.is_null())
             .then(pl.lit("unfinished"))
             .when(failed)

@@ -29,6 +29,7 @@ def top_steps(steps: pl.LazyFrame) -> pl.LazyFrame:
             top_is_call=(pl.col("is_call") & pl.col("left_out").ne_missing("wrapper")).last(),
             top_model=pl.coalesce("request_model", "model").str.replace(r"-[\d-]{8,10}$", "").last(),
             top_failed=pl.when(_FAILED | ~pl.col("open")).then(_FAILED).last(),
+            top_error=pl.col("error").last(),
         )
     )
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Literal
 
 import polars as pl
 
 from loupe_core.analysis.failures.groups import Failures, failures, group_id
+from loupe_core.analysis.failures.origins import RUN
 from loupe_core.analysis.failures.signatures import LONGEST
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.documents import Document
@@ -16,19 +18,21 @@ from loupe_core.reports.report import Block, Report
 from loupe_core.reports.table import Column, Row, Table, count_column, time_column
 from loupe_core.schema.spans import Kind
 
-NO_ERRORS = "No step of these runs recorded an error."
+NO_ERRORS = "These runs recorded no error."
 
 
 class Example(Document, frozen=True):
+    """For a run's own error, `idx` is the last step before it, or null if the run has no steps."""
+
     run_id: str
-    idx: int
+    idx: int | None
     message: str
 
 
 class CauseDocument(Document, frozen=True):
-    """Errors with the same kind of step, name and signature. `example` is the latest of them."""
+    """Errors with the same kind, name and signature. `example` is the latest. Kind `run` is outside any step."""
 
-    kind: Kind
+    kind: Kind | Literal["run"]
     name: str
     signature: str
     count: int
@@ -101,7 +105,8 @@ def describe_cause(group: Row) -> list[list[Cell]]:
         Cell("New: " if group["new"] else "", tone="bad"),
         Cell(f"{group['name']}: {group['signature']}", tone="strong"),
     ]
-    counts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, at {group['kind']} steps."
+    where = "outside any step" if group["kind"] == RUN else f"at {group['kind']} steps"
+    counts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, {where}."
     return [title, [Cell(counts, tone="muted")]]
 
 
@@ -113,5 +118,5 @@ def footnotes(found: Failures) -> list[str]:
         notes.append("There is no earlier data, so no cause is marked as new.")
     if found.unexplained_runs:
         runs = plural(found.unexplained_runs, "run")
-        notes.append(f"Not listed: {runs} that failed or did not finish, though no step recorded an error.")
+        notes.append(f"Not listed: {runs} that failed or did not finish, with no error message.")
     return notes

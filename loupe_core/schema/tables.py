@@ -77,6 +77,7 @@ RUNS = pl.Schema(
         "duration_ms": pl.Float64(),
         "status": pl.String(),
         "outcome": pl.String(),
+        "error": pl.String(),  # Why it failed. Null unless the outcome is `failed`.
         "model": pl.String(),
         "steps": pl.Int64(),
         "llm_calls": pl.Int64(),

@@ -20,8 +20,11 @@ def tool(name, start=0, end=1, **fields):
     return step("tool", name, start, end, **fields)
 
 
-def run(run_id, *steps, agent="bot", at=START, status="ok", **fields):
-    """The Loupe JSONL records of one run. With `status=None` it has crashed, and has no `run_end`."""
+def run(run_id, *steps, agent="bot", at=START, status="ok", error=None, **fields):
+    """The Loupe JSONL records of one run. With `status=None` it has crashed, and has no `run_end`.
+
+    With `error`, the run fails, and its own agent step does not.
+    """
 
     def time(seconds):
         return (at + timedelta(seconds=seconds)).isoformat()
@@ -34,6 +37,8 @@ def run(run_id, *steps, agent="bot", at=START, status="ok", **fields):
         records.append({"type": "step", "run_id": run_id, "idx": idx, **times, **rest})
     if status:
         records.append({"type": "run_end", "id": run_id, "ended_at": time(last), "status": status})
+    if error:
+        records[-1] |= {"status": "error", "error": error}
     return records
 
 

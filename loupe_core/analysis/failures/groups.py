@@ -34,7 +34,7 @@ class Failures:
     errors: pl.DataFrame  # `own_errors`, with their `day`.
     period: Period | None
     new_since: date | None  # None when there is no earlier data to compare with.
-    unexplained_runs: int  # Failed or unfinished, though no step recorded an error.
+    unexplained_runs: int  # Failed or unfinished, with no error message.
 
     def of(self, group: Mapping[str, Any]) -> pl.DataFrame:
         return self.errors.filter(**{name: group[name] for name in KEY})

@@ -1,4 +1,4 @@
-"""The steps at which errors arose: one that only bubbled up, or was recorded twice, is counted once."""
+"""Where errors began. An error that was passed up to a parent, or was recorded twice, is counted once."""
 
 import polars as pl
 
@@ -6,33 +6,69 @@ from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.names import bare
 
+RUN = "run"  # The `kind` of a run's own error: one that no step recorded.
+IS_RUN_ERROR = pl.col("kind") == RUN
+
 _STEP = ("run_id", "idx")
-_SAYS_NOTHING = r"(?i)^ (error|exception|failed|unknown|unknown error)? *$"
-_UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Each character is taken for a word.
+_DESCRIBED = ("kind", "run_started_at", "error", "model", "tool", "name")
+_TO_LOCATE = (*_STEP, "span_id", "agent", "started_at", "ended_at")
+_TO_RELATE = ("parent_idx", "twin_of", "twin_run_id")
+_NO_MESSAGE = r"(?i)^ (error|exception|failed|unknown|unknown error)? *$"
+_UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Each character counts as a word.
 
 
 def own_errors(selection: Selection) -> pl.DataFrame:
-    """`all_errors` without the repeats, and with what it takes to find each step."""
-    failed = all_errors(selection, *_STEP, "parent_idx", "twin_of", "span_id", "agent", "started_at")
-    twins = failed.join(failed, left_on=["run_id", "twin_of"], right_on=_STEP, how="semi")
-    repeats = pl.concat([twins.select(_STEP), _bubbled(failed, selection)])
-    return failed.join(repeats, on=_STEP, how="anti").drop("parent_idx", "twin_of")
+    return origins(selection.steps(), selection.runs())
 
 
-def all_errors(selection: Selection, *columns: str) -> pl.DataFrame:
-    """Failed steps, with `name` as reports group it, `message` (the error without its stack) and `signature`."""
-    failed = (
-        selection.steps()
-        .filter(pl.col("error").is_not_null(), pl.col("left_out").ne_missing("replayed"))
-        .select(*columns, "kind", "run_started_at", "error", "model", "tool", "name")
-        .collect(engine="streaming")
+def origins(steps: pl.LazyFrame, runs: pl.LazyFrame) -> pl.DataFrame:
+    """`all_errors` without the repeats, and with the columns that locate each.
+
+    A run's own error has no `span_id`. Its `idx` is that of the run's last step, if it has one.
+    """
+    errors = _errors(steps, runs, *_TO_LOCATE, *_TO_RELATE)
+    of_steps, of_runs = errors.filter(~IS_RUN_ERROR), errors.filter(IS_RUN_ERROR, ~_has_no_message("message"))
+    repeats = pl.concat([_failed_twins(of_steps), _passed_up(of_steps, steps)])
+    own = [of_steps.join(repeats, on=_STEP, how="anti"), _not_from_steps(of_runs, of_steps)]
+    return pl.concat(own).drop(_TO_RELATE)
+
+
+def all_errors(selection: Selection) -> pl.DataFrame:
+    """The errors of steps and runs: `name` as reports group it, `message` (without the stack) and `signature`."""
+    return _errors(selection.steps(), selection.runs())
+
+
+def repeated_by(error: str, errors: pl.DataFrame) -> pl.DataFrame:
+    """Those of `errors` that `error` only passes on."""
+    outer = pl.select(outer=exception(pl.lit(error))).with_columns(outer_signature=signature(pl.col("outer")))
+    return errors.join(outer, how="cross").filter(_outer_repeats_inner()).drop(outer.columns)
+
+
+def _errors(steps: pl.LazyFrame, runs: pl.LazyFrame, *columns: str) -> pl.DataFrame:
+    wanted = list(dict.fromkeys(("run_id", *columns, *_DESCRIBED)))
+    has_error = pl.col("error").is_not_null()
+    failed_steps = steps.filter(has_error, pl.col("left_out").ne_missing("replayed")).select(wanted)
+    failed_runs = runs.filter(has_error).select(
+        "error",
+        "model",
+        "agent",
+        "ended_at",
+        run_id="id",
+        idx=pl.when(pl.col("steps") > 0).then(pl.col("steps") - 1).cast(pl.Int32),
+        kind=pl.lit(RUN),
+        name="agent",
+        started_at="ended_at",
+        run_started_at="started_at",
     )
-    named = failed.with_columns(name=pl.coalesce("tool", bare("name")))
-    return named.join(_described(failed), on=["error", "model"], nulls_equal=True).drop("error", "model", "tool")
+    of_steps, of_runs = pl.collect_all([failed_steps, failed_runs], engine="streaming")
+    of_steps = of_steps.with_columns(name=pl.coalesce("tool", bare("name")))
+    of_runs = of_runs.join(of_steps, on=["run_id", "error"], how="anti")
+    failed = pl.concat([of_steps, of_runs], how="diagonal").select(wanted)
+    return failed.join(_described(failed), on=["error", "model"], nulls_equal=True).drop("error", "model", "tool")
 
 
 def _described(failed: pl.DataFrame) -> pl.DataFrame:
-    """A call's own model is masked too, so that the same rate limit is no new cause after a swap."""
+    """A call's own model is masked too, so that the same rate limit is not a new cause after a swap."""
     errors = failed.select("error", "model").unique().with_columns(message=exception(pl.col("error")))
     masked = pl.col("message")
     for model in errors["model"].drop_nulls().unique():
@@ -41,26 +77,48 @@ def _described(failed: pl.DataFrame) -> pl.DataFrame:
     return errors.with_columns(signature=signature(masked))
 
 
-def _bubbled(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
-    """The failed steps that repeat the error of a failed step below them, or say nothing of their own."""
-    wordless = _words("message").str.contains(_SAYS_NOTHING)
-    found = [_echoes(failed, selection)]
-    if failed.select(wordless.any()).item():  # Such a step would hide the error below it from the steps above.
-        found.append(_echoes(failed.filter(~wordless), selection))
+def _failed_twins(failed: pl.DataFrame) -> pl.DataFrame:
+    """The twins of calls that failed too, in the same run or in another."""
+    in_run = failed.join(failed, left_on=["run_id", "twin_of"], right_on=_STEP, how="semi")
+    counted = failed.select("kind", twin_run_id="run_id", since="started_at", until="ended_at")
+    elsewhere = failed.join(counted, on=["twin_run_id", "kind"]).filter(
+        pl.col("started_at") <= pl.col("until"), pl.col("since") <= pl.col("ended_at")
+    )
+    return pl.concat([in_run.select(_STEP), elsewhere.select(_STEP)])
+
+
+def _not_from_steps(of_runs: pl.DataFrame, of_steps: pl.DataFrame) -> pl.DataFrame:
+    outer = of_runs.select("run_id", outer="message", outer_signature="signature")
+    repeated = of_steps.join(outer, on="run_id").filter(_outer_repeats_inner())
+    return of_runs.join(repeated, on="run_id", how="anti")
+
+
+def _passed_up(failed: pl.DataFrame, steps: pl.LazyFrame) -> pl.DataFrame:
+    """The failed steps that repeat the error of a failed step below them, or have no message of their own."""
+    found = [_repeating_parents(failed, steps)]
+    if failed.select(_has_no_message("message").any()).item():  # Such a step would hide the error below it.
+        found.append(_repeating_parents(failed.filter(~_has_no_message("message")), steps))
     return pl.concat(found)
 
 
-def _echoes(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+def _repeating_parents(failed: pl.DataFrame, steps: pl.LazyFrame) -> pl.DataFrame:
     above = failed.select("run_id", "idx", outer="message", outer_signature="signature")
-    below = _under_failed_steps(failed, selection).select("run_id", "message", "signature", idx="parent_idx")
+    below = _under_failed_steps(failed, steps).select("run_id", "message", "signature", idx="parent_idx")
+    return below.join(above, on=_STEP).filter(_outer_repeats_inner()).select(_STEP)
+
+
+def _outer_repeats_inner() -> pl.Expr:
     inner, outer = _words("message"), _words("outer")
-    repeats = (
+    return (
         (pl.col("signature") == pl.col("outer_signature"))
-        | outer.str.contains(_SAYS_NOTHING)
+        | _has_no_message("outer")
         | inner.str.contains(outer, literal=True)
-        | (outer.str.contains(inner, literal=True) & ~inner.str.contains(_SAYS_NOTHING))
+        | (outer.str.contains(inner, literal=True) & ~_has_no_message("message"))
     )
-    return below.join(above, on=_STEP).filter(repeats).select(_STEP)
+
+
+def _has_no_message(column: str) -> pl.Expr:
+    return _words(column).str.contains(_NO_MESSAGE)
 
 
 def _words(column: str) -> pl.Expr:
@@ -69,8 +127,8 @@ def _words(column: str) -> pl.Expr:
     return (" " + text.str.replace_all(_UNSPACED_SCRIPTS, " $0 ") + " ").str.replace_all(r"\W+", " ")
 
 
-def _under_failed_steps(failed: pl.DataFrame, selection: Selection) -> pl.DataFrame:
-    """The failed steps that have a failed ancestor, with the nearest such as their `parent_idx`."""
+def _under_failed_steps(failed: pl.DataFrame, steps: pl.LazyFrame) -> pl.DataFrame:
+    """The failed steps that have a failed ancestor, with the nearest one as their `parent_idx`."""
     marks = failed.select("run_id", parent_idx="idx")
     # A parent's idx is below its children's, so the climb can stop at the run's first failed step.
     climbing = failed.with_columns(first=pl.col("idx").min().over("run_id"))
@@ -82,6 +140,6 @@ def _under_failed_steps(failed: pl.DataFrame, selection: Selection) -> pl.DataFr
         if climbing.is_empty():
             return pl.concat(found)
         if tree is None:
-            steps = selection.steps().filter(pl.col("run_id").is_in(climbing["run_id"].unique().implode()))
-            tree = steps.select("run_id", parent_idx="idx", next="parent_idx").collect(engine="streaming")
+            involved = steps.filter(pl.col("run_id").is_in(climbing["run_id"].unique().implode()))
+            tree = involved.select("run_id", parent_idx="idx", next="parent_idx").collect(engine="streaming")
         climbing = climbing.join(tree, on=["run_id", "parent_idx"]).with_columns(parent_idx="next").drop("next")

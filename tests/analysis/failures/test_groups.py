@@ -110,6 +110,30 @@ def test_a_run_that_fails_with_no_failed_step_is_mentioned(tmp_path):
     assert (report.groups.height, report.unexplained_runs) == (0, 2)
 
 
+@pytest.mark.parametrize(
+    ("steps", "error", "expected"),
+    [
+        ([tool("find")], "OverBudget: 12 calls", [("run", "bot", "OverBudget: <n> calls", 1)]),
+        ([tool("find", error="no")], "gave up", [("run", "bot", "gave up", 1), ("tool", "find", "no", 1)]),
+        ([tool("find", error="no order")], "no order", [("tool", "find", "no order", 1)]),
+        ([tool("find", error="no order")], "ToolError: find: no order", [("tool", "find", "no order", 1)]),
+    ],
+    ids=["between steps", "after another error", "passed up", "wrapped"],
+)
+def test_the_error_of_a_run_is_a_cause_unless_it_comes_from_a_step(tmp_path, steps, error, expected):
+    report = failures(store_of(tmp_path, [run("r", *steps, error=error)]))
+    assert report.groups.select("kind", "name", "signature", "idx").rows() == expected
+    assert report.unexplained_runs == 0
+
+
+def test_a_run_that_failed_before_its_first_step_is_a_cause(tmp_path):
+    start, _, end = run("r", error="no API key")
+    store_of(tmp_path, [[start, end]])
+    [cause] = loupe("failures", "--store", tmp_path / "store", "--json").json
+    assert cause["example"] == {"run_id": "r", "idx": None, "message": "no API key"}
+    assert "no API key" in loupe("failures", "--store", tmp_path / "store").out
+
+
 def test_a_cause_was_first_seen_when_it_began_not_when_the_period_did(tmp_path):
     runs = [on(day, f"r{day}", tool("find", error="no")) for day in (0, 10, 12)]
     groups = failures(store_of(tmp_path, runs).between(date(2026, 11, 10), None)).groups

@@ -76,6 +76,33 @@ def test_signature(error, expected):
     assert signatures(error) == [expected]
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        *("Error 401", "Upstream failed (503)", "401", "429 status code (no body)", "Exception: 502", "[500] busy"),
+        *('{"code": 429}', '{"error":{"code":-32601,"message":"no"}}', "{'error_code': '1045'}"),
+        *("[Errno 2] failed", "[WinError 5] denied", "failed (os error 28)", "SQLSTATE[42P01]", "ORA-00942: no table"),
+        *("gRPC failed, code=14", "rpc error: code = 14", "closed with code 1006", "HTTPException: 404: no order"),
+        *("Command exited with 137", "Command exited with 1", "exit 137", "exit code -9", "killed by signal 9"),
+        *("KeyError: 'address1'", "KeyError: 'sha256'", "KeyError: 'ipv4_address'", "has no attribute 'line_12'"),
+    ],
+)
+def test_a_status_a_code_or_a_name_is_the_cause_and_is_kept(error):
+    assert signatures(error) == [error]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        *("Error: 500 rows were skipped", "exited with 3 errors", "failed with 404.5 points", "500 items left"),
+        *("unknown zip code 94107", '{"zip_code": 94107}', '{"code": 483920}', "no order (4711)", "in get(404)"),
+        *("KeyError: 'user48'", "KeyError: 404", "Internal error 48213", "500,000 is too many"),
+    ],
+)
+def test_a_quantity_or_an_id_that_looks_like_a_code_is_masked(error):
+    assert not set(signatures(error)[0]) & set(string.digits)
+
+
 def test_random_ids_share_a_signature_whether_or_not_they_hold_a_digit():
     draw = random.Random(1)
 
