@@ -99,8 +99,8 @@ def run(
 def step(kind: _Kind, name: str, input: Any = None) -> _Body[_Json]:
     """Record the block as a step, below the step that it is in.
 
-    Yields a dict in which to set `output`, `error`, `model`, `provider`, `cost_usd` and token counts such as
-    `input_tokens`. Any other key is kept as an attribute.
+    Yields a dict in which to set `output`, `error`, `model`, `provider`, `cost_usd`, and either token counts such as
+    `input_tokens` or the provider's own `usage` object. Any other key is kept as an attribute.
     """
     position = _position()
     if position is None:
@@ -124,7 +124,7 @@ def trace_step(kind: Any = "tool", name: str | None = None) -> Any:
 
 
 def wrap_openai(client: _Client) -> _Client:
-    """Record the Chat Completions, Responses and embedding calls of an OpenAI client. Returns the same client."""
+    """Record the completion, Responses and embedding calls of an OpenAI client. Returns the same client."""
     return _wrap(client, "openai", _OPENAI_CALLS)
 
 
@@ -139,8 +139,10 @@ _MAX_DEPTH = 64
 _MAX_REVISITS = 10_000  # In one value. Objects that point at each other can be reached by very many paths.
 _MAX_YIELDS = 10_000  # Kept as a generator's output; an endless one must not fill the memory.
 _STEP_FIELDS = {
-    *("input", "output", "error", "model", "provider", "service_tier", "cost_usd", "attributes"),
-    *("input_tokens", "output_tokens", "reasoning_tokens"),
+    *("input", "output", "error", "model", "provider", "service_tier", "cost_usd", "unbilled", "attributes"),
+    *("usage", "input_tokens", "output_tokens", "reasoning_tokens", "web_searches"),
+    *(f"{side}_{medium}_tokens" for side in ("input", "output") for medium in ("audio", "image", "video")),
+    *("cache_read_audio_tokens", "cache_read_image_tokens"),
     *("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"),
 }
 
@@ -485,7 +487,12 @@ def _arguments(function: Callable[..., Any], args: tuple[Any, ...], kwargs: _Jso
 _SETTINGS = (
     *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens"),
     *("reasoning", "reasoning_effort", "thinking", "tool_choice", "previous_response_id", "conversation"),
+    *("parallel_tool_calls", "speed", "inference_geo"),
 )
+_OUTPUT_SETTINGS = ("response_format", "text", "output_config", "output_format")  # Their schemas are content.
+# The response headers with which gateways report their cache. LiteLLM's is sent only on a hit.
+_CACHE_STATUS_HEADERS = ("cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
+_CACHE_KEY_HEADER = "x-litellm-cache-key"
 # Those who charge their own prices for models behind another's API, by a part of their host name.
 _PROVIDERS = {
     ".azure.com": "azure",
@@ -504,6 +511,13 @@ def _dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def _without_empty(value: Any) -> Any:
+    """Most fields of a usage object are null or 0."""
+    if not isinstance(value, dict):
+        return value
+    return {key: kept for key, item in value.items() if (kept := _without_empty(item))}
+
+
 def _add_text(target: _Json, key: str, text: Any) -> None:
     if isinstance(text, str):
         target[key] = (target.get(key) or "") + text
@@ -519,7 +533,9 @@ class _Call:
         prompt = {key: body[key] for key in self.prompt_keys if key in body}
         self.step = _Step(position, self.kind, f"{self.operation} {body.get('model', '')}".strip(), prompt)
         self.step.record |= {"model": body.get("model"), "provider": provider}
-        self.step.record |= _copy({key: body[key] for key in _SETTINGS if key in body})
+        settings = _SETTINGS + _OUTPUT_SETTINGS if position.run.content else _SETTINGS
+        self.step.record |= _copy({key: body[key] for key in settings if key in body})
+        self.position = position
         self.streams = bool(body.get("stream"))
         self.response: _Json = {}
         self.heard_at = _now()
@@ -567,7 +583,8 @@ class _Call:
         with _never_failing("read a model's response"):
             if self.response:
                 stated = {key: self.response.get(key) or None for key in ("model", "service_tier")}
-                record |= _stated(stated | {"response_id": self.response.get("id")} | self.results())
+                stated |= {"response_id": self.response.get("id"), "usage": _without_empty(self.response.get("usage"))}
+                record |= _stated(stated | self.results())
         record.pop("abandoned", None)
         if abandoned and "finish_reason" not in record:
             record["abandoned"] = True
@@ -575,7 +592,7 @@ class _Call:
 
 
 class _ChatCall(_Call):
-    prompt_keys = ("messages", "tools")
+    prompt_keys: tuple[str, ...] = ("messages", "tools")
 
     def add_event(self, event: _Json) -> None:
         self.response |= {key: value for key, value in event.items() if value and key != "choices"}
@@ -618,6 +635,20 @@ class _ChatCall(_Call):
         }
 
 
+class _TextCall(_ChatCall):
+    operation = "text_completion"
+    prompt_keys = ("prompt",)
+
+    def add_event(self, event: _Json) -> None:
+        choices = [choice | {"delta": {"content": choice.get("text")}} for choice in event.get("choices") or ()]
+        super().add_event(event | {"choices": choices})
+
+    def results(self) -> _Json:
+        for choice in self.response.get("choices") or ():
+            choice.setdefault("message", {"content": choice.get("text")})
+        return super().results()
+
+
 class _ResponsesCall(_Call):
     prompt_keys = ("instructions", "input", "tools")
 
@@ -640,6 +671,7 @@ class _ResponsesCall(_Call):
 
     def results(self) -> _Json:
         usage, status = self.response.get("usage"), self.response.get("status")
+        searches = [item for item in self.response.get("output") or () if item.get("type") == "web_search_call"]
         return {
             "output": {"output": self.response.get("output")},
             "error": _dig(self.response, "error", "message"),
@@ -649,7 +681,13 @@ class _ResponsesCall(_Call):
             "cache_read_tokens": _dig(usage, "input_tokens_details", "cached_tokens"),
             "cache_write_tokens": _dig(usage, "input_tokens_details", "cache_write_tokens"),
             "reasoning_tokens": _dig(usage, "output_tokens_details", "reasoning_tokens"),
+            # Opening a page is an item of the same type, but has no fee.
+            "web_searches": sum(_dig(item, "action", "type") == "search" for item in searches) or None,
         }
+
+
+class _CompactionCall(_ResponsesCall):
+    operation = "compact"
 
 
 class _EmbeddingCall(_Call):
@@ -667,6 +705,7 @@ class _EmbeddingCall(_Call):
 
 class _MessagesCall(_Call):
     prompt_keys = ("system", "messages", "tools")
+    advisors_written = 0
 
     def add_event(self, event: _Json) -> None:
         if event["type"] == "message_start":
@@ -703,6 +742,22 @@ class _MessagesCall(_Call):
             "reasoning_tokens": _dig(usage, "output_tokens_details", "thinking_tokens"),
         }
 
+    def _write(self, *, ended_at: str, abandoned: bool) -> None:
+        """An advisor's tokens are not in the call's totals, and have another model's price: each gets a step.
+
+        It is no `llm` step, so that the advisor never becomes the run's model.
+        """
+        super()._write(ended_at=ended_at, abandoned=abandoned)
+        with _never_failing("read a model's response"):
+            parts = _dig(self.response, "usage", "iterations") or ()
+            for part in [part for part in parts if part.get("type") == "advisor_message"][self.advisors_written :]:
+                advisor = _Step(self.position, "other", f"advisor {part.get('model')}", None)
+                advisor.head["started_at"] = ended_at
+                advisor.record |= {key: self.step.record.get(key) for key in ("provider", "unbilled")}
+                advisor.record |= {"model": part.get("model"), "usage": _without_empty(part)}
+                advisor.write(ended_at=ended_at)
+                self.advisors_written += 1
+
     def _block(self, block: _Json) -> _Json:
         block = _stated(block)
         if arguments := block.pop("partial_json", None):
@@ -712,7 +767,13 @@ class _MessagesCall(_Call):
         return block
 
 
-_OPENAI_CALLS = {"chat/completions": _ChatCall, "responses": _ResponsesCall, "embeddings": _EmbeddingCall}
+_OPENAI_CALLS = {  # By the end of the request's path. The first match wins.
+    "chat/completions": _ChatCall,
+    "completions": _TextCall,
+    "responses": _ResponsesCall,
+    "responses/compact": _CompactionCall,
+    "embeddings": _EmbeddingCall,
+}
 _ANTHROPIC_CALLS = {"messages": _MessagesCall}
 
 
@@ -739,6 +800,7 @@ def _wrap(client: _Client, provider: str, calls: Mapping[str, type[_Call]]) -> _
 
     if hasattr(client, "request"):
         _intercept(client, "request", functools.partial(_recorded, from_request))
+        _intercept(client, "_process_response", _noting_cache_hit)
         for name in ("copy", "with_options"):
             _intercept(client, name, lambda copy, *args, **kwargs: _wrap(copy(*args, **kwargs), provider, calls))
         return client
@@ -748,6 +810,16 @@ def _wrap(client: _Client, provider: str, calls: Mapping[str, type[_Call]]) -> _
             resource = getattr(resource, name, None)
         _intercept(resource, "create", functools.partial(_recorded, functools.partial(from_create, call_type)))
     return client
+
+
+def _noting_cache_hit(process: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """An answer from a gateway's cache repeats the first answer's usage. Only its headers show that it was free."""
+    with _never_failing("read a model's response"):
+        call, headers = _READING.get(), kwargs["response"].headers
+        statuses = (headers.get(name, "").upper() for name in _CACHE_STATUS_HEADERS)
+        if call and (headers.get(_CACHE_KEY_HEADER) or any(status.endswith("HIT") for status in statuses)):
+            call.step.record["unbilled"] = "cached"
+    return process(*args, **kwargs)
 
 
 def _given(body: _Json) -> _Json:
@@ -784,10 +856,15 @@ def _follow(call: _Call, send: Callable[..., Any], /, *args: Any, **kwargs: Any)
     return later(result) if inspect.isawaitable(result) else _received(call, result)
 
 
+_READING: ContextVar[_Call | None] = ContextVar("loupe_reading", default=None)
+
+
 @_block
 def _reading(call: _Call) -> _Body[None]:
     call.reading = True
+    _READING.set(call)
     exception = yield
+    _READING.set(None)
     call.reading = False
     if exception is not None:
         call.end(None if isinstance(exception, StopIteration | StopAsyncIteration) else exception)
