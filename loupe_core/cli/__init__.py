@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from loupe_core.cli import (
     compare,
@@ -26,8 +27,20 @@ from loupe_core.cli import (
     swaps,
 )
 from loupe_core.cli.config import with_config_option
-from loupe_core.cli.output import note
-from loupe_core.errors import LoupeError
+from loupe_core.cli.output import note, say
+from loupe_core.errors import LoupeError, check_unicode
+
+
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        """Check the text arguments of every command in one place. A `Path` is not checked: it may hold any bytes."""
+        for parameter in self.params:
+            given = ctx.params.get(parameter.name)
+            for value in given if isinstance(given, list | tuple) else [given]:
+                if isinstance(value, str) and parameter.type.name != "path":
+                    check_unicode(value)
+        return super().invoke(ctx)
+
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -52,14 +65,14 @@ for command in (
     prune.prune,
     sdk.sdk,
 ):
-    app.command()(with_config_option(command))
+    app.command(cls=_Command)(with_config_option(command))
 
 
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"loupe {version('agent-loupe')}")
+        say(f"loupe {version('agent-loupe')}")
         raise typer.Exit
 
 
@@ -89,7 +102,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         note(f"loupe: {error.strerror or error}{place}. Check the path, its permissions and the disk's free space.")
     except typer.Abort:
         note("loupe: Stopped; nothing was changed.")
-    except Exception as error:  # A traceback would also exit 1, which tells a CI gate that there are findings.
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    # A traceback would exit with 1, which looks like a failed gate. A panic in Polars is not an `Exception`.
+    except BaseException as error:
         if os.environ.get("LOUPE_TRACEBACK"):
             raise
         note(f"loupe: Unexpected {error!r:.500}. This is a fault in Loupe: LOUPE_TRACEBACK=1 shows where.")
