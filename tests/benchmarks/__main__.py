@@ -15,6 +15,7 @@ NAMES = (
     "rescan",
     "explorer",
     "false_alarms",
+    "forecast",
     "soak",
 )
 

@@ -80,26 +80,12 @@ class Month:
         return min(self.start, wall_clock.astimezone(UTC))
 
     @property
-    def recorded_from(self) -> datetime:
-        """The month's start or, if the store's traces begin later, the start of that day."""
-        return max(self.start, self.midnight(self.day_of(self.first_run))) if self.first_run else self.start
-
-    @property
     def silent_since(self) -> date | None:
         """The last day with any run, if the month went on well past it."""
         return self.day_of(self.last_run) if self.last_run and self.as_of - self.last_run > MIN_SILENCE else None
 
     def has_traces_before(self, moment: datetime) -> bool:
         return self.first_run is not None and self.first_run < moment
-
-    def project(self, spent: float | None, *, future_usd: float) -> float | None:
-        """The month's total if the rest goes at the pace so far, which is measured over at least one day.
-
-        `future_usd` is the part of `spent` that is dated in the future. It counts once, and does not set the pace.
-        """
-        if spent is None or not self.in_progress:
-            return None
-        return spent + (spent - future_usd) * ((self.end - self.as_of) / max(self.as_of - self.recorded_from, DAY))
 
     def midnight(self, day: date) -> datetime:
         return datetime.combine(day, time(), ZoneInfo(self.tz)).astimezone(UTC)

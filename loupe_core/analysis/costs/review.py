@@ -11,10 +11,10 @@ import polars as pl
 from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent
 from loupe_core.analysis.costs.causes import Cause, main_causes
+from loupe_core.analysis.costs.forecast import Forecast, forecast
 from loupe_core.analysis.costs.lines import Spend, cost_lines, run_counts
 from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, whole_month
 from loupe_core.analysis.costs.price_table import near_misses, price_table
-from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.pricing import known_sum
 from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.analysis.selection import FAILED, Selection
@@ -66,7 +66,6 @@ class FutureRuns(NamedTuple):
 
     runs: int
     last_start: datetime | None
-    month_usd: float  # What those in the reviewed month cost.
 
 
 class BridgeStep(NamedTuple):
@@ -88,6 +87,7 @@ class Review:
     total: Totals
     previous: Totals
     future: FutureRuns
+    forecast: Forecast | None
     by_agent: pl.DataFrame
     by_model: pl.DataFrame
     by_day: pl.DataFrame
@@ -119,7 +119,7 @@ class Review:
 
     @property
     def projected_usd(self) -> float | None:
-        return self.month.project(self.total.cost_usd, future_usd=self.future.month_usd)
+        return self.forecast.usd if self.forecast else None
 
     @property
     def bridge(self) -> dict[str, float]:
@@ -177,6 +177,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         total=total,
         previous=Totals.of(previous, before.lines, is_recorded=month.has_traces_before(month.previous_end)),
         future=_future_runs(undated, month),
+        forecast=forecast(selection, month),
         by_agent=with_share(breakdown.by_agent(before, after, runs)),
         by_model=with_share(breakdown.compared(before, after, "model")),
         by_day=breakdown.by_day(after.lines),
@@ -198,9 +199,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
 
 def _future_runs(selection: Selection, month: Month) -> FutureRuns:
     future = selection.between(month.now + CLOCK_TOLERANCE, None)
-    runs, last_start = future.runs().select(pl.len(), pl.col("started_at").max()).collect().row(0)
-    in_month = daily_charges(future.between(month.start, month.end))["cost_usd"].sum() if runs else 0
-    return FutureRuns(runs, last_start, float(in_month))
+    return FutureRuns(*future.runs().select(pl.len(), pl.col("started_at").max()).collect().row(0))
 
 
 def _sum(frame: pl.DataFrame, column: str) -> float | None:

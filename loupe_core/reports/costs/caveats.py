@@ -42,7 +42,8 @@ def _of_silence(review: Review) -> Iterator[str]:
     when, has = ("", "has") if month.in_progress else (f"At the end of {month.first:%B}, ", "had")
     if month.silent_since:
         nobody = f"{when}no" if when else "No"
-        yield f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
+        stopped = f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
+        yield stopped + " The projection assumes that spending went on." * bool(review.forecast)
     silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in review.silent_agents.rows()]
     if silent:
         yield f"{when}{some(silent, '; ')}. Check that traces are not missing before you count this as a saving."

@@ -52,6 +52,8 @@ class CostsDocument(Document, frozen=True):
     cost_usd: float | None
     previous_cost_usd: float | None
     projected_usd: float | None
+    projected_low_usd: float | None
+    projected_high_usd: float | None
     runs: int
     trivial_runs: int
     cost_per_run_usd: float | None
@@ -85,6 +87,8 @@ def costs_document(review: Review, what_if: WhatIf | None, missing_input: Missin
         cost_usd=total.cost_usd,
         previous_cost_usd=review.previous.cost_usd,
         projected_usd=review.projected_usd,
+        projected_low_usd=review.forecast.low_usd if review.forecast else None,
+        projected_high_usd=review.forecast.high_usd if review.forecast else None,
         runs=total.nontrivial_runs,
         trivial_runs=total.trivial_runs,
         cost_per_run_usd=total.per_run_usd,

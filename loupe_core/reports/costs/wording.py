@@ -5,6 +5,7 @@ from datetime import date
 
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.causes import Cause
+from loupe_core.analysis.costs.forecast import CONFIDENCE
 from loupe_core.analysis.costs.review import Totals
 from loupe_core.analysis.pricing import price_list
 from loupe_core.reports.formatting import NO_AGENT_WORK, change, day, headline_cost, number, percent, plural, usd
@@ -44,16 +45,25 @@ def cards(review: Review) -> list[Card]:
         return Card(label, usd(new), review.change_of(figure), remark, help=help)
 
     spend = card(f"Spend in {title(review)}", "cost_usd")
-    projected = Card("Projected for the month", usd(review.projected_usd), None, "at the pace so far")
     runs_remark = f"from {number(previous.runs)} in {before}" if previous.runs else ""
     runs = Card("Runs", number(total.runs), review.change_of("runs"), runs_remark, rise_is_bad=False)
     successes = f"All spend, divided by the {plural(total.successful_runs, 'run')} that ended as ok or recovered."
     return [
         replace(spend, value=headline_cost(total.cost_usd, total.unpriced_calls, total.calls_without_usage)),
-        projected if review.month.in_progress else runs,
+        _projection(review) if review.month.in_progress else runs,
         card("Cost per run", "per_run_usd", per_run_basis(total)),
         card("Cost per successful run", "per_successful_run_usd", successes),
     ]
+
+
+def _projection(review: Review) -> Card:
+    ahead = review.forecast
+    likely = f"likely {usd(ahead.low_usd)} to {usd(ahead.high_usd)}" if ahead else ""
+    method = (
+        "Spend so far, plus each agent's recent pace for the days that are left. One-offs are not expected to recur. "
+        f"The range should hold the month's total {CONFIDENCE:.0%} of the time."
+    )
+    return Card("Projected for the month", usd(review.projected_usd), None, likely, help=method)
 
 
 def per_run_basis(total: Totals) -> str:

@@ -100,7 +100,7 @@ def test_one_run_from_a_wrong_clock_does_not_end_the_month(tmp_path):
 @pytest.mark.parametrize("start", [at(11, 11, 23), at(11, 30)], ids=["later today", "later this month"])
 def test_runs_dated_in_the_future_count_once_and_do_not_set_the_pace(tmp_path, start):
     review = november(tmp_path, [*daily(11, range(1, 6)), *runs(start, chat(), times=20)], now=at(11, 11, 0))
-    assert (review.total.cost_usd, review.projected_usd) == pytest.approx((10 + 40, 30 + 40))
+    assert (review.total.cost_usd, review.projected_usd) == pytest.approx((10 + 40, 60 + 40))
     verdict = wording.budget_verdict(review, 100)
     assert "The traces stop on 5 Nov 2026. Check your clocks: 20 runs are dated in the future" in verdict
 
@@ -115,11 +115,12 @@ def test_a_run_dated_in_the_future_does_not_pick_the_month(tmp_path, start):
         CostsReport(selection.where(Filter(agent="skewed")), budget_usd=100)
 
 
-def test_a_projection_from_stale_traces_says_so(tmp_path):
+def test_a_projection_from_stale_traces_assumes_that_spending_went_on(tmp_path):
     review = november(tmp_path, daily(11, range(1, 6)), now=at(11, 21, 0))
     assert "No agent has data since 5 Nov 2026" in notes(review)
+    assert review.forecast.low_usd == pytest.approx(10)
     assert wording.budget_verdict(review, 20) == (
-        "Within the budget of $20.00: spent $10.00 in November 2026 so far, projected $15.00. "
+        "Over the budget of $20.00: spent $10.00 in November 2026 so far, projected $60.00. "
         "The traces stop on 5 Nov 2026."
     )
 
