@@ -34,10 +34,9 @@ from loupe_core.errors import LoupeError, check_unicode
 class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         """Check the text arguments of every command in one place. A `Path` is not checked: it may hold any bytes."""
-        for parameter in self.params:
-            given = ctx.params.get(parameter.name)
+        for given in ctx.params.values():
             for value in given if isinstance(given, list | tuple) else [given]:
-                if isinstance(value, str) and parameter.type.name != "path":
+                if isinstance(value, str):
                     check_unicode(value)
         return super().invoke(ctx)
 
