@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import polars as pl
 import streamlit as st
 
+from loupe_app import controls
 from loupe_app.attention import mark_swaps
 from loupe_app.charts import DOLLAR_AXIS, PALETTE, agent_colours, colours, day_axis, model_colours, show
 from loupe_app.context import cached
@@ -21,25 +22,25 @@ from loupe_core.reports.summary import NO_MODEL_CALLS, NO_TOOL_CALLS
 
 _MOST_LINES = 8
 _NO_LATENCY = {
-    "Runs": "No run here has a latency: each is unfinished, or has no agent, model or tool step.",
-    "Models": NO_MODEL_CALLS,
-    "Tools": NO_TOOL_CALLS,
+    "runs": "No run here has a latency: each is unfinished, or has no agent, model or tool step.",
+    "models": NO_MODEL_CALLS,
+    "tools": NO_TOOL_CALLS,
 }
 
 
 def latency(selection: Selection) -> None:
-    of = _title("Latency by day", ["Runs", "Models", "Tools"], key="latency-of")
+    of = _title("Latency by day", ["runs", "models", "tools"], param="latency")
     figure = go.Figure()
-    if of == "Runs":
+    if of == "runs":
         days = cached(overview.daily_run_latency, selection)
         for name, colour in (("p95", PALETTE[0]), ("p50", PALETTE[9])):
             figure.add_trace(_line(days, f"{name}_ms", name, colour))
     else:
-        key = "model" if of == "Models" else "tool"
-        days = cached(overview.daily_model_latency if of == "Models" else overview.daily_tools, selection)
+        key = "model" if of == "models" else "tool"
+        days = cached(overview.daily_model_latency if of == "models" else overview.daily_tools, selection)
         days = days.drop_nulls("p95_ms")
         busiest = overview.busiest(days, key, most=_MOST_LINES)
-        colour_of = model_colours() if of == "Models" else colours(busiest)
+        colour_of = model_colours() if of == "models" else colours(busiest)
         for name in busiest:
             figure.add_trace(
                 _line(days.filter(pl.col(key) == name), "p95_ms", f"{name} p95", colour_of[name], **{key: name})
@@ -49,7 +50,7 @@ def latency(selection: Selection) -> None:
 
 
 def spend(selection: Selection) -> None:
-    key = _title("Spend by day", ["Model", "Agent"], key="spend-by").lower()
+    key = _title("Spend by day", ["model", "agent"], param="spend")
     colour_of = model_colours() if key == "model" else agent_colours()
     figure = go.Figure(layout={"barmode": "stack", "bargap": 0.25, "showlegend": True})
     for name, days in _series(cached(overview.daily_spend, selection, key).drop_nulls("cost_usd"), key):
@@ -64,12 +65,10 @@ def spend(selection: Selection) -> None:
     _show_by_day(figure, selection, key=f"spend-{key}", sort="cost", empty="No call in these runs has a known cost.")
 
 
-def _title(title: str, options: list[str], *, key: str) -> str:
+def _title(title: str, options: list[str], *, param: str) -> str:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(title)
-        return st.segmented_control(
-            title, options, default=options[0], required=True, key=key, label_visibility="collapsed"
-        )
+        return controls.segments(title, param, options, default=options[0], format_func=str.capitalize)
 
 
 def _series(frame: pl.DataFrame, key: str) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -78,6 +77,8 @@ def _series(frame: pl.DataFrame, key: str) -> Iterator[tuple[str, pl.DataFrame]]
 
 
 def _line(days: pl.DataFrame, column: str, name: str, colour: str, **term: str) -> go.Scatter:
+    """A day with no runs gets an empty point, where the line breaks."""
+    days = days.sort("day").upsample("day", every="1d")
     return go.Scatter(
         x=days["day"],
         y=days[column] / 1000,

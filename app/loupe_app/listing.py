@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-import streamlit as st
-
-from loupe_app.links import set_params
+from loupe_app import controls
 from loupe_core.analysis.listing import Sort
 from loupe_core.reports.links import here
 from loupe_core.reports.parts import Cell
@@ -12,16 +10,8 @@ from loupe_core.reports.table import Column
 
 
 def search_box(placeholder: str) -> str:
-    st.session_state["search"] = st.query_params.get("search", "")
-    return st.text_input(
-        "Search",
-        key="search",
-        label_visibility="collapsed",
-        placeholder=placeholder,
-        icon=":material/search:",
-        width=430,
-        on_change=lambda: set_params(search=st.session_state["search"], page=None),
-    )
+    look = {"label_visibility": "collapsed", "icon": ":material/search:", "width": 430}
+    return controls.text("Search", "search", placeholder=placeholder, **look)
 
 
 def sort_header(

@@ -4,7 +4,7 @@ import time
 
 import streamlit as st
 
-from loupe_app import widgets
+from loupe_app import address, widgets
 from loupe_app.context import site
 from loupe_core.errors import LoupeError
 from loupe_core.reports.parts import Cell
@@ -15,6 +15,7 @@ _WORTH_A_BAR_BYTES = 4 << 20
 
 
 def begin_drawing() -> None:
+    address.begin_drawing()
     st.session_state["redraw_after"] = float("inf")
     st.session_state["drawing_began"] = time.monotonic()
 
@@ -26,7 +27,7 @@ def end_drawing() -> None:
 
 @st.fragment(run_every=_CHECK_SECONDS)
 def status() -> None:
-    if time.monotonic() >= st.session_state["redraw_after"] and _has_changed():
+    if address.needs_redraw() or (time.monotonic() >= st.session_state["redraw_after"] and _has_changed()):
         st.rerun()
     if watcher := site().watcher:
         if (progress := watcher.progress) and progress.total_bytes > _WORTH_A_BAR_BYTES:

@@ -1,7 +1,7 @@
 """Long lists, a page at a time. The page's number is in the URL."""
 
 from loupe_app import widgets
-from loupe_app.links import current_params
+from loupe_app.address import param
 from loupe_app.widgets import Text
 from loupe_core.reports.links import here
 from loupe_core.reports.parts import Cell
@@ -10,7 +10,7 @@ from loupe_core.reports.parts import Cell
 def page_of(view: str, total: int, *, rows: int) -> range:
     """Draw the links to other pages, and return the positions that are on this one."""
     pages = [range(start, min(start + rows, total)) for start in range(0, total, rows)] or [range(0)]
-    asked = current_params().get("page", [""])[-1]
+    asked = param("page")
     number = min(max(int(asked), 1), len(pages)) if asked.isdecimal() and len(asked) < 10 else 1
     shown = pages[number - 1]
 

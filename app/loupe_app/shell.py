@@ -7,8 +7,8 @@ from typing import NamedTuple
 import streamlit as st
 
 from loupe_app import live, widgets
+from loupe_app.address import current_filter
 from loupe_app.context import everything, site, take_snapshot
-from loupe_app.links import current_filter
 from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sessions, sources
 from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError

@@ -44,6 +44,12 @@ def extent(selection: Selection) -> Period | None:
     return Period(first, last) if first else None
 
 
+def is_reversed(selection: Selection) -> bool:
+    """Whether its dates leave no time between them."""
+    since, until = selection.bounds
+    return since is not None and until is not None and since >= until
+
+
 def covered(selection: Selection, data: Period) -> Period:
     """The days that the selection's dates touch. A date that it does not set is taken from `data`."""
     zone = ZoneInfo(selection.tz)

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal
 
 Value = str | int | Sequence[str] | None
+
+ALL_TIME = date(1970, 1, 1)  # As `since`, it includes older traces that arrive later. No dates mean the last days.
 
 
 @dataclass(frozen=True)

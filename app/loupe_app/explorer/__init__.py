@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import streamlit as st
 
-from loupe_app.links import set_params
+from loupe_app.address import set_params
 from loupe_app.scripts import loader
 
 
@@ -28,7 +28,7 @@ def mount_panel(part: str, data: Mapping[str, Any], *, param: str, name_of: Call
 
     def choose() -> None:
         if isinstance(chosen := st.session_state[part].get("choose"), int):
-            set_params(**{param: name_of(chosen)})
+            set_params({param: name_of(chosen)}, redraw=False)
 
     mount(part, data, on_choose_change=choose)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from loupe_app.address import href
 from loupe_app.explorer import encoded
 from loupe_app.explorer.run_data import ROW_COLUMNS, RunData, run_line
-from loupe_app.links import href
 from loupe_core.analysis.diff import diff_runs
 from loupe_core.analysis.diff.side import Side
 from loupe_core.analysis.run.totals import duration_ms

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from loupe_app.address import href
 from loupe_app.explorer import encoded
-from loupe_app.links import href
 from loupe_core.analysis.pricing import GAPS, PriceBook
 from loupe_core.analysis.run.calls import Calls, calls_of
 from loupe_core.analysis.run.critical_path import critical_path

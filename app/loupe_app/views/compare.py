@@ -1,14 +1,14 @@
 """The Compare page: the verdict on the latest swap, or on the two filters in the URL."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
-from loupe_app import compare_charts, tables, widgets
+from loupe_app import address, compare_charts, controls, tables, widgets
 from loupe_app.attention import swaps_of
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import set_params
 from loupe_core.analysis.compare import Comparison, behaviour
 from loupe_core.analysis.compare.metrics import SIDES
 from loupe_core.analysis.compare.pairs import pairs
@@ -24,6 +24,7 @@ from loupe_core.reports.compare.tables import (
     new_causes_table,
     pairs_table,
 )
+from loupe_core.reports.links import Value
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.swaps import NONE_FOUND, describe_swap
 from loupe_core.schema.filter import Filter
@@ -76,30 +77,28 @@ def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[str, str]:
             str(Filter(since=both, until=week)),
             str(Filter(since=week, until=data.until)),
         )
-    texts = (st.query_params.get("baseline", ""), st.query_params.get("candidate", ""))
-    if not any(texts):
-        texts = next(iter(presets.values()), texts)
+    default = next(iter(presets.values()), ("", ""))
 
-    sides = dict(zip(SIDES, texts, strict=True))
+    def in_the_url() -> tuple[str, str]:
+        texts = (address.param("baseline"), address.param("candidate"))
+        return texts if any(texts) else default
 
-    def choose(key: str) -> None:
-        if chosen := presets.get(st.session_state[key]):
-            set_params(**dict(zip(SIDES, chosen, strict=True)))
+    def params_of(texts: Sequence[str]) -> dict[str, Value]:
+        return dict(zip(SIDES, texts, strict=False))
 
-    def edit(side: str, key: str) -> None:
-        set_params(**sides | {side: st.session_state[key].strip()})
+    def edited(side: str, text: str) -> dict[str, Value]:
+        return params_of(in_the_url()) | {side: text.strip()}
 
-    # Each key holds the value that the URL gives its control, so a new URL makes a new control.
+    texts = in_the_url()
+    name = next((name for name, preset in presets.items() if preset == texts), None)
+    index = list(presets).index(name) if name else None
     choice, *boxes = st.columns(3)
-    index = next((at for at, preset in enumerate(presets.values()) if preset == texts), None)
-    key = f"comparison-{index}"
-    choice.selectbox(
-        "Comparison", presets, index, key=key, placeholder="Your own filters", on_change=choose, args=[key]
-    )
-    for box, (side, text) in zip(boxes, sides.items(), strict=True):
-        key = f"{side}-{text}"
-        box.text_input(side.capitalize(), text, key=key, placeholder="key=value,…", on_change=edit, args=[side, key])
-    if not swaps and "baseline" not in st.query_params:
+    draw = partial(choice.selectbox, "Comparison", presets, index, placeholder="Your own filters")
+    controls.control("comparison", name or None, draw, lambda chosen: params_of(presets.get(chosen or "", ())))
+    for box, side, text in zip(boxes, SIDES, texts, strict=True):
+        draw = partial(box.text_input, side.capitalize(), text, placeholder="key=value,…")
+        controls.control(side, text, draw, partial(edited, side))
+    if not swaps and not address.param("baseline"):
         widgets.notes([NONE_FOUND], key="no-swaps", style="small")
     return texts
 

@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from loupe_app import explorer, widgets
+from loupe_app import address, explorer, widgets
 from loupe_app.context import everything
 from loupe_app.explorer.diff_data import DiffData, diff_data
 from loupe_app.explorer.partners import offer_partners
 from loupe_app.explorer.run_data import RunData, run_data
-from loupe_app.links import href
 from loupe_app.widgets import Text
 from loupe_core.errors import LoupeError
 from loupe_core.reports.diff import caveat, headline, tally
@@ -22,7 +21,7 @@ def page() -> None:
     problems: list[Text] = []
     for param in ("a", "b"):
         try:
-            if name := st.query_params.get(param, "").strip():
+            if name := address.param(param).strip():
                 found.append(run_data(everything(), name))
         except LoupeError as error:
             problems.append(Cell(f"{param.upper()}: {error}", tone="bad"))
@@ -37,7 +36,7 @@ def page() -> None:
 
 def _draw(data: DiffData) -> None:
     diff = data.diff
-    swapped = href(link("diff", a=diff.b.run.run.id, b=diff.a.run.run.id))
+    swapped = address.href(link("diff", a=diff.b.run.run.id, b=diff.a.run.run.id))
     title = {"headline": headline(diff), "tally": tally(diff), "caveat": caveat(diff), "swapped": swapped}
     with st.container(gap="xsmall"):
         explorer.mount("diff_title", title)
@@ -52,7 +51,7 @@ def _draw(data: DiffData) -> None:
 
 @st.fragment
 def _panel(data: DiffData) -> None:
-    asked = st.query_params.get("row", "")
+    asked = address.param("row")
     is_row = asked.isdecimal() and len(asked) < 10 and int(asked) < len(data.diff.rows)
     panel = data.pair_panel(int(asked) if is_row else data.diff.first or 0)
     explorer.mount_panel("pair_panel", panel, param="row", name_of=str)

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from loupe_app import widgets
+from loupe_app.address import current_filter, param
 from loupe_app.context import cached, everything, site
-from loupe_app.links import current_filter
 from loupe_app.widgets import Text
-from loupe_core.analysis.periods import extent
+from loupe_core.analysis.periods import extent, is_reversed
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.formatting import day, plural
-from loupe_core.reports.links import Link, here, link
+from loupe_core.reports.links import ALL_TIME, Link, here, link
 from loupe_core.reports.parts import Cell
 from loupe_core.schema.filter import DATE_KEYS, without
 
@@ -35,8 +35,11 @@ def page() -> None:
 def nothing_passes(selection: Selection, page: str) -> None:
     """Say that the filter leaves no runs, and offer ways to widen it."""
     line: list[Text] = ["No run passes this filter. "]
+    if is_reversed(selection):
+        cause = f"until={param('until')} is not after since={param('since')}"
+        line = [Cell(f"The period in the address is empty: {cause}. ", tone="bad")]
     if other := cached(extent, selection.all_time()):
-        when = f"Show those from {day(other.first)} to {day(other.last)}"
+        when = f"Show the runs from {day(other.first)} to {day(other.last)}"
         line += [Cell(when, link(page, since=other.first.isoformat(), until=None)), ", or "]
     if everything().snapshot.parts:
         line += [Cell("clear the filter" if other else "Clear the filter", Link(page)), "."]
@@ -48,6 +51,6 @@ def nothing_matches(selection: Selection) -> None:
     line: list[Text] = ["No run matches."]
     data = cached(extent, everything())
     if data and (without(current_filter(), *DATE_KEYS) or cached(extent, selection) != data):
-        widest = dict.fromkeys(current_filter().params()) | {"since": data.first.isoformat()}
+        widest = dict.fromkeys(current_filter().params()) | {"since": ALL_TIME.isoformat()}
         line = ["No run matches in this period and filter. ", Cell("Look in all runs", here("runs", **widest)), "."]
     widgets.notes([line], key="nothing-matches")

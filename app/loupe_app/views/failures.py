@@ -7,12 +7,11 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from loupe_app import tables, widgets
+from loupe_app import address, tables, widgets
 from loupe_app.attention import mark_swaps
 from loupe_app.charts import BAD, count_axis, day_axis, show
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import current_filter
 from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis.failures.groups import Failures, failures, group_id
 from loupe_core.analysis.periods import Period, extent
@@ -49,7 +48,7 @@ def page() -> None:
 def _chosen(report: Failures) -> dict[str, Any]:
     """The cause in the URL, else the most frequent one of a tool in the filter, else the most frequent."""
     groups = report.groups.to_dicts()
-    wanted, tools = st.query_params.get("cause"), current_filter().params().get("tool", [])
+    wanted, tools = address.param("cause"), address.current_filter().params().get("tool", [])
     if named := [group for group in groups if wanted and group_id(group) == wanted]:
         return named[0]
     if wanted:

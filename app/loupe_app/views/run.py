@@ -4,7 +4,7 @@ import re
 
 import streamlit as st
 
-from loupe_app import explorer, widgets
+from loupe_app import address, explorer, widgets
 from loupe_app.context import everything, site
 from loupe_app.explorer.partners import offer_partners
 from loupe_app.explorer.run_data import RunData, run_data, run_title
@@ -21,7 +21,7 @@ _FINDINGS_HEIGHT = 108
 
 
 def page() -> None:
-    if not (run_id := st.query_params.get("id", "").strip()):
+    if not (run_id := address.param("id").strip()):
         widgets.notes([["No run is chosen. ", Cell("Pick one from the list.", link("runs"))]], key="no-run")
         return
     data = run_data(everything(), run_id)
@@ -74,8 +74,8 @@ def _compare(data: RunData) -> None:
 @st.fragment
 def _panel(data: RunData) -> None:
     span_ids = data.run.steps["span_id"]
-    name = st.query_params.get("step")
-    idx = None if name is None else step_named(data.run, name)
+    name = address.param("step")
+    idx = step_named(data.run, name) if name else None
     store = site().store
     options = [] if store == Store.at(None) else ["--store", str(store.root)]
     panel = step_panel(data, idx or 0, tz=everything().tz, store_options=options)

@@ -4,13 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from loupe_app import tables, widgets
+from loupe_app import address, controls, tables, widgets
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import set_params
 from loupe_app.listing import search_box, sort_header
 from loupe_app.paging import page_of
-from loupe_app.text import literal
 from loupe_app.views.empty import nothing_matches, nothing_passes
 from loupe_core.analysis.listing import SORTS, list_runs, run_rows
 from loupe_core.reports.formatting import plural, short_id
@@ -24,12 +22,11 @@ _MOST_MATCHES = 1000
 
 def page() -> None:
     selection = filter_bar()
-    sort, reverse = st.query_params.get("sort", "started"), "reverse" in st.query_params
+    sort, reverse = address.param("sort", "started"), bool(address.param("reverse"))
     with st.container(horizontal=True, vertical_alignment="center", key="runs-bar"):
         search = search_box("Search names, errors, inputs and outputs")
-        if called := st.query_params.get("called", ""):
-            drop = {"called": None, "page": None}
-            st.button(f"Called {literal(called)}", icon=":material/close:", on_click=set_params, kwargs=drop)
+        if called := address.param("called"):
+            controls.chip(f"Called {called}", "called")
         status = st.container()
     with st.spinner("Searching…"):
         limit = _MOST_MATCHES if search else None

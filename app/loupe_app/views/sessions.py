@@ -5,10 +5,9 @@ from functools import partial
 import polars as pl
 import streamlit as st
 
-from loupe_app import tables, widgets
+from loupe_app import address, tables, widgets
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import current_filter
 from loupe_app.listing import search_box, sort_header
 from loupe_app.paging import page_of
 from loupe_app.views.empty import nothing_passes
@@ -28,9 +27,9 @@ _MAX_USERS = 5
 
 def list_page() -> None:
     # Someone who looks for one person does not know which month to look in.
-    seeks_one = st.query_params.get("search") or {"user", "session"} & current_filter().params().keys()
+    seeks_one = address.param("search") or {"user", "session"} & address.current_filter().params().keys()
     selection = filter_bar(recent=not seeks_one)
-    sort, reverse = st.query_params.get("sort", "started"), "reverse" in st.query_params
+    sort, reverse = address.param("sort", "started"), bool(address.param("reverse"))
     with st.container(horizontal=True, vertical_alignment="center", key="sessions-bar"):
         search = search_box("Search for an e-mail address, an id or a message")
         status = st.container()
@@ -70,7 +69,7 @@ def _count(listing: SessionList, selection: Selection, *, is_search: bool) -> li
 
 
 def page() -> None:
-    if not (session_id := st.query_params.get("id", "")):
+    if not (session_id := address.param("id")):
         widgets.notes([["No session is chosen. ", Cell("Pick one from the list.", link("sessions"))]], key="no-session")
         return
     session, tz = cached(find_session, everything(), session_id), everything().tz

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from loupe_app.links import href
+from loupe_app.address import href
 from loupe_app.scripts import loader
 from loupe_core.reports.links import Link
 from loupe_core.reports.parts import Cell
