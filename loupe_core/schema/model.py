@@ -30,6 +30,7 @@ class Run(BaseModel):
     forked_from_step: int | None = None
     agent: str = "unknown"
     outcome: Outcome = "ok"
+    error: str | None = None  # Why it failed.
     unpriced_calls: int = 0
     calls_without_usage: int = 0
     service: str | None = None

@@ -89,8 +89,8 @@ def _needs_run_span(stored: StoredRun) -> bool:
         return False
     run = stored.trace.run
     roots = [step for step in stored.trace.steps if step.parent_idx is None]
-    told = [(root.started_at, root.ended_at, bool(root.error)) for root in roots if root.kind == "agent"]
-    stated = (run.started_at, run.ended_at, run.outcome == "failed")
+    told = [(root.started_at, root.ended_at, root.error) for root in roots if root.kind == "agent"]
+    stated = (run.started_at, run.ended_at, run.error)
     return len(roots) > 1 or run.outcome == "unfinished" or told != [stated]
 
 
