@@ -1,7 +1,7 @@
 """What calls cost: the user's price file, else the cost that the trace states, else the list price of the day."""
 
-from loupe_core.analysis.pricing.book import PriceBook, load_prices, template
-from loupe_core.analysis.pricing.catalogue import find_listing, price_list
+from loupe_core.analysis.pricing.book import Discount, PriceBook, discount_table, load_prices, template
+from loupe_core.analysis.pricing.catalogue import Rates, billed_by, find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
     ALL_INPUT_USD,
     BILLABLE,
@@ -15,6 +15,8 @@ from loupe_core.analysis.pricing.costing import (
     known_sum,
     with_costs,
 )
+from loupe_core.analysis.pricing.names import provider_id
+from loupe_core.analysis.pricing.rates import rates_on
 
 __all__ = [
     "ALL_INPUT_USD",
@@ -24,13 +26,19 @@ __all__ = [
     "GAPS",
     "HAS_TOKENS",
     "TOTALS",
+    "Discount",
     "PriceBook",
+    "Rates",
+    "billed_by",
     "charges",
     "cost_totals",
+    "discount_table",
     "find_listing",
     "known_sum",
     "load_prices",
     "price_list",
+    "provider_id",
+    "rates_on",
     "template",
     "with_costs",
 ]

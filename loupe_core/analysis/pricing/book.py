@@ -1,32 +1,63 @@
-"""The user's price file: negotiated rates and private models."""
+"""The user's price file: discounts, negotiated rates and private models."""
 
 import json
 import math
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
-from loupe_core.errors import LoupeError
 from loupe_core.schema.aliases import Aliases
+from loupe_core.schema.spans import STANDARD
+from loupe_core.schema.toml_file import BadSetting, Section, read_toml
 
 Rate = Annotated[float, msgspec.Meta(ge=0)]
+Pattern = Annotated[str, msgspec.Meta(min_length=1)]
+
+_STANDARD_TIERS = ("", "default", "auto", "on_demand", STANDARD)
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One `[[price]]` table, in USD per million tokens. Its dates are UTC days, as those of list prices are."""
+class Rule(Section, frozen=True, kw_only=True):
+    """Which calls a table of the file applies to. Its dates are UTC days, as those of list prices are."""
 
-    model: Annotated[str, msgspec.Meta(min_length=1)]
+    model: Pattern = "*"
+    provider: str | None = None
+    service_tier: Pattern = "*"
+    since: date | None = None
+    until: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.since and self.until and self.until <= self.since:
+            raise BadSetting("It must be after `since`.", "until")
+
+    def covers(self, model: str, provider: str) -> bool:
+        """`openai` also covers `openai.chat`: instrumentations append the API to the provider."""
+        providers = (provider, provider.partition(".")[0])
+        return _matches(model, self.model) and any(_matches(name, self.provider or "*") for name in providers)
+
+    def covers_tier(self, tier: str | None) -> bool:
+        """Providers have several names for their standard tier, and most traces name none."""
+        names = _STANDARD_TIERS if (tier or "").lower() in _STANDARD_TIERS else (tier or "",)
+        return any(_matches(name, self.service_tier) for name in names)
+
+    def holds_on(self, day: date) -> bool:
+        return (self.since or date.min) <= day < (self.until or date.max)
+
+
+class Entry(Rule, frozen=True, kw_only=True):
+    """One `[[price]]` table, in USD per million tokens."""
+
+    model: Pattern
     input: Rate
     output: Rate
     cache_read: Rate | None = None
     cache_write: Rate | None = None
+    cache_write_1h: Rate | None = None
     input_audio: Rate | None = None
     input_image: Rate | None = None
     input_video: Rate | None = None
@@ -36,50 +67,42 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     output_image: Rate | None = None
     output_video: Rate | None = None
     web_search: Rate | None = None  # Per thousand searches.
-    provider: str | None = None
-    since: date | None = None
-    until: date | None = None
 
     def __post_init__(self) -> None:
-        if math.inf in msgspec.structs.astuple(self):
-            raise ValueError("a rate must be finite")
-        if self.since and self.until and self.until <= self.since:
-            raise ValueError("`until` must be after `since`")
-
-    def covers(self, model: str, provider: str) -> bool:
-        """`openai` also covers `openai.chat`: instrumentations append the API to the provider."""
-        providers = (provider, provider.partition(".")[0])
-        return _matches(model, self.model) and any(_matches(name, self.provider or "*") for name in providers)
-
-    def holds_on(self, day: date) -> bool:
-        return (self.since or date.min) <= day < (self.until or date.max)
+        super().__post_init__()
+        for key, value in msgspec.structs.asdict(self).items():
+            if value == math.inf:
+                raise BadSetting("A rate must be finite.", key)
 
 
-_KEYS = f"An entry has model, input and output, and may have {', '.join(Entry.__struct_fields__[3:])}"
+class Discount(Rule, frozen=True, kw_only=True):
+    """One `[[discount]]` table: a percentage off every rate of the list price."""
+
+    percent: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.percent == 0 or 1 <= self.percent <= 100):  # 0.2 and -20 are both meant as 20% off.
+            raise BadSetting("Give 0, or a number from 1 to 100: write 20 for 20% off.", "percent")
+
+
+class _PriceFile(Section, frozen=True):
+    price: tuple[Entry, ...] = ()
+    discount: tuple[Discount, ...] = ()
 
 
 @dataclass(frozen=True)
 class PriceBook:
-    """The entries of a price file, of which the first that matches applies. If it has none, list prices apply."""
+    """The tables of a price file. The first entry that matches a call applies, or else the first discount."""
 
     entries: tuple[Entry, ...] = ()
+    discounts: tuple[Discount, ...] = ()
     aliases: Aliases = field(default_factory=dict, hash=False)  # A model with no price has that of its alias.
 
 
 def load_prices(path: Path | None) -> PriceBook:
-    if path is None:
-        return PriceBook()
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise LoupeError(f"Cannot read the price file {path}: {error.strerror}. Check its path.") from None
-    except ValueError as error:
-        raise LoupeError(f"The price file {path} is not TOML in UTF-8: {error}. Fix it and try again.") from None
-    tables = document.pop("price", [])
-    if document or not isinstance(tables, list):
-        found = next(iter(document), "[price]")
-        raise LoupeError(f"The price file {path} has {found!r} outside an entry: start each entry with [[price]].")
-    return PriceBook(tuple(_entry(path, number, table) for number, table in enumerate(tables, 1)))
+    file = _PriceFile() if path is None else read_toml(path, _PriceFile, title="price file")
+    return PriceBook(file.price, file.discount)
 
 
 def template(models: Iterable[str]) -> str:
@@ -91,13 +114,12 @@ def template(models: Iterable[str]) -> str:
     )
 
 
-def _entry(path: Path, number: int, table: Any) -> Entry:
-    try:
-        return msgspec.convert(table, Entry)
-    except msgspec.ValidationError as error:
-        model = f" ({table['model']!r})" if isinstance(table, dict) and "model" in table else ""
-        cause = str(error).replace(" - at `$.", " for `")
-        raise LoupeError(f"{path}, entry {number}{model}: {cause}. {_KEYS}; rates are numbers.") from None
+def discount_table(discount: Discount) -> str:
+    """A discount to paste."""
+    names = {"provider": discount.provider, "model": discount.model}
+    lines = [f"{key} = {_toml_string(name)}" for key, name in names.items() if name and name != "*"]
+    lines += [f"since = {discount.since}"] if discount.since else []
+    return "\n".join(["[[discount]]", *lines, f"percent = {discount.percent:g}"])
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -107,5 +129,9 @@ def _matches(name: str, pattern: str) -> bool:
 
 def _exact_pattern(model: str) -> str:
     """A TOML string that matches this name alone."""
-    quoted = json.dumps(re.sub(r"[*?[]", r"[\g<0>]", model), ensure_ascii=False)
+    return _toml_string(re.sub(r"[*?[]", r"[\g<0>]", model))
+
+
+def _toml_string(text: str) -> str:
+    quoted = json.dumps(text, ensure_ascii=False)
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)

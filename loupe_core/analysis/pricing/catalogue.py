@@ -10,7 +10,7 @@ from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from loupe_core.analysis.pricing.names import candidates
+from loupe_core.analysis.pricing.names import candidates, provider_id
 
 _CONTEXTS = {"batch": {"processing": "batch"}, "fast": {"service_tier": "fast", "speed": "fast"}}
 
@@ -66,7 +66,8 @@ def rates_from(stated: Callable[[str], float | None]) -> Rates:
 class Listing:
     """A model in the price list, and the points at which its price changes."""
 
-    provider: str
+    provider: str  # Whose price it is.
+    host: str  # The provider under which it was found.
     model: str
     spelling: str  # Finds it again, which its id does not always do.
     assumed: bool  # The trace does not name this provider.
@@ -93,9 +94,17 @@ def find_listing(provider: str | None, model: str) -> Listing | None:
             found = calc_price(Usage(), spelling, provider_id=host)
         except LookupError:
             continue
-        owner = _owner(found.provider, found.model)
-        return Listing(owner, found.model.id, spelling, assumed or owner != found.provider.id, *_changes(found.model))
+        owner, found_at = _owner(found.provider, found.model), found.provider.id
+        return Listing(owner, found_at, found.model.id, spelling, assumed or owner != found_at, *_changes(found.model))
     return None
+
+
+@lru_cache(maxsize=4096)
+def billed_by(provider: str | None, model: str | None) -> str | None:
+    """The id of the provider that sends the bill. Gateways and OpenAI's client are used with every provider."""
+    named = provider_id(provider or "")
+    listing = find_listing(provider, model) if model and named in ("", "openai", "litellm") else None
+    return listing.host if listing else named or None
 
 
 def _owner(provider: Any, model: Any) -> str:

@@ -75,7 +75,9 @@ ALL_INPUT_USD = {
 }
 
 _NO_RATE = pl.col("input_rate").is_null()
-_STATED_STANDS = pl.col("is_stated") & ~(pl.col("has_tokens") & pl.col("entry").is_not_null())
+# A discount also replaces a stated cost: most of those were worked out from the list price.
+_IN_PRICE_FILE = pl.col("entry").is_not_null() | pl.col("discount").is_not_null()
+_STATED_STANDS = pl.col("is_stated") & ~(pl.col("has_tokens") & _IN_PRICE_FILE)
 _UNPRICED = _NO_RATE & ~pl.col("is_stated")
 _WITHOUT_USAGE = ~(_NO_RATE | pl.col("is_stated") | pl.col("has_tokens"))
 _RATED_USD = pl.when("has_tokens").then(sum(CLASS_USD.values(), _FEES_USD))

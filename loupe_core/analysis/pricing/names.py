@@ -52,6 +52,15 @@ def candidates(provider: str, model: str) -> Iterator[Candidate]:
         yield Candidate(None, model, True)
 
 
+def provider_id(provider: str) -> str:
+    """One name for all spellings of a provider: `aws` for `aws.bedrock` and `Amazon Bedrock`."""
+    from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
+
+    name = _listed_as(provider.strip().lower())
+    found = find_provider_by_id(get_snapshot().providers, name) if name else None
+    return found.id if found else name
+
+
 def _listed_as(provider: str) -> str:
     """The list's id for `fireworks_ai`, `togetherai.chat` and their like. Any other name stays as it is."""
     if _AZURE.match(provider):

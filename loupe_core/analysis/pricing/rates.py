@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.pricing.book import Entry, PriceBook
-from loupe_core.analysis.pricing.catalogue import Listing, Rates, find_listing, list_rates, rates_from
+from loupe_core.analysis.pricing.book import Discount, Entry, PriceBook
+from loupe_core.analysis.pricing.catalogue import Listing, Rates, billed_by, find_listing, list_rates, rates_from
+from loupe_core.analysis.pricing.names import provider_id
 
 NAMES = ("provider", "model", "service_tier")
 RATE_TABLE = pl.Schema(
@@ -22,10 +23,20 @@ RATE_TABLE = pl.Schema(
         **dict.fromkeys(NAMES, pl.String()),
         "band": pl.Int32(),
         "entry": pl.Int32(),  # The number of the price file's entry, from 1. Null for a list price.
+        "discount": pl.Int32(),  # The number of the discount that was taken off the list price, from 1.
         "listing": pl.String(),
         **{f"{name}_rate": pl.Float64() for name in Rates._fields},
     }
 )
+
+
+class Price(NamedTuple):
+    """The rates of one call, and where they come from, as in `RATE_TABLE`."""
+
+    entry: int | None
+    discount: int | None
+    listing: str | None
+    rates: Rates
 
 
 class _Priced(NamedTuple):
@@ -38,9 +49,11 @@ class _Priced(NamedTuple):
     last: date
     listing: Listing | None
     entries: dict[int, Entry]
+    discounts: dict[int, Discount]
 
     def changes(self) -> set[date]:
-        days = {day for entry in self.entries.values() for day in (entry.since, entry.until) if day}
+        rules = (*self.entries.values(), *self.discounts.values())
+        days = {day for rule in rules for day in (rule.since, rule.until) if day}
         return {day for day in days.union(self.listing.days if self.listing else ()) if self.first < day <= self.last}
 
 
@@ -88,26 +101,55 @@ def rate_table(calls: pl.LazyFrame, prices: PriceBook) -> tuple[Bands, pl.LazyFr
     return bands, pl.LazyFrame(rows, schema=RATE_TABLE, orient="row")
 
 
+def rates_on(day: date, provider: str | None, model: str, prices: PriceBook, tier: str | None = None) -> Rates | None:
+    """A model's rates for a short prompt at the start of a UTC day."""
+    price = _price(_look_up(provider, model, tier, day, day, prices), datetime.combine(day, time(), UTC), 0)
+    return price.rates if price else None
+
+
 def _look_up(
     provider: str | None, model: str | None, tier: str | None, first: date, last: date, prices: PriceBook
 ) -> _Priced:
+    entries_of_tier = [(number, entry) for number, entry in enumerate(prices.entries, 1) if entry.covers_tier(tier)]
     for name in (model or "", prices.aliases.get("model", {}).get(model or "", model or "")):
         listing = find_listing(provider, name) if name else None
         host = provider or (listing.provider if listing else "")
-        entries = {number: entry for number, entry in enumerate(prices.entries, 1) if entry.covers(name, host)}
+        entries = {number: entry for number, entry in entries_of_tier if entry.covers(name, host)}
         if listing or entries:
             break
-    return _Priced(provider, model, tier, first, last, listing, entries)
+    discounts = {
+        number: discount
+        for number, discount in enumerate(prices.discounts, 1)
+        if listing and _is_discounted(discount, provider, name, listing) and discount.covers_tier(tier)
+    }
+    return _Priced(provider, model, tier, first, last, listing, entries, discounts)
+
+
+def _is_discounted(discount: Discount, provider: str | None, model: str, listing: Listing) -> bool:
+    """A contract is with the provider that sends the bill, and covers a model under any of its names."""
+    biller = billed_by(provider, model) or ""
+    providers = [biller, provider] if provider and provider_id(provider) == biller else [biller]
+    return any(discount.covers(*names) for names in product((model, listing.model), providers))
 
 
 def _rows(model: _Priced, bands: Bands) -> Iterator[tuple[object, ...]]:
-    names = model[: len(NAMES)]
     for band, moment, size in bands.between(model.first, model.last):
-        number = next((number for number, entry in model.entries.items() if entry.holds_on(moment.date())), None)
-        if number:
-            yield *names, band, number, None, *_entry_rates(model.entries[number])
-        elif model.listing and (rates := list_rates(model.listing, model.service_tier, moment, size)):
-            yield *names, band, None, model.listing.label(size), *rates
+        if price := _price(model, moment, size):
+            yield *model[: len(NAMES)], band, price.entry, price.discount, price.listing, *price.rates
+
+
+def _price(model: _Priced, moment: datetime, size: int) -> Price | None:
+    for number, entry in model.entries.items():
+        if entry.holds_on(moment.date()):
+            return Price(number, None, None, _entry_rates(entry))
+    if not model.listing or not (rates := list_rates(model.listing, model.service_tier, moment, size)):
+        return None
+    label = model.listing.label(size)
+    for number, discount in model.discounts.items():
+        if discount.holds_on(moment.date()):
+            reduced = Rates(*(rate * (100 - discount.percent) / 100 for rate in rates))
+            return Price(None, number, f"{label}, {discount.percent:g}% off", reduced)
+    return Price(None, None, label, rates)
 
 
 def _entry_rates(entry: Entry) -> Rates:
