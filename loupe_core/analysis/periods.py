@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -72,12 +73,20 @@ class Trend:
     data_begins: date | None = None  # Set when it begins inside the period before, whose totals are then too low.
 
 
-def trend(selection: Selection, data: Period) -> Trend:
-    now = headline(selection)
+class Earlier(NamedTuple):
+    """The period of the same length that comes before a selection's."""
+
+    selection: Selection
+    days: int
+    is_whole: bool  # False if the data begins inside it.
+
+
+def period_before(selection: Selection, data: Period) -> Earlier | None:
+    """None if the selection has no start, or there is no data before it."""
     zone = ZoneInfo(selection.tz)
     since, until = selection.bounds
     if since is None or not data.first < since.astimezone(zone).date() <= data.last:
-        return Trend(now)
+        return None
     start = since.astimezone(zone)
     end = datetime.combine(data.until, time(), zone)
     if until and until < end + _FAR_AHEAD:
@@ -85,10 +94,15 @@ def trend(selection: Selection, data: Period) -> Trend:
     # Use local time, so that daylight saving does not shift the period. If it is not over, shorten the earlier one too.
     length = end - start
     elapsed = min(length, selection.now.astimezone(zone) - start) if selection.now > since else length
-    before = headline(selection.all_time().between(start - length, start - length + elapsed))
-    if not before.runs:
+    before = selection.all_time().between(start - length, start - length + elapsed)
+    return Earlier(before, max(1, round(length / DAY)), is_whole=(start - length).date() >= data.first)
+
+
+def trend(selection: Selection, data: Period) -> Trend:
+    now, earlier = headline(selection), period_before(selection, data)
+    if earlier is None or not (before := headline(earlier.selection)).runs:
         return Trend(now)
-    is_whole = (start - length).date() >= data.first
+    is_whole = earlier.is_whole
     rates = (now.failure_rate, before.failure_rate)
     return Trend(
         now,
@@ -96,6 +110,6 @@ def trend(selection: Selection, data: Period) -> Trend:
         failure_rate=None if rates[0] is None or rates[1] is None else rates[0] - rates[1],
         p95_ms=relative_change(before.p95_ms, now.p95_ms),
         cost_usd=relative_change(before.cost_usd, now.cost_usd) if is_whole else None,
-        days_before=max(1, round(length / DAY)),
+        days_before=earlier.days,
         data_begins=None if is_whole else data.first,
     )

@@ -18,6 +18,10 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="FILTER", help="Only these runs, such as agent=support-bot,since=2026-11-01."),
 ]
+ByOption = Annotated[
+    list[str] | None,
+    typer.Option("--by", metavar="A,B", help="Add a table by one or two dimensions. `loupe dimensions` lists them."),
+]
 TzOption = Annotated[str, typer.Option("--tz", metavar="ZONE", help="Where days and months begin.")]
 PricesOption = Annotated[
     Path | None, typer.Option("--prices", metavar="FILE", help="A price file. Default: prices.toml in the store.")

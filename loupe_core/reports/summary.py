@@ -1,20 +1,23 @@
 """`loupe summary` and the overview page: totals, failing tools, and latency and spend by model and by agent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from loupe_core.analysis.groups import group_runs, parse_by
 from loupe_core.analysis.overview import Headline, summary
-from loupe_core.analysis.periods import Trend
+from loupe_core.analysis.periods import Trend, covered, extent, period_before
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports import formatting
 from loupe_core.reports.documents import Document, mapping
 from loupe_core.reports.formatting import NO_AGENT_WORK, cost, duration, number, percent, plural, seconds
+from loupe_core.reports.groups import GroupDocument, Grouping
 from loupe_core.reports.links import link, runs_of_model
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Card, Lines
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.table import Column, Table, cost_column, count_column
+from loupe_core.schema.dimensions import Dimension
 
 NO_MODEL_CALLS = "These runs recorded no model calls."
 NO_TOOL_CALLS = "These runs recorded no tool calls."
@@ -52,12 +55,15 @@ class SummaryDocument(Document, frozen=True):
     failure_rate: float | None
     trivial_runs: int
     run_seconds: Percentiles
+    groups: list[GroupDocument] | None
     missing_input: MissingInputDocument
 
 
 class SummaryReport(Report):
-    def __init__(self, selection: Selection) -> None:
+    def __init__(self, selection: Selection, *, by: Sequence[str] = ()) -> None:
         super().__init__(selection)
+        dimensions = parse_by(selection, by)
+        self._grouping = summary_grouping(selection, dimensions) if dimensions else None
         self._summary = summary(selection)
         self._is_filtered = bool(selection.filters)
 
@@ -75,6 +81,7 @@ class SummaryReport(Report):
             tool_errors=mapping(found.tools.filter(pl.col("failures") > 0), "tool", "failures"),
             outcomes=found.outcomes,
             run_seconds=Percentiles(seconds(head.p50_ms), seconds(head.p95_ms)),
+            groups=self._grouping.documents() if self._grouping else None,
             missing_input=self.missing_input,
         )
 
@@ -96,7 +103,23 @@ class SummaryReport(Report):
             ]
         )
         yield Lines(caveats(head), "warning")
+        if self._grouping:
+            yield self._grouping.top_table()
         yield from (tools_table(found.tools), models_table(found.models), agents_table(found.agents))
+
+
+def summary_grouping(selection: Selection, by: tuple[Dimension, ...]) -> Grouping:
+    """Spend is compared with the period before, as in `trend_cards`, if the store has all of that period."""
+    data = extent(selection.unfiltered())
+    earlier = data and period_before(selection, data)
+    groups = group_runs(selection, by, earlier.selection if earlier and earlier.is_whole else None)
+    days = data and covered(selection, data)
+    return Grouping(
+        groups,
+        page="",
+        before=f"{plural(earlier.days, 'day')} before" if earlier else "",
+        period={"first_day": str(days.first), "last_day": str(days.last)} if days else {},
+    )
 
 
 def caveats(head: Headline) -> list[str]:

@@ -50,16 +50,20 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`note` goes under the table, and `if_empty` replaces a table that has no rows."""
+    """`note` goes under the table, and `if_empty` replaces a table that has no rows.
+
+    With `is_uncut`, every renderer shows all the rows, whatever its own limit is.
+    """
 
     columns: Sequence[Column]
     rows: pl.DataFrame | Sequence[Row]
     title: str = ""
     note: str = ""
     if_empty: str = ""
+    is_uncut: bool = False
 
     def head(self, max_rows: int | None = None) -> Sequence[Row]:
-        rows = self.rows[:max_rows]
+        rows = self.rows if self.is_uncut else self.rows[:max_rows]
         return rows.to_dicts() if isinstance(rows, pl.DataFrame) else rows
 
     def cells(self, max_rows: int | None = None) -> list[list[Cell]]:
@@ -72,7 +76,7 @@ class Table:
         """The text under the table, or in its place, when at most `max_rows` are shown."""
         if not len(self.rows):
             return self.if_empty
-        if max_rows is None or len(self.rows) <= max_rows:
+        if max_rows is None or self.is_uncut or len(self.rows) <= max_rows:
             return self.note
         return f"Showing the first {max_rows:,} of {len(self.rows):,} rows. {self.note}".strip()
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from loupe_app import daily_charts, tables, widgets
+from loupe_app import daily_charts, group_by, tables, widgets
 from loupe_app.attention import needs_attention
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
@@ -15,7 +15,9 @@ _TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table s
 
 
 def page() -> None:
-    selection = filter_bar()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        selection = filter_bar()
+        by = group_by.control()
     data = cached(extent, everything())
     figures = cached(trend, selection, data) if data else None
     if not figures or not figures.now.runs:
@@ -27,6 +29,9 @@ def page() -> None:
     with st.container():
         if caveats := summary.trend_caveats(figures):
             widgets.notes([" ".join(caveats)], key="caveats", style="small")
+    with st.container():
+        if by:
+            group_by.section(cached(summary.summary_grouping, selection, by), file_name="groups.csv")
     left, right = st.columns(2, border=True)
     with left:
         daily_charts.latency(selection)

@@ -1,0 +1,42 @@
+"""The "Group by" control, and the table that it adds to the overview and to the cost review."""
+
+import streamlit as st
+
+from loupe_app import tables, widgets
+from loupe_app.context import cached, everything
+from loupe_app.links import current_params, set_params
+from loupe_core.analysis.coverage import dimension_names
+from loupe_core.analysis.groups import MAX_DIMENSIONS, by_text, parse_by
+from loupe_core.reports.groups import Grouping
+from loupe_core.schema.dimensions import Dimension
+
+_TABLE_HEIGHT = 420
+
+
+def control() -> tuple[Dimension, ...]:
+    """Draw the control, and return the dimensions that the URL's `by` names."""
+    by = parse_by(everything(), current_params().get("by", []))
+    st.session_state["group-by"] = [dimension.name for dimension in by]
+    st.multiselect(
+        "Group by",
+        cached(dimension_names, everything()),
+        placeholder="Group by",
+        label_visibility="collapsed",
+        max_selections=MAX_DIMENSIONS,
+        select_all=False,
+        width=260,
+        key="group-by",
+        on_change=lambda: set_params(by=by_text(st.session_state["group-by"])),
+    )
+    return by
+
+
+def section(grouping: Grouping, *, file_name: str) -> None:
+    table = grouping.top_table()
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            widgets.notes([table.title], key="groups-title", style="lead")  # An attribute's name is trace text.
+            st.download_button(
+                "All groups", grouping.csv, file_name, "text/csv", icon=":material/download:", on_click="ignore"
+            )
+        tables.show(table, key="groups", max_height=_TABLE_HEIGHT)
