@@ -8,7 +8,7 @@ import msgspec
 
 from loupe_core.importers import attributes, failures, messages
 from loupe_core.importers.bad_fields import bad_field, read_despite_bad_fields
-from loupe_core.importers.conventions import read_usage
+from loupe_core.importers.conventions import read_response, read_usage
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
@@ -150,6 +150,9 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
     if line.model and isinstance(line.usage, dict):
         read_usage(span, line.usage)
+    elif span.kind == "llm" and b'"usage' in payload:  # The output may be the provider's whole response.
+        read_response(span, loads(payload).get("output"))
+        span.scope = _SCOPE
     if span.kind == "other" and line.kind != "other" and (line.model or span.input_tokens or span.output_tokens):
         span.possible_call = True
     if span.kind == "tool" and failures.needs_result(span):

@@ -78,7 +78,7 @@ def test_a_refused_file_is_a_finding_until_it_is_gone(traces):
     [
         (["summary", "--bogus"], "--bogus"),
         (["bogus"], "bogus"),
-        (["summary", "--where", "colour=red"], "no filter key"),
+        (["summary", "--where", "colour=red"], "no dimension"),
         (["summary", "--tz", "Nowhere"], "no time zone"),
         (["summary", "--store", "nowhere"], "no store"),
         (["summary", "--prices", "nowhere.toml"], "nowhere.toml"),

@@ -20,11 +20,18 @@ def from_langfuse(result=None, error=None):
     return span
 
 
+def from_langfuse_metadata(result=None, error=None):
+    level = {"level": "ERROR", "statusMessage": error} if error else {}
+    metadata = {"attributes": {"spring.ai.kind": "tool_call", "spring.ai.tool.call.result": result}}
+    [span] = clean(json.dumps(observation(type="SPAN", output=None, metadata=metadata, **level)))
+    return span
+
+
 def from_loupe(result=None, error=None):
     return next(span for span in clean(jsonl(run("r", tool("f", output=result, error=error)))) if span.kind == "tool")
 
 
-in_every_format = pytest.mark.parametrize("read", [from_otlp, from_langfuse, from_loupe])
+in_every_format = pytest.mark.parametrize("read", [from_otlp, from_langfuse, from_langfuse_metadata, from_loupe])
 MESSAGE = {"content": "No parcel", "tool_call_id": "c1", "status": "error"}
 
 

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from loupe_core import sdk
 from tests.sdk.test_clients import CHAT, MESSAGES, RESPONSES, async_create, create, each_api, only_step, stream
 from tests.support import model_replies as replies
 from tests.support.cli import loupe
@@ -126,6 +127,12 @@ def test_an_output_schema_is_content(recording, content):
 def test_a_responses_tool_stays_strict(recording):
     record(recording, RESPONSES, json_reply(replies.RESPONSE))
     assert only_step(recording).input["tools"] == CHAT.request["tools"]
+
+
+def test_a_traced_function_that_returns_a_whole_response_is_billed(recording):
+    with recording.run():
+        sdk.trace_step(kind="llm")(lambda: replies.MESSAGE)()
+    assert stored(recording, "model", "input_tokens", "output_tokens") == (replies.MESSAGE["model"], 100, 20)
 
 
 def test_a_bad_unbilled_field_does_not_lose_the_step(recording):

@@ -57,6 +57,11 @@ def describe(span: Span, metadata: dict[str, Any]) -> None:
     span.user = span.user or text(metadata.get("user_id") or metadata.get("langfuse_user_id"))
 
 
+def tool_result(metadata: dict[str, Any]) -> Any:
+    """For a convention whose result Langfuse does not copy into `output`."""
+    return conventions.content("tool", _split(metadata)[1].get("attributes", {})).output
+
+
 def describe_trace(span: Span, metadata: dict[str, Any]) -> None:
     own, sections = _split(metadata)
     _read_resource(span, sections.get("resourceAttributes"))
