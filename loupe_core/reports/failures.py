@@ -2,23 +2,28 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import zip_longest
 from typing import Literal
 
 import polars as pl
 
-from loupe_core.analysis.failures.groups import Failures, failures, group_id
+from loupe_core.analysis.failures.groups import KEY, Failures, failures, group_id
 from loupe_core.analysis.failures.origins import RUN
 from loupe_core.analysis.failures.signatures import LONGEST
+from loupe_core.analysis.failures.standout import standout_of_cause
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.standouts import Standout
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import day, plural, sparkline
 from loupe_core.reports.links import here, link
 from loupe_core.reports.parts import Cell, Lines, Tone
 from loupe_core.reports.report import Block, Report
+from loupe_core.reports.standouts import StandoutDocument, describe_runs, standout_document
 from loupe_core.reports.table import Column, Row, Table, count_column, time_column
 from loupe_core.schema.spans import Kind
 
 NO_ERRORS = "These runs recorded no error."
+_EXPLAINED_CAUSES = 10
 
 
 class Example(Document, frozen=True):
@@ -30,7 +35,10 @@ class Example(Document, frozen=True):
 
 
 class CauseDocument(Document, frozen=True):
-    """Errors with the same kind, name and signature. `example` is the latest. Kind `run` is outside any step."""
+    """Errors with the same kind, name and signature. `example` is the latest. Kind `run` is outside any step.
+
+    `standout` says where the cause sits. It is looked for in the ten most frequent causes, and is otherwise null.
+    """
 
     kind: Kind | Literal["run"]
     name: str
@@ -41,6 +49,7 @@ class CauseDocument(Document, frozen=True):
     last_seen: datetime
     new: bool
     example: Example
+    standout: StandoutDocument | None
 
 
 class FailuresReport(Report):
@@ -49,15 +58,22 @@ class FailuresReport(Report):
     def __init__(self, selection: Selection) -> None:
         super().__init__(selection)
         self._failures, self._tz = failures(selection), selection.tz
+        keys = self._failures.groups.select(KEY).head(_EXPLAINED_CAUSES).rows()
+        self._standouts = [standout_of_cause(selection, self._failures, *key) for key in keys]
 
     def document(self) -> list[CauseDocument]:
-        groups = self._failures.groups.iter_rows(named=True)
-        return [CauseDocument.from_row(group, example=Example.from_row(group)) for group in groups]
+        return [
+            CauseDocument.from_row(group, example=Example.from_row(group), standout=standout_document(standout))
+            for group, standout in zip_longest(self._failures.groups.iter_rows(named=True), self._standouts)
+        ]
 
     def blocks(self) -> Iterator[Block]:
         # The error comes last, because it is long.
         keys = ("count", "new", "kind", "name", "trend", "first_seen", "last_seen", "run_id", "idx", "signature")
         yield causes_table(self._failures.groups, self._tz).select(*keys)
+        for group, standout in zip(self._failures.groups.iter_rows(named=True), self._standouts, strict=False):
+            if standout:
+                yield Lines([f"{group['name']}: {group['signature']}", f"  {describe_standout(group, standout)}"])
         yield Lines(footnotes(self._failures), "notes")
 
 
@@ -108,6 +124,12 @@ def describe_cause(group: Row) -> list[list[Cell]]:
     where = "outside any step" if group["kind"] == RUN else f"at {group['kind']} steps"
     counts = f"{plural(group['count'], 'error')} in {plural(group['runs'], 'run')}, {where}."
     return [title, [Cell(counts, tone="muted")]]
+
+
+def describe_standout(group: Row, standout: Standout) -> str:
+    if group["kind"] in (RUN, "agent"):
+        return describe_runs(standout)
+    return describe_runs(standout, among="the same agents' runs that have this step")
 
 
 def footnotes(found: Failures) -> list[str]:

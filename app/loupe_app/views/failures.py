@@ -13,11 +13,22 @@ from loupe_app.charts import BAD, count_axis, day_axis, show
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.views.empty import nothing_passes
-from loupe_core.analysis.failures.groups import Failures, failures, group_id
+from loupe_core.analysis.failures.groups import KEY, Failures, failures, group_id
+from loupe_core.analysis.failures.standout import standout_of_cause
 from loupe_core.analysis.periods import Period, extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.failures import NO_ERRORS, causes_table, describe_cause, examples_table, footnotes, headline
-from loupe_core.reports.links import Link, link
+from loupe_core.reports.failures import (
+    NO_ERRORS,
+    causes_table,
+    describe_cause,
+    describe_standout,
+    examples_table,
+    footnotes,
+    headline,
+)
+from loupe_core.reports.links import Link, here, link
+from loupe_core.reports.parts import Cell
+from loupe_core.reports.standouts import standout_params
 
 _MOST_EXAMPLES = 100
 _DETAIL_HEIGHT = 230
@@ -57,7 +68,11 @@ def _chosen(report: Failures) -> dict[str, Any]:
 
 
 def _detail(report: Failures, group: dict[str, Any], selection: Selection) -> None:
-    widgets.notes(describe_cause(group), key="cause")
+    lines = describe_cause(group)
+    if standout := cached(standout_of_cause, selection, report, *(group[name] for name in KEY)):
+        only_those = here("failures", cause=group_id(group), **standout_params(standout))
+        lines.append([Cell(f"{describe_standout(group, standout)} "), Cell("Show only those", only_those)])
+    widgets.notes(lines, key="cause")
     left, right = st.columns([2, 3], gap="medium")
     with left:
         _by_day(report, group, selection)
