@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from loupe_core.errors import LoupeError
+from loupe_core.errors import LoupeError, check_unicode
 from loupe_core.schema.tables import TABLES
 from loupe_core.store import catalog, ledger
 from loupe_core.store.files import FORMAT, NAME, File, NewFile, run_ids_in
@@ -30,6 +30,7 @@ def locked(root: Path) -> Iterator[None]:
 def ensure_store(root: Path) -> None:
     """Create an empty store unless there is one, in which case check that it can be used."""
     if not (root / CATALOG).exists():
+        check_unicode(str(root))  # Polars cannot open any other path.
         _refuse_foreign_folders(root)
         with locked(root):
             if not (root / CATALOG).exists() and not catalog.has_records(root):

@@ -96,6 +96,7 @@ def test_a_refused_file_is_a_finding_until_it_is_gone(traces):
         (["sql", "TRUNCATE TABLE runs"], "TRUNCATE is refused"),
         (["ingest"], "Name the files"),
         (["ingest", "nowhere"], "no file or folder"),
+        (["ingest", __file__, "--store", "\udce9"], "not valid UTF-8"),
         (["serve", "--host", "0.0.0.0"], "LOUPE_TOKEN"),
     ],
 )
