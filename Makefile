@@ -9,11 +9,12 @@ demo: .venv/.product
 test: .venv/.dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-lint: .venv/.dev
+lint: .venv/.dev app/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npm --prefix app run --silent lint
 
 generated: .venv/.dev
 	$(BIN)/python -m tests.release.generate
@@ -32,3 +33,8 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/.product
+
+# Only `make lint` needs Node.
+app/node_modules/.installed: app/package.json
+	cd app && npm install --no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts
+	touch $@

@@ -18,7 +18,7 @@ from loupe_core.schema.spans import Content, Kind
 @dataclass(frozen=True, eq=False)
 class OpenRun:
     run: Run
-    steps: pl.DataFrame  # `STEPS` with costs. Row i is the step with idx i.
+    steps: pl.DataFrame  # `STEPS` with costs, and `wrong_clock`. Row i is the step with idx i.
     spans: pl.LazyFrame
 
     def contents(self, idxs: Iterable[int] | None = None, *, shared: bool = False) -> dict[int, Content]:
@@ -67,6 +67,10 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
         total = float(own["cost_usd"].sum()) if own["cost_usd"].count() else None
         unpriced, without_usage = (int(own[gap].sum()) for gap in ("unpriced", "without_usage"))
         run = run_from_row(row, total_cost_usd=total, unpriced_calls=unpriced, calls_without_usage=without_usage)
+        # A run spans its steps, except for those whose times are too far off to be true.
+        own = own.with_columns(
+            wrong_clock=(pl.col("started_at") < run.started_at) | (pl.col("ended_at") > run.ended_at)
+        )
         found.append(OpenRun(run, own, spans.filter(pl.col("run_id") == run.id)))
     return found
 

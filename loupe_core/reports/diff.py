@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from loupe_core.analysis.diff import Change, Diff, Row, diff_runs
-from loupe_core.analysis.diff.words import LIMIT, Piece
+from loupe_core.analysis.diff.words import LIMIT, Piece, differs_only_in_spacing, is_visible
 from loupe_core.analysis.run.totals import total_changes
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
@@ -24,11 +24,13 @@ _MAX_FACET_LENGTH = 4000
 _MARKS = {"same": "", "changed": "~", "added": "+", "removed": "-"}
 _PIECE_FORMATS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}", "skipped": " [{}] ", "cut": " [{}]"}
 _FACET_TITLES = {"messages": "New messages", "tools": "Tools offered"}
+_SPACE_MARKS = {" ": "·", "\t": "→", "\n": "↵\n"}
+_ENDINGS = {"failed": "failed", "unfinished": "did not finish"}
 _RUN_LABELS = {"id": "Run", "agent": "Agent", "model": "Model", "outcome": "Outcome"}
 
 
 class StepPair(Document, frozen=True):
-    """A step's idx in each run, or null if that run does not have it."""
+    """A step's idx in each run, or null if that run does not have it. Both are null for the end of the runs."""
 
     a: int | None
     b: int | None
@@ -39,7 +41,7 @@ class DiffRow(StepPair, frozen=True):
 
 
 class DiffDocument(Document, frozen=True):
-    """Every step of two runs, each beside its counterpart."""
+    """The steps of two runs, each beside its counterpart. Twins and wrappers are left out."""
 
     identical: bool
     first_difference: StepPair | None
@@ -88,11 +90,20 @@ def headline(diff: Diff) -> str:
     if diff.first is None:
         return "No differences"
     row = diff.rows[diff.first]
+    if row.is_ending:
+        return f"The steps are the same, but {_endings(diff)}"
     if row.a is None:
         return f"Differs from step {row.b}, which is only in B"
     if row.b is None:
         return f"Differs from step {row.a}, which is only in A"
     return f"Differs from step {row.a}" + ("" if row.a == row.b else f" (step {row.b} in B)")
+
+
+def _endings(diff: Diff) -> str:
+    a, b = (_ENDINGS.get(side.run.run.outcome) for side in (diff.a, diff.b))
+    if a and b:
+        return "the errors differ" if a == b else f"A {a} and B {b}"
+    return f"only A {a}" if a else f"only B {b}"
 
 
 def tally(diff: Diff) -> str:
@@ -104,21 +115,29 @@ def tally(diff: Diff) -> str:
 def caveat(diff: Diff) -> str | None:
     """Why the comparison is incomplete, if it is."""
     if not (diff.a.has_content or diff.b.has_content):
-        return "No content was recorded in either run, so only names, order, models and errors are compared."
+        return "No content was recorded in either run, so only names, order, models, settings and errors are compared."
     if diff.a.has_content != diff.b.has_content:
         return f"No content was recorded in {'B' if diff.a.has_content else 'A'}, so every step with content differs."
     for letter, side in (("A", diff.a), ("B", diff.b)):
         if replayed := side.replayed.count(True):
             return f"{letter} is a fork: its totals leave out the {plural(replayed, 'step')} it replayed."
+    if hidden := len(diff.a.hidden) + len(diff.b.hidden):
+        return f"Calls are compared once. Left out: {plural(hidden, 'twin or wrapper span')}."
     return None
 
 
 def row_label(diff: Diff, row: Row) -> str:
+    if row.is_ending:
+        return "End of the run"
     return " → ".join(dict.fromkeys(side.labels[idx] for side, idx in diff.steps_of(row)))
 
 
-def facet_title(name: str) -> str:
-    return _FACET_TITLES.get(name, name.capitalize())
+def facet_title(name: str, pieces: list[Piece]) -> str:
+    return _FACET_TITLES.get(name, name.capitalize()) + _spacing_remark(pieces)
+
+
+def _spacing_remark(pieces: list[Piece]) -> str:
+    return " (only whitespace differs)" if differs_only_in_spacing(pieces) else ""
 
 
 def piece_text(piece: Piece) -> str:
@@ -126,7 +145,14 @@ def piece_text(piece: Piece) -> str:
         return f"{len(piece.text):,} unchanged characters"
     if piece.change == "cut":
         return f"Only {LIMIT:,} characters from the first difference are compared."
-    return piece.text
+    if piece.change == "same":
+        return piece.text
+    has_words = any(character.isalnum() for character in piece.text)
+    return "".join(one if is_visible(one) or (has_words and one.isascii()) else _mark(one) for one in piece.text)
+
+
+def _mark(character: str) -> str:
+    return _SPACE_MARKS.get(character) or f"<U+{ord(character):04X}>"
 
 
 class ComparedTotal(NamedTuple):
@@ -167,8 +193,8 @@ def _steps_table(diff: Diff) -> Table:
         return {"change": "same", "a": None, "b": None, "label": f"({text})", "depth": 0, "fields": ()}
 
     def step(row: Row) -> dict[str, Any]:
-        side, idx = diff.steps_of(row)[0]
-        return row._asdict() | {"label": row_label(diff, row), "depth": side.depths[idx]}
+        depth = next((side.depths[idx] for side, idx in diff.steps_of(row)), 0)
+        return row._asdict() | {"label": row_label(diff, row), "depth": depth}
 
     folds = {fold.start: fold for fold in diff.folds()}
     rows: list[dict[str, Any]] = []
@@ -196,4 +222,4 @@ def _word_diff_lines(diff: Diff, row: Row) -> Iterator[str]:
             text = "".join(_PIECE_FORMATS[piece.change].format(piece_text(piece)) for piece in pieces)
             if len(text) > _MAX_FACET_LENGTH:
                 text = f"{text[:_MAX_FACET_LENGTH]} [the diff page shows more]"
-            yield f"  {name}: " + text.replace("\n", "\n    ")
+            yield f"  {name}{_spacing_remark(pieces)}: " + text.replace("\n", "\n    ")

@@ -1,9 +1,11 @@
 """`loupe show` and the run page: one run's totals, its steps, and what stands out in it."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
+from loupe_core.analysis.run.calls import Calls, calls_of
+from loupe_core.analysis.run.detail import Asker, Execution, asker_of
+from loupe_core.analysis.run.failure import failure_of
 from loupe_core.analysis.run.findings import (
     CostliestCall,
     Finding,
@@ -13,7 +15,7 @@ from loupe_core.analysis.run.findings import (
     quick_findings,
 )
 from loupe_core.analysis.run.partners import Partner
-from loupe_core.analysis.run.totals import duration_ms, totals
+from loupe_core.analysis.run.totals import duration_ms, totals, uncounted
 from loupe_core.analysis.run.tree import tree
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
@@ -36,6 +38,7 @@ from loupe_core.reports.table import Column, Row, Table
 from loupe_core.schema.model import Run, Step
 
 _MAX_TEXT = 200
+_MAX_ERROR = 4000
 _COUNT_LABELS = {
     "steps": "Steps",
     "llm_calls": "Model calls",
@@ -46,6 +49,8 @@ _COUNT_LABELS = {
 }
 STEP_LABELS = {
     "model": "Model",
+    "prompt": "Prompt",
+    "subagent": "Sub-agent",
     "duration_ms": "Duration",
     "cost_usd": "Cost",
     "input_tokens": "Tokens in",
@@ -86,16 +91,89 @@ class RunReport(Report):
     def blocks(self) -> Iterator[Block]:
         run = self._run.run
         facts = (run.name, run.outcome, timestamp(run.started_at, self._tz), run.id)
+        attributes = ", ".join(f"{name}={value}" for name, value in run.attributes.items())
         yield Lines(
             [
                 "  ".join(" ".join(fact.split()) for fact in facts),
                 ", ".join(f"{one.label} {one.text_with_note}" for one in describe_totals(self._run).values()),
                 *([f"Forked from {run.parent_run_id}{_at_step(run)}"] if run.parent_run_id else []),
+                *([f"Attributes: {attributes}"] if attributes else []),
             ]
         )
+        if run.error is not None:
+            origin = " ".join(note.line for note in failure_notes(self._run, calls_of(self._run.steps)))
+            yield Lines([*f"Error: {failure_text(run.error)}".splitlines(), origin])
         yield _steps_table(self._run)
         findings = map(describe_finding, quick_findings(self._run))
         yield Lines([f"{one.title}: step {one.steps[0]}, {one.text}" for one in findings])
+        yield Lines([note.line for note in run_notes(self._run)], "notes")
+
+
+class Note(NamedTuple):
+    """A sentence. With `step` or `run_id`, it ends in a link to that step or run."""
+
+    text: str
+    step: int | None = None
+    run_id: str | None = None
+
+    @property
+    def line(self) -> str:
+        if self.run_id is not None:
+            return f"{self.text} run {self.run_id}."
+        return self.text if self.step is None else f"{self.text} step {self.step}."
+
+
+def failure_text(error: str) -> str:
+    """A stack trace can be long, and its cause is at the start or the end."""
+    if error == "error":
+        return "The trace gives no message."
+    if len(error) <= _MAX_ERROR:
+        return error
+    return f"{error[: _MAX_ERROR // 2]}\n[the JSON has the whole error]\n{error[-_MAX_ERROR // 2 :]}"
+
+
+def failure_notes(run: OpenRun, calls: Calls) -> list[Note]:
+    """Where the error of a failed run began."""
+    if (failure := failure_of(run)) is None:
+        return []
+    notes = [Note("It was raised outside the recorded steps.")] if failure.is_own else []
+    if failure.origin is not None:
+        subject = "The top step failed too. Its error" if failure.is_own else "It"
+        notes.append(Note(f"{subject} began in {(failure.origin_label or '')[:_MAX_TEXT]}, at", failure.origin))
+        notes += asker_notes(asker_of(run, calls, failure.origin))
+    return notes
+
+
+def asker_notes(asker: Asker | None) -> list[Note]:
+    if asker is None:
+        return []
+    if asker.is_sure:
+        return [Note("The model asked for this tool call in", asker.idx)]
+    return [Note("The last model call before this tool call is", asker.idx)]
+
+
+def run_notes(run: OpenRun) -> list[Note]:
+    """What the run's totals and times leave out."""
+    cached, elsewhere, wrong_clocks = uncounted(run)
+    notes = [
+        Note(f"Left out of the totals: {plural(count, 'call')} recorded twice, and counted in", run_id=other)
+        for other, count in elsewhere.items()
+    ]
+    if cached:
+        notes.append(Note(f"Left out of the totals: {plural(cached, 'call')} answered from a cache, at no cost."))
+    if wrong_clocks:
+        steps = plural(wrong_clocks, "step")
+        notes.append(Note(f"Left out of the duration: {steps} with a wrong clock, over 90 days from the run."))
+    return notes
+
+
+def execution_note(execution: Execution | None) -> str | None:
+    """What to know about the result that is shown under a tool call."""
+    if execution is None:
+        return None
+    if not execution.is_sure:
+        return "This result may belong to another call. No id or arguments confirm it, so it is matched by order."
+    return f"After {plural(execution.failed_attempts, 'failed attempt')}." if execution.failed_attempts else None
 
 
 class Total(NamedTuple):
@@ -159,6 +237,7 @@ def describe_partner(run: Run, partner: Partner) -> str:
     return {
         "parent": f"Parent{_at_step(run, ',')}",
         "fork": f"Fork{_at_step(partner.run, ',')}",
+        "same_input_success": "Successful run with the same input",
         "same_input": "Same input, another model",
         "nearest_success": "Nearest successful run",
     }[partner.relation]
@@ -167,7 +246,7 @@ def describe_partner(run: Run, partner: Partner) -> str:
 def step_figures(step: Row) -> dict[str, str]:
     """The text of those `STEP_LABELS` that the step has a value for."""
     figures = {
-        "model": step["model"] and step["model"][:_MAX_TEXT],
+        **{key: step[key] and step[key][:_MAX_TEXT] for key in ("model", "prompt", "subagent")},
         "duration_ms": duration(step["duration_ms"]),
         "cost_usd": _cost_if_any(step["cost_usd"], step["unpriced"], step["without_usage"]),
     }
@@ -175,31 +254,35 @@ def step_figures(step: Row) -> dict[str, str]:
     return {key: text for key, text in figures.items() if text}
 
 
-def step_notes(step: Row) -> list[tuple[str, int | None]]:
-    """Why the step is missing from totals. Each sentence comes with the step, if any, that it ends in a link to."""
-    notes: list[tuple[str, int | None]] = []
-    if step["twin_of"] is not None:
-        notes.append((f"{_WHY_LEFT_OUT['twin']} It is counted in", step["twin_of"]))
+def step_notes(step: Row) -> list[Note]:
+    """Why the step is missing from totals."""
+    notes = []
+    if step["twin_of"] is not None or step["twin_run_id"] is not None:
+        notes.append(Note(f"{_WHY_LEFT_OUT['twin']} It is counted in", step["twin_of"], step["twin_run_id"]))
     elif step["left_out"]:
-        notes.append((_WHY_LEFT_OUT[step["left_out"]], None))
+        notes.append(Note(_WHY_LEFT_OUT[step["left_out"]]))
     if step["unpriced"]:
-        notes.append(("No price is known for this call, so no total includes it. Add one to the price file.", None))
+        notes.append(Note("No price is known for this call, so no total includes it. Add one to the price file."))
     if step["without_usage"]:
-        notes.append(("This call reports no token counts, so its cost is unknown and no total includes it.", None))
+        notes.append(Note("This call reports no token counts, so its cost is unknown and no total includes it."))
+    if step["wrong_clock"]:
+        notes.append(Note("This step's clock is over 90 days from the run's, so the run's duration leaves it out."))
     return notes
 
 
 def _steps_table(run: OpenRun) -> Table:
-    total_ms = duration_ms(run.run)
+    def bar(start_ms: float, length_ms: float, has_wrong_clock: bool) -> str:
+        return "(wrong clock)" if has_wrong_clock else timeline(start_ms, length_ms, duration_ms(run.run))
+
     columns = (
         Column("idx", "Step", "right"),
         Column("label", "Name", format=indented_name, extra_keys=("depth",)),
         Column("kind", "Kind"),
-        Column("start_ms", "Timeline", format=partial(timeline, total_ms=total_ms), extra_keys=("duration_ms",)),
+        Column("start_ms", "Timeline", format=bar, extra_keys=("duration_ms", "wrong_clock")),
         Column("duration_ms", "Duration", "right", duration),
         Column("total_tokens", "Tokens", "right", lambda tokens: "" if tokens is None else number(tokens)),
         Column("total_cost_usd", "Cost", "right", _cost_if_any, extra_keys=("unpriced_calls", "calls_without_usage")),
-        Column("left_out", "Note", format=_short_note, extra_keys=("error",)),
+        Column("left_out", "Note", format=_short_note, extra_keys=("error", "prompt"), max_length=2 * _MAX_TEXT),
     )
     return Table(columns, tree(run.steps), if_empty="No step of this run has been recorded yet.")
 
@@ -209,8 +292,12 @@ def _cost_if_any(amount: float | None, unpriced_calls: int, calls_without_usage:
     return cost(amount, unpriced_calls, calls_without_usage) if has_calls else ""
 
 
-def _short_note(left_out: str | None, error: str | None) -> str:
-    notes = (left_out and f"not counted: {left_out}", error and f"error: {error[:_MAX_TEXT]}")
+def _short_note(left_out: str | None, error: str | None, prompt: str | None) -> str:
+    notes = (
+        prompt and f"prompt: {prompt}",
+        left_out and f"not counted: {left_out}",
+        error and f"error: {error[:_MAX_TEXT]}",
+    )
     return "; ".join(filter(None, notes))
 
 

@@ -38,7 +38,15 @@ def runs():
         llm(8, 9, model="home-made"),
         llm(8.1, 8.9, model="home-made", parent=5),
     ]
+    declined = Agent().use(("charge", 20, "ok"), fails_first=True).steps[:2]
+    guessed = Agent().use(("weather", "Paris", "21C"), ("weather", "Oslo", "3C"), parallel=True).steps
+    groups = [step("agent", "group", 2 * at, 2 * at + 1) for at in range(15)]
+    items = [tool("item", 2 * (at % 15), 2 * (at % 15) + 1, parent=1 + at % 15) for at in range(60)]
     return [
+        run("declined", *declined, error="Timeout", attributes={"tenant": "acme"}),
+        run("crashed", *lookups("It ships on Monday."), error="OverBudget: ZEBRA"),
+        run("guessed", guessed[0], *(one | {"input": None} for one in guessed[1:])),
+        run("groups", *groups, *items),
         run("tree", *tree),
         run("mute", llm(0, 1), llm(1, 2, tokens=None)),
         run("monday", *lookups("It ships on Monday.")),
@@ -248,6 +256,63 @@ def test_a_diff_with_an_unknown_run_offers_partners(visit):
     page.get_by_label("Another run").fill("fri")
     page.keyboard.press("Enter")
     expect(page.locator(".diff_title h1")).to_contain_text("Differs from step 12")
+
+
+def test_a_failed_run_opens_where_its_error_began(visit):
+    page = visit("/run?id=declined")
+    expect_step(page, 2)
+    expect(page.get_by_role("region", name="Why the run failed")).to_contain_text("It began in charge, at step 2.")
+    expect(page.get_by_role("link", name="acme")).to_have_attribute("href", "./runs?attr.tenant=acme")
+    page.locator(".step_panel").get_by_role("button", name="step 1").click()
+    expect_step(page, 1)
+
+
+def test_a_runs_own_error_is_on_the_run_diff_and_failures_pages(visit):
+    page = visit("/failures")
+    page.get_by_role("row").filter(has_text="ZEBRA").get_by_role("link", name="bot").click()
+    expect(page.get_by_text("1 error in 1 run, outside any step.")).to_be_visible()
+    page.locator('a[href*="id=crashed"]').click()
+    expect(page.get_by_role("region", name="Why the run failed")).to_contain_text("OverBudget: ZEBRA")
+    page = visit("/diff?a=monday&b=crashed")
+    expect(page.get_by_role("option", selected=True)).to_contain_text("End of the run")
+    expect(page.locator(".pair_panel .words ins")).to_have_text(["failed", "OverBudget: ZEBRA"])
+
+
+def test_a_result_that_is_matched_by_order_says_so(visit):
+    expect(visit("/run?id=guessed&step=1").get_by_text("may belong to another call")).to_have_count(2)
+
+
+def test_enter_waits_for_the_search_in_content(visit):
+    page = visit("/run?id=monday")
+    page.get_by_label("Find in run").press_sequentially('"q": 3', delay=60)
+    page.keyboard.press("Enter")
+    expect_step(page, 7)
+
+
+def test_keys_work_after_a_click_on_a_finding_and_the_chosen_row_stays_in_view(visit):
+    page = visit("/run?id=tree")
+    page.locator(".findings .slowest").get_by_role("button").click()
+    expect_step(page, 4)
+    page.keyboard.press("ArrowUp")
+    expect_step(page, 3)
+
+    page = visit("/run?id=groups&step=70")
+    row(page, 70).click()
+    for key in "[]":
+        page.keyboard.press(key)
+        expect(page.locator(".footer [role=status]")).to_have_text("56 steps hidden" if key == "[" else "")
+        expect(row(page, 70)).to_be_in_viewport()
+
+
+def test_the_legend_counts_calls_and_not_their_twins(visit):
+    expect(visit("/run?id=tree").locator('.chip[data-kind="llm"]')).to_have_text("Model call2")
+
+
+def test_the_diff_shows_whole_names_on_a_small_laptop(visit, page):
+    page.set_viewport_size({"width": 1024, "height": 768})
+    labels = visit("/diff?a=monday&b=friday").locator(".diff_list .label")
+    expect(labels.last).to_have_text("chat gpt-4o-mini")
+    assert labels.evaluate_all("labels => labels.filter(one => one.scrollWidth > one.clientWidth).length") == 0
 
 
 def test_the_browser_writes_numbers_as_python_does(page):

@@ -23,6 +23,17 @@ def command(tmp_path_factory):
                 tool("\x1b[31mred", 1, 4, error="two\nlines"),
                 llm(3, 4, replayed=True),
             ),
+            run(
+                "crashed", *Agent().use(("track", 1, "found")).answer("It ships on Monday."), error="OverBudget: ZEBRA"
+            ),
+            run("declined", *Agent().use(("charge", 1, "ok"), fails_first=True).steps[:2], error="Timeout"),
+            run(
+                "facts",
+                llm(0, 1, prompt="support@v7"),
+                llm(1, 2, unbilled="cached"),
+                tool("reset", -1e8, -1e8 + 60),
+                attributes={"tenant": "acme"},
+            ),
             run("empty", status=None)[:1],
         ],
     )
@@ -65,6 +76,29 @@ def test_diff_prints_the_first_difference_word_by_word(command):
     out = command("diff", "mon", "sun").out
     assert "Differs from step 3: 1 changed, 3 steps the same." in out
     assert r"result: It ships on [-Monday-]{+\x1b[2JSunday+}." in out
+
+
+def test_the_error_of_a_run_is_in_show_search_and_the_diff(command):
+    out = command("show", "crashed").out
+    assert "Errors 1" in out
+    assert "Error: OverBudget: ZEBRA\nIt was raised outside the recorded steps." in out
+    assert command("show", "crashed", "--json").json["run"]["error"] == "OverBudget: ZEBRA"
+    assert [one["error"] for one in command("runs", "--search", "zebra", "--json").json] == ["OverBudget: ZEBRA"]
+    assert "error: {+OverBudget: ZEBRA+}" in command("diff", "mon", "crashed").out
+    diff = command("diff", "mon", "crashed", "--json").json
+    assert (diff["identical"], diff["first_difference"]) == (False, {"a": None, "b": None})
+
+
+def test_show_says_where_the_error_began(command):
+    assert "It began in charge, at step 2. The model asked for this tool call in step 1." in command("show", "dec").out
+
+
+def test_show_has_attributes_prompts_cached_answers_and_wrong_clocks(command):
+    out = command("show", "facts").out
+    for text in ("Attributes: tenant=acme", "prompt: support@v7", "1 call answered from a cache", "(wrong clock)"):
+        assert text in out
+    assert "Left out of the duration: 1 step with a wrong clock" in out
+    assert "Slowest: step 2, chat gpt-4o-mini took 1.00 s, 50" in out
 
 
 def test_a_run_with_no_steps(command):

@@ -67,7 +67,7 @@ class DiffData:
         ]
         facets = [
             {
-                "title": facet_title(name),
+                "title": facet_title(name, pieces),
                 "differs": name in row.fields,
                 "pieces": [(piece.change, piece_text(piece)) for piece in pieces],
             }
@@ -76,7 +76,7 @@ class DiffData:
         return {
             "channel": self.channel,
             "row": at,
-            "kind": steps[0][1]["kind"],
+            "kind": steps[0][1]["kind"] if steps else None,
             "label": row_label(diff, row)[:400],
             "change": row.change,
             "verdict": CHANGE_NAMES[row.change],

@@ -12,6 +12,7 @@ from loupe_core.analysis.pricing import GAPS, PriceBook
 from loupe_core.analysis.run.calls import Calls, calls_of
 from loupe_core.analysis.run.critical_path import critical_path
 from loupe_core.analysis.run.facets import Reading, read_run
+from loupe_core.analysis.run.failure import failure_of
 from loupe_core.analysis.run.findings import Finding, content_findings, context_sizes, quick_findings
 from loupe_core.analysis.run.partners import Partner
 from loupe_core.analysis.run.totals import duration_ms
@@ -19,8 +20,16 @@ from loupe_core.analysis.run.tree import tree
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
 from loupe_core.reports.formatting import number, short_id, timestamp
-from loupe_core.reports.links import link, session_link, user_link
-from loupe_core.reports.run import describe_finding, describe_partner, describe_totals
+from loupe_core.reports.links import Link, link, session_link, user_link
+from loupe_core.reports.run import (
+    Note,
+    describe_finding,
+    describe_partner,
+    describe_totals,
+    failure_notes,
+    failure_text,
+    run_notes,
+)
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.model import Run
 from loupe_core.store import Snapshot
@@ -36,9 +45,10 @@ ROW_COLUMNS = (
     "start_ms",
     "duration_ms",
     "left_out",
+    "wrong_clock",
     pl.col("label", "error").str.slice(0, _LONGEST_NAME),
 )
-_TREE_COLUMNS = ("idx", "model", "descendants", "errors_below", "total_tokens", "total_cost_usd", *GAPS)
+_TREE_COLUMNS = ("idx", "counted", "model", "descendants", "errors_below", "total_tokens", "total_cost_usd", *GAPS)
 
 
 class RunData:
@@ -77,6 +87,18 @@ class RunData:
     def content_findings(self) -> list[Finding]:
         return content_findings(self.run, self.calls)
 
+    @property
+    def first_step(self) -> int:
+        """The step that the page opens on: in a failed run, the one where the error began."""
+        failure = failure_of(self.run)
+        return (failure and failure.origin) or 0
+
+    def failure(self) -> dict[str, Any] | None:
+        if self.run.run.error is None:
+            return None
+        notes = map(note_data, failure_notes(self.run, self.calls))
+        return {"channel": self.channel, "error": failure_text(self.run.run.error), "notes": list(notes)}
+
     def findings(self, *, with_content: bool) -> dict[str, Any]:
         found = [*self.quick_findings, *(self.content_findings if with_content else ())]
         lines = [describe_finding(one)._asdict() for one in found]
@@ -99,10 +121,18 @@ class RunData:
             for one in family
         ]
         is_orphan = run.parent_run_id and all(one.run.id != run.parent_run_id for one in family)
+        notes = run_notes(self.run)
+        if is_orphan:
+            notes.insert(0, Note(f"Forked from {run.parent_run_id}, which is not in the store."))
         return {
+            "channel": self.channel,
             "totals": [total._asdict() for total in describe_totals(self.run).values()],
             "relatives": relatives,
-            "note": is_orphan and f"Forked from {run.parent_run_id}, which is not in the store.",
+            "notes": list(map(note_data, notes)),
+            "attributes": [
+                {"name": name, "value": value, "to": href(Link("runs", {f"attr.{name}": value}))}
+                for name, value in sorted(run.attributes.items())
+            ],
         }
 
 
@@ -110,9 +140,14 @@ def run_data(selection: Selection, id_or_prefix: str) -> RunData:
     return _run_data(selection.snapshot, selection.prices, id_or_prefix)
 
 
-@lru_cache(maxsize=4)  # Apart from the pages' shared cache, which holds far more entries than long runs would fit in.
+@lru_cache(maxsize=4)  # Not the pages' shared cache: that keeps too many entries for long runs.
 def _run_data(snapshot: Snapshot, prices: PriceBook, id_or_prefix: str) -> RunData:
     return RunData(find_run(Selection(snapshot, prices), id_or_prefix))
+
+
+def note_data(note: Note) -> dict[str, Any]:
+    run = note.run_id and {"text": f"run {short_id(note.run_id)}", "to": href(link("run", id=note.run_id))}
+    return {"text": note.text, "step": note.step, "run": run}
 
 
 def run_title(run: Run, tz: str) -> dict[str, Any]:

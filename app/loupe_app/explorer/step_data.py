@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from typing import Any
 
-from loupe_app.explorer.run_data import RunData
-from loupe_core.analysis.run.detail import Detail, Execution, step_detail
+from loupe_app.explorer.run_data import RunData, note_data
+from loupe_core.analysis.run.detail import Detail, Execution, asker_of, step_detail
 from loupe_core.analysis.run.messages import (
     Message,
     ToolCall,
@@ -17,7 +17,7 @@ from loupe_core.analysis.run.messages import (
     request_of,
 )
 from loupe_core.reports.formatting import timestamp
-from loupe_core.reports.run import STEP_LABELS, step_figures, step_notes
+from loupe_core.reports.run import STEP_LABELS, asker_notes, execution_note, step_figures, step_notes
 
 Json = dict[str, Any]
 
@@ -32,13 +32,15 @@ def step_panel(data: RunData, idx: int, *, tz: str, store_options: Sequence[str]
     detail = step_detail(data.run, data.calls, idx)
     given, result, attributes = detail.content.input, detail.content.output, detail.content.attributes
     figures = [(STEP_LABELS[key], text) for key, text in step_figures(step).items()]
+    is_asked_for = step["kind"] == "tool" or (step["error"] and step["kind"] != "llm")
+    asker = asker_of(data.run, data.calls, idx) if is_asked_for else None
     panel = {
         "channel": data.channel,
         "idx": idx,
         "kind": step["kind"],
         "label": (step["tool"] or step["name"])[:200],
         "facts": [*figures, ("Started", timestamp(step["started_at"], tz))],
-        "notes": step_notes(step),
+        "notes": [note_data(note) for note in (*step_notes(step), *asker_notes(asker))],
         "error": _value(step["error"]),
         "missing": _missing(step["kind"], given, result),
         "attributes": _value(attributes or None),
@@ -104,6 +106,8 @@ def _call(call: ToolCall, ran: Execution | None, limit: int) -> Json:
         "name": call.name[:200],
         "arguments": _value(call.arguments or None, limit),
         "step": ran and ran.idx,
+        "note": execution_note(ran),
+        "is_unsure": bool(ran and not ran.is_sure),
         "result": ran and _value(ran.result, limit),
         "error": ran and _value(ran.error, limit),
     }

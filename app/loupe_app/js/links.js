@@ -2,8 +2,10 @@
 
 const SHOWN_AT_THE_TOP = ["page", "cause"];
 
+/** @param {string} href */
 export function follow(href) {
   const target = new URL(href, location.href);
+  /** @param {string} name */
   const changes = (name) => target.searchParams.get(name) !== new URLSearchParams(location.search).get(name);
   const leaves = target.pathname !== location.pathname || SHOWN_AT_THE_TOP.some(changes);
   history.pushState({}, "", target);
@@ -11,6 +13,10 @@ export function follow(href) {
   if (leaves) document.querySelector('[data-testid="stMain"]')?.scrollTo(0, 0);
 }
 
+/**
+ * @param {string} text
+ * @param {string} href
+ */
 export function anchor(text, href) {
   const link = document.createElement("a");
   link.textContent = text;

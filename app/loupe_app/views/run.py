@@ -7,13 +7,14 @@ import streamlit as st
 from loupe_app import address, explorer, widgets
 from loupe_app.context import everything, site
 from loupe_app.explorer.partners import offer_partners
-from loupe_app.explorer.run_data import RunData, run_data, run_title
+from loupe_app.explorer.run_data import RunData, note_data, run_data, run_title
 from loupe_app.explorer.step_data import step_panel
 from loupe_core.analysis.run.detail import step_named
 from loupe_core.analysis.run.facets import steps_with
 from loupe_core.analysis.run.partners import family
 from loupe_core.reports.links import link
 from loupe_core.reports.parts import Cell
+from loupe_core.reports.run import Note
 from loupe_core.store import Store
 
 _WIDTHS = (61, 39)
@@ -28,6 +29,8 @@ def page() -> None:
     with st.container(gap="xsmall"):
         _title(data)
         explorer.mount("run_totals", data.totals(family(everything(), data.run.run)))
+        if failure := data.failure():
+            explorer.mount("run_failure", failure)
     if data.run.steps.is_empty():
         widgets.notes(["This run has started, but none of its steps has been recorded yet."], key="no-steps")
         return
@@ -78,9 +81,9 @@ def _panel(data: RunData) -> None:
     idx = step_named(data.run, name) if name else None
     store = site().store
     options = [] if store == Store.at(None) else ["--store", str(store.root)]
-    panel = step_panel(data, idx or 0, tz=everything().tz, store_options=options)
+    panel = step_panel(data, data.first_step if idx is None else idx, tz=everything().tz, store_options=options)
     if name and idx is None:
-        panel["notes"].insert(0, (f"This run has no step {name[:80]!r}, so its first step is shown.", None))
+        panel["notes"].insert(0, note_data(Note(f"This run has no step {name[:80]!r}, so another step is shown.")))
     explorer.mount_panel("step_panel", panel, param="step", name_of=lambda chosen: span_ids[chosen % len(span_ids)])
 
 

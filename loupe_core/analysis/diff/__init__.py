@@ -8,6 +8,7 @@ from loupe_core.analysis.diff.alignment import align
 from loupe_core.analysis.diff.side import Side, fork_step, sides_of
 from loupe_core.analysis.diff.words import Piece, word_diff
 from loupe_core.analysis.run.facets import Facets
+from loupe_core.analysis.run.failure import failure_of
 from loupe_core.analysis.run.messages import indented
 from loupe_core.analysis.traces import OpenRun
 
@@ -18,10 +19,16 @@ _OUTCOMES = {"result", "error"}
 
 
 class Row(NamedTuple):
+    """A step's idx in each run. A last row with neither says that the runs ended differently."""
+
     a: int | None
     b: int | None
     change: Change
     fields: tuple[str, ...] = ()  # The `Facets` that differ in a changed row.
+
+    @property
+    def is_ending(self) -> bool:
+        return self.a is None and self.b is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +43,7 @@ class Diff:
         return Counter(row.change for row in self.rows)
 
     def steps_of(self, row: Row) -> list[tuple[Side, int]]:
-        """The one or two steps in a row."""
+        """The steps in a row."""
         return [(side, idx) for side, idx in ((self.a, row.a), (self.b, row.b)) if idx is not None]
 
     def folds(self) -> list[range]:
@@ -52,6 +59,8 @@ class Diff:
         """A word diff of each facet that either step of the row has."""
         old = Facets() if row.a is None else self.a.facets[row.a]
         new = Facets() if row.b is None else self.b.facets[row.b]
+        if row.is_ending:
+            old, new = _ending(self.a.run), _ending(self.b.run)
         both = zip(Facets._fields, old, new, strict=True)
         return {name: word_diff(indented(x), indented(y)) for name, x, y in both if x or y}
 
@@ -59,7 +68,19 @@ class Diff:
 def diff_runs(run_a: OpenRun, run_b: OpenRun) -> Diff:
     a, b = sides_of(run_a, run_b)
     rows = [_row(a, b, *pair) for pair in align(a, b)]
-    return Diff(a, b, rows, _first_difference(a, b, rows))
+    first = _first_difference(a, b, rows)
+    both = zip(Facets._fields, _ending(run_a), _ending(run_b), strict=True)
+    fields = tuple(name for name, x, y in both if x != y)
+    has_own_error = any(failure and failure.is_own for failure in map(failure_of, (run_a, run_b)))
+    if fields and (first is None or has_own_error):  # Otherwise the steps show why.
+        rows.append(Row(None, None, "changed", fields))
+        first = len(rows) - 1 if first is None else first
+    return Diff(a, b, rows, first)
+
+
+def _ending(run: OpenRun) -> Facets:
+    """A run that recovered ended well too. The errors on the way belong to its steps."""
+    return Facets(result=run.run.outcome.replace("recovered", "ok"), error=run.run.error or "")
 
 
 def _row(a: Side, b: Side, i: int | None, j: int | None) -> Row:
@@ -77,7 +98,7 @@ def _first_difference(a: Side, b: Side, rows: list[Row]) -> int | None:
     """A parent's result and error come after all that happens inside it, so a difference there comes first."""
     differing = [(at, row) for at, row in enumerate(rows) if row.change != "same"]
     # The steps that a fork lacks came after it, wherever they are in the tree.
-    if (forked := fork_step(a, b)) is not None:
+    if (forked := fork_step(a.run, b.run)) is not None:
         differing = [(at, row) for at, row in differing if (row.a or row.b or 0) <= forked] or differing
     first = None
     for at, row in differing:

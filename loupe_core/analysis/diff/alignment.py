@@ -26,7 +26,7 @@ _KEYS: tuple[Key, ...] = (_whole, Side.given, _placed, _named)  # From the close
 
 
 def align(a: Side, b: Side) -> list[Pair]:
-    """Every step of both runs once, in reading order, each beside its counterpart or None."""
+    """Every compared step of both runs once, in reading order, each beside its counterpart or None."""
     order_a, order_b = orders(a, b)
     passes = (([key(a, idx) for idx in order_a], [key(b, idx) for idx in order_b]) for key in (_pinned(a, b), *_KEYS))
     positions = match_in_passes(passes)
@@ -45,7 +45,7 @@ def align(a: Side, b: Side) -> list[Pair]:
 
 def _pinned(a: Side, b: Side) -> Key:
     """The pairs known beforehand: a fork's steps up to the fork with their originals, and else the two top steps."""
-    last = fork_step(a, b)
+    last = fork_step(a.run, b.run)
 
     def key(side: Side, idx: int) -> Hashable:
         is_known = (idx == 0 and side.sizes[0] > 0) if last is None else idx <= last
@@ -55,7 +55,7 @@ def _pinned(a: Side, b: Side) -> Key:
 
 
 def _moved(a: Side, b: Side, pairs: dict[int, int]) -> dict[int, int]:
-    """Pair what is left over of two groups that have met: a change to one parallel call may sort it elsewhere."""
+    """Pair what is left over of two matched groups: a change to one parallel call may sort it elsewhere."""
     taken = set(pairs.values())
     group_in_b = {idx: group for group in b.all_groups() if len(group) > 1 for idx in group}
     moved: dict[int, int] = {}

@@ -35,6 +35,17 @@ def word_diff(old: str, new: str) -> list[Piece]:
     return [part for piece in joined for part in _shortened(piece)] + ([Piece("cut", "")] if is_cut else [])
 
 
+def differs_only_in_spacing(pieces: list[Piece]) -> bool:
+    """Whether the changes are equal without their whitespace and invisible characters."""
+    removed, added = ("".join(one.text for one in pieces if one.change == change) for change in ("removed", "added"))
+    is_whole = all(piece.change != "cut" for piece in pieces)
+    return is_whole and bool(removed or added) and [*filter(is_visible, removed)] == [*filter(is_visible, added)]
+
+
+def is_visible(character: str) -> bool:
+    return character.isprintable() and character != " "
+
+
 def _compare(a: list[str], b: list[str]) -> list[Piece]:
     """Join changes that have only spaces or punctuation between them, so that a rewritten sentence is one change."""
     kept = []

@@ -1,16 +1,16 @@
-"""A model call as a turn of a conversation: which of its messages are new, and which tools answered its reply."""
+"""A model call as a turn of a conversation: which of its messages are new."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from loupe_core.analysis.run.messages import Message, ToolCall, canonical, message_of
+from loupe_core.analysis.run.messages import Message, message_of
 from loupe_core.importers.decoding import dumps
 from loupe_core.schema.spans import Content
 
 
 class Turn(NamedTuple):
-    """The keys of what a call sent and received: enough to know them again in a later request."""
+    """The keys of what a call sent and received: enough to recognise them in a later request."""
 
     sent: list[int]
     received: int | None
@@ -27,7 +27,7 @@ class Conversation(NamedTuple):
 
 
 class Conversations:
-    """Model calls, read in order. Requests repeat their history, so each message is taken apart only once."""
+    """Model calls, read in order. Requests repeat their history, so each message is parsed only once."""
 
     def __init__(self) -> None:
         self._turns: dict[int, Turn] = {}
@@ -51,20 +51,6 @@ class Conversations:
         if written not in self._keys:
             self._keys[written] = message_of(message).key
         return self._keys[written]
-
-
-def executions(calls: Sequence[ToolCall], tools: Mapping[int, tuple[str, Any]]) -> list[int | None]:
-    """For each call that a reply asked for, the step among `tools` (name and input by idx) that ran it."""
-    free = {idx: (name, canonical(given)) for idx, (name, given) in tools.items()}
-    found: list[int | None] = [None] * len(calls)
-    for compared in (2, 1):  # Name and arguments; then the name alone, as a framework may add to the arguments.
-        for position, call in enumerate(calls):
-            if found[position] is None:
-                match = next((idx for idx, ran in free.items() if ran[:compared] == call[:compared]), None)
-                if match is not None:
-                    found[position] = match
-                    del free[match]
-    return found
 
 
 def _new(sent: list[int], earlier: Turn) -> list[bool]:

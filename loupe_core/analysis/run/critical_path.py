@@ -1,5 +1,6 @@
 """The chain of work that a run waited for: only making a part of it faster makes the run shorter."""
 
+import math
 from typing import NamedTuple
 
 import polars as pl
@@ -23,7 +24,10 @@ def critical_path(steps: pl.DataFrame) -> list[Segment]:
     that child began, and so on. The time between those children is its own.
     """
     parents = steps["parent_idx"].to_list()
-    starts, ends = (column.to_list() for column in steps.select(START_MS, END_MS))
+    # A step with a wrong clock gets an empty interval, so nothing waits for it.
+    is_timed = pl.when(~pl.col("wrong_clock"))
+    times = steps.select(is_timed.then(START_MS).otherwise(math.inf), is_timed.then(END_MS).otherwise(-math.inf))
+    starts, ends = (column.to_list() for column in times)
     first, last = _extents(parents, starts, ends)
     children = children_of(parents)
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.run.calls import Calls
-from loupe_core.analysis.run.conversation import executions
+from loupe_core.analysis.run.executions import match_calls
 from loupe_core.analysis.run.facets import contents_in_batches
 from loupe_core.analysis.run.messages import canonical, message_of
 from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
 from loupe_core.analysis.traces import OpenRun
+from loupe_core.schema.spans import Content
 from loupe_core.schema.tables import IS_LLM_CALL, IS_TOOL_CALL
 
 REPEATS = 3  # A second call is usually a retry.
@@ -66,7 +67,7 @@ def content_findings(run: OpenRun, calls: Calls) -> list[Finding]:
 def slowest_step(run: OpenRun) -> list[Finding]:
     """By the time that a step took itself: a parent is not slow for waiting on its children."""
     steps = run.steps.with_columns(LABEL, own_ms=pl.Series(_own_times(run.steps), dtype=pl.Float64))
-    timed = steps.filter("counted", pl.col("own_ms") > 0, ~_is_listener(steps))
+    timed = steps.filter("counted", ~pl.col("wrong_clock"), pl.col("own_ms") > 0, ~_is_listener(steps))
     if timed.is_empty():
         return []
     step = timed.row(timed["own_ms"].arg_max() or 0, named=True)
@@ -87,7 +88,7 @@ def costliest_call(run: OpenRun) -> list[Finding]:
 def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
     """Tool calls that one reply asked for, and that would have ended sooner had they all begun together."""
     rows = run.steps.select(START_MS, END_MS).rows()
-    names, counted = run.steps["tool"].to_list(), run.steps["counted"].to_list()
+    counted = run.steps.select(pl.col("counted") & ~pl.col("wrong_clock")).to_series().to_list()
 
     def saving(tools: list[int]) -> float:
         times = [rows[idx] for idx in tools]
@@ -98,8 +99,9 @@ def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
     batches = []
     for call, content in contents_in_batches(run, list(suspects)):
         asked = message_of(content.output).calls if content.output else ()
-        ran = executions(asked, {idx: (names[idx], None) for idx in suspects[call]})
-        batches.append(sorted(idx for idx in ran if idx is not None))
+        # The arguments are not read: which step ran which call does not matter here.
+        matches = match_calls(asked, run, dict.fromkeys(suspects[call], Content()))
+        batches.append(sorted(match.attempts[0] for match in matches if match))
     batches = [batch for batch in batches if saving(batch) >= _WORTH_SAVING_MS]
     if not batches:
         return []
@@ -130,7 +132,7 @@ def context_sizes(steps: pl.DataFrame, *, bars: int) -> pl.DataFrame:
 def _is_listener(steps: pl.DataFrame) -> pl.Expr:
     """An `other` step with nothing below it that lasts while calls are made beside it, as a server's open request or a
     queue's reader does. It takes as long as they do, and making it faster would gain nothing."""
-    calls = steps.filter(_IS_CALL).select(START_MS, END_MS).sort("start_ms")
+    calls = steps.filter(_IS_CALL, ~pl.col("wrong_clock")).select(START_MS, END_MS).sort("start_ms")
     if calls.is_empty():
         return pl.lit(False)
     reached = calls["end_ms"].cum_max()

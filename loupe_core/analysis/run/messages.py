@@ -14,9 +14,17 @@ Form = Callable[[Any], str]
 _DATA_URL = re.compile(r"data:([\w.+/-]*);base64,([A-Za-z0-9+/=_-]{64,})")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
-# Frameworks pass whole messages and tool calls between their steps. These values tell them from other objects.
+# The `type` of a tool call or result in a framework's own form, and keys that it must have as well.
+_CALL_SHAPES = {
+    "tool": {"tool_call_id", "content"},
+    "tool_call": {"name", "args"},
+    "tool_use": {"name", "input"},
+    "tool_result": {"tool_use_id"},
+    "function": {"function"},
+    "function_call": {"name", "arguments"},
+}
 _ROLES = ("system", "developer", "user", "assistant", "tool")
-_TYPES = ("human", "ai", "tool", "function", "tool_call", "tool_use", "tool_result", "function_call")
+_MESSAGE_TYPES = ("system", "human", "ai")  # LangChain has these in place of roles.
 _BOOKKEEPING = {"id", "call_id", "tool_call_id", "tool_use_id", "usage", "usage_metadata", "response_metadata"}
 
 
@@ -39,13 +47,18 @@ class Message(NamedTuple):
         return hash((self.role, self.text, *sorted(call[:2] for call in self.calls)))
 
 
-def canonical(value: Any) -> str:
-    """Text as it is, and JSON, also inside a string, compact and with sorted keys. Inline files become a note."""
+def canonical(value: Any, *, may_hold_messages: bool = False) -> str:
+    """Text as it is, and JSON, also inside a string, compact and with sorted keys. Inline files become a note.
+
+    The ids of tool calls are dropped. With `may_hold_messages`, so are the ids and usage of messages. That suits the
+    state that a framework passes between its steps, but not a tool's data, in which `id` is a real value.
+    """
     if value is None:
         return ""
     inner = unwrapped(value)
     try:
-        return _without_files(inner if isinstance(inner, str) else _encode(_without_bookkeeping(inner)).decode())
+        text = inner if isinstance(inner, str) else _encode(_without_bookkeeping(inner, may_hold_messages)).decode()
+        return _without_files(text)
     except RecursionError:  # Only JSON inside a string can be this deep.
         return str(value)
 
@@ -101,15 +114,24 @@ def _without_files(text: str) -> str:
     )
 
 
-def _without_bookkeeping(value: Any) -> Any:
+def _without_bookkeeping(value: Any, may_hold_messages: bool) -> Any:
     if isinstance(value, list):
-        return [_without_bookkeeping(item) for item in value]
+        return [_without_bookkeeping(item, may_hold_messages) for item in value]
     if not isinstance(value, dict):
         return value
-    is_message = value.get("role") in _ROLES and not value.keys().isdisjoint(("content", "parts", "tool_calls"))
-    is_call = value.get("type") in _TYPES and not value.keys().isdisjoint(("content", "function", "name"))
+    kind = value.get("type")
+    is_call = isinstance(kind, str) and kind in _CALL_SHAPES and value.keys() >= _CALL_SHAPES[kind]
+    is_message = (
+        may_hold_messages
+        and (value.get("role") in _ROLES or kind in _MESSAGE_TYPES)
+        and not value.keys().isdisjoint(("content", "parts", "tool_calls"))
+    )
     dropped = _BOOKKEEPING if is_message or is_call else ("tool_call_id",)
-    return {key: _without_bookkeeping(item) for key, item in value.items() if key not in dropped}
+    return {
+        key: _without_bookkeeping(item, may_hold_messages and not is_call)
+        for key, item in value.items()
+        if key not in dropped
+    }
 
 
 def _text(content: Any, form: Form) -> str:

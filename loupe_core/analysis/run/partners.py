@@ -12,7 +12,7 @@ from loupe_core.analysis.traces import OpenRun, open_runs
 from loupe_core.schema.model import Run
 from loupe_core.schema.tables import IS_LLM_CALL
 
-NEAREST = 2000  # Runs under other models that are searched for the same input.
+NEAREST = 2000  # Runs that are searched for the same input.
 _OPENED = 20  # How many likely matches are opened to confirm.
 _MOST_FORKS = 10
 _CLOCK_SKEW = timedelta(days=1)
@@ -20,7 +20,7 @@ _UNESCAPED = re.compile(r"[A-Za-z0-9 .,?!#-]+")  # What every writer of JSON lea
 
 
 class Partner(NamedTuple):
-    relation: Literal["parent", "fork", "same_input", "nearest_success"]
+    relation: Literal["parent", "fork", "same_input_success", "same_input", "nearest_success"]
     run: Run
     is_baseline: bool  # Whether it is run A of the diff.
 
@@ -37,18 +37,24 @@ def family(selection: Selection, run: Run) -> list[Partner]:
 
 
 def partners(selection: Selection, run: OpenRun) -> list[Partner]:
-    """The best first: its family, the same input under another model, and the agent's nearest successful run."""
+    """The best first. `docs/runs.md` gives the order."""
     found = family(selection, run.run)
     peers = selection.snapshot.runs().filter(
         pl.col("agent") == run.run.agent,
         ~pl.col("id").is_in([run.run.id, *(partner.run.id for partner in found)]),
         pl.col("parent_run_id").is_null(),
     )
+    successes = peers.filter(outcome="ok", trivial=False)
+    if run.run.outcome != "ok" and (good := _same_input(selection, run, _nearest(successes, run.run, NEAREST))):
+        found.insert(0, Partner("same_input_success", good, True))
     others = _nearest(peers.filter(pl.col("model") != run.run.model), run.run, NEAREST) if run.run.model else []
     if alike := _same_input(selection, run, others):
         found.append(Partner("same_input", alike, alike.started_at < run.run.started_at))
-    successes = open_runs(selection, _nearest(peers.filter(outcome="ok", trivial=False), run.run, 1))
-    return [*found, *(Partner("nearest_success", one.run, True) for one in successes)]
+    nearest = open_runs(selection, _nearest(successes, run.run, 1))
+    once: dict[str, Partner] = {}
+    for partner in (*found, *(Partner("nearest_success", one.run, True) for one in nearest)):
+        once.setdefault(partner.run.id, partner)
+    return list(once.values())
 
 
 def _nearest(runs: pl.LazyFrame, to: Run, count: int) -> list[str]:
@@ -77,4 +83,4 @@ def _task(run: OpenRun) -> str:
     top = run.steps.head(1).filter(pl.col("kind") != "llm")["idx"].to_list()
     contents = run.contents([*first_call, *top])
     said = (message.text for idx in first_call for message in request_of(contents[idx].input) if message.role == "user")
-    return "\n".join(said) or "".join(canonical(contents[idx].input) for idx in top)
+    return "\n".join(said) or "".join(canonical(contents[idx].input, may_hold_messages=True) for idx in top)

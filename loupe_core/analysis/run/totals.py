@@ -1,14 +1,24 @@
 """A run's totals, and how they differ from another run's."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import NamedTuple
 
 import polars as pl
 
 from loupe_core.analysis.ratios import relative_change
+from loupe_core.analysis.run.failure import failure_of
 from loupe_core.analysis.traces import OpenRun
 from loupe_core.schema.model import Run
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL
+
+
+class Uncounted(NamedTuple):
+    """What a run shows but leaves out of its totals or times."""
+
+    cached_calls: int
+    calls_by_other_run: dict[str, int]  # Twins, by the run in which they are counted.
+    wrong_clock_steps: int
 
 
 class TotalChange(NamedTuple):
@@ -23,15 +33,21 @@ def totals(run: OpenRun) -> dict[str, float | None]:
         values = pl.col(column).filter(~IS_RETRIEVAL)
         return pl.when(values.count() > 0).then(values.sum())
 
+    own_errors = int(bool((failure := failure_of(run)) and failure.is_own))
     counts = run.steps.select(
         steps=pl.len(),
         llm_calls=IS_LLM_CALL.sum(),
         tool_calls=IS_TOOL_CALL.sum(),
-        errors=(pl.col("error").is_not_null() & pl.col("left_out").ne_missing("replayed")).sum(),
+        errors=(pl.col("error").is_not_null() & pl.col("left_out").ne_missing("replayed")).sum() + own_errors,
         input_tokens=tokens("input_tokens"),
         output_tokens=tokens("output_tokens"),
     )
     return {"duration_ms": duration_ms(run.run), "cost_usd": run.run.total_cost_usd, **counts.row(0, named=True)}
+
+
+def uncounted(run: OpenRun) -> Uncounted:
+    elsewhere = Counter(run.steps["twin_run_id"].drop_nulls())
+    return Uncounted(run.steps.filter(left_out="cached").height, elsewhere, run.steps.filter("wrong_clock").height)
 
 
 def duration_ms(run: Run) -> float:

@@ -154,6 +154,67 @@ def test_the_replayed_steps_of_a_fork_meet_their_originals_even_in_a_loop(tmp_pa
     assert caveat(diff) == "B is a fork: its totals leave out the 7 steps it replayed."
 
 
+def with_twins(steps):
+    """Each model call gets a second span around it."""
+    calls = [(idx, one) for idx, one in enumerate(steps, start=1) if one["kind"] == "llm"]
+    return steps + [
+        one | {"parent_idx": idx, "start": one["start"] + 0.1, "end": one["end"] - 0.1} for idx, one in calls
+    ]
+
+
+def test_twins_are_not_calls(tmp_path):
+    good, bad = Agent().use(A).use(B).steps, Agent().use(A).use(B).steps
+    bad[-1] |= {"output": None, "error": "card expired"}
+    diff = diff_of(tmp_path, with_twins(good), bad)
+    assert differences(diff) == [(6, 4, "changed", ("result", "error"))]
+    assert caveat(diff) == "Calls are compared once. Left out: 2 twin or wrapper spans."
+
+
+def test_an_error_that_only_a_twin_has_is_the_calls(tmp_path):
+    twins = with_twins(Agent().answer())
+    twins[0]["error"] = "The reply is not JSON"
+    assert differences(diff_of(tmp_path, Agent().answer(), twins)) == [(1, 2, "changed", ("error",))]
+
+
+def test_a_wrapper_around_a_retry_is_no_difference(tmp_path):
+    first, second = Agent().call(said("assistant", "not valid")).answer()
+    wrapped = [llm(0, 2, tokens=None), first | {"parent_idx": 1}, second | {"parent_idx": 1}]
+    assert differences(diff_of(tmp_path, Agent().answer(), wrapped)) == [(None, 2, "added", ())]
+
+
+@pytest.mark.parametrize("data", [{"type": "tool", "name": "Drill"}, {"role": "user", "content": "Hello"}])
+@pytest.mark.parametrize("key", ["id", "usage"])
+def test_the_id_or_usage_in_a_tools_result_is_data(tmp_path, data, key):
+    diff = diff_of(tmp_path, *([tool("find", output=data | {key: value})] for value in (17, 99)))
+    assert differences(diff) == [(1, 1, "changed", ("result",))]
+
+
+def test_the_ids_of_messages_in_a_frameworks_state_are_no_difference(tmp_path):
+    states = ({"messages": [{"type": "ai", "content": "Hello", "id": one}]} for one in ("m1", "m2"))
+    assert differences(diff_of(tmp_path, *([step("other", "node", output=state)] for state in states))) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("temperature", 0, 1.9), ("max_tokens", 4000, 5), ("tool_choice", "auto", "none")]
+)
+def test_a_setting_is_a_difference(tmp_path, name, old, new):
+    calls = ([llm(input={"messages": [said("user", "Hello")], name: value})] for value in (old, new))
+    assert differences(diff_of(tmp_path, *calls)) == [(1, 1, "changed", ("settings",))]
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ({"error": "OverBudget"}, "only B failed"),
+        ({"status": "error"}, "only B failed"),
+        ({"status": None}, "only B did not finish"),
+    ],
+)
+def test_runs_with_the_same_steps_may_end_differently(tmp_path, ending, expected):
+    diff = diff_of(tmp_path, [tool("a")], [tool("a")], **ending)
+    assert headline(diff) == f"The steps are the same, but {expected}"
+
+
 def test_trees_3000_deep(tmp_path):
     def nested(result):
         return [

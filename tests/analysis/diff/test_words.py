@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from loupe_core.analysis.diff.sequences import match
 from loupe_core.analysis.diff.words import word_diff
-from loupe_core.reports.diff import piece_text
+from loupe_core.reports.diff import facet_title, piece_text
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,17 @@ def test_the_pieces_give_back_both_texts(old, new):
     pieces = word_diff(old, new)
     assert "".join(text for change, text in pieces if change != "added") == old
     assert "".join(text for change, text in pieces if change != "removed") == new
+
+
+@pytest.mark.parametrize(
+    ("new", "added"),
+    [("Rules:\n\n- be brief", "↵\n↵\n"), ("Rules:\n- be brief ", "·"), ("Rules:\n- be\u00a0brief", "<U+00A0>")],
+)
+def test_a_change_of_whitespace_is_named_and_shown(new, added):
+    pieces = word_diff("Rules:\n- be brief", new)
+    assert [piece_text(piece) for piece in pieces if piece.change == "added"] == [added]
+    assert facet_title("result", pieces) == "Result (only whitespace differs)"
+    assert facet_title("result", word_diff("Rules:\n- be kind", new)) == "Result"
 
 
 def test_one_word_is_found_in_megabytes():

@@ -39,15 +39,24 @@ def test_another_conversation_in_between_is_not_the_previous_call(tmp_path):
     assert (last.previous, last.new) == (1, [False, False, False, True])
 
 
-def test_a_reply_shows_the_results_of_its_calls_whatever_order_they_ran_in(tmp_path):
-    steps = Agent().use(("a", 1, "first"), ("a", 2, "second"), ("b", 3, "never ran")).steps[:1]
-    steps += [tool("a", 1, 2, input={"q": 2}, error="boom"), tool("a", 2, 3, input={"q": 1}, output="first")]
-    assert detail_of(tmp_path, steps, 1).executions == ((3, "first", None), (2, None, "boom"), None)
-
-
 def test_a_search_finds_where_text_enters_the_run_not_each_repeat_of_it(tmp_path):
     [found] = opened(tmp_path, run("r", *Agent().use(("a", 1, "Größe 42")).use(("b", 2, "y")).answer()))
     assert steps_with(read_run(found), "GRÖSSE") == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_found"),
+    [
+        ('"order_id": 4711', True),
+        ('"order_id":4711', True),
+        ('{ "region": "eu", "order_id": 4711, "items": [ 1, 2 ] }', True),
+        ('"order_id": 4712', False),
+        ('"order_id": 4711, "region": "us"', False),
+    ],
+)
+def test_json_is_found_as_the_panel_prints_it(tmp_path, text, is_found):
+    [found] = opened(tmp_path, run("r", tool("find", input={"region": "eu", "order_id": 4711, "items": [1, 2]})))
+    assert steps_with(read_run(found), text) == [1] * is_found
 
 
 def test_a_step_is_named_by_its_span_id_before_its_idx(tmp_path):

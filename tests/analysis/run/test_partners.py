@@ -10,7 +10,7 @@ from tests.support.stores import store_of
 TASK = 'Wo ist "Bestellung" 订单 4711?'
 
 
-def test_partners_are_family_then_the_same_input_then_the_nearest_success(tmp_path):
+def test_partners_are_a_good_run_with_the_same_input_then_the_others(tmp_path):
     def at(hours, run_id, task=TASK, *, model="gpt-4o-mini", **fields):
         return run(run_id, *Agent(task, model=model).answer(), at=START + timedelta(hours=hours), **fields)
 
@@ -23,12 +23,14 @@ def test_partners_are_family_then_the_same_input_then_the_nearest_success(tmp_pa
             at(3, "fork", model="gpt-4.1", parent_run_id="this", forked_from_step=1),
             at(-4, "success", "Something else"),
             at(5, "nearly-the-same", TASK + " Danke.", model="gpt-4.1"),
+            at(800, "good"),
             at(900, "same", model="gpt-4.1"),
             at(999, "same-but-later", model="gpt-4.1"),
         ],
     )
     this, fork = find_run(selection, "this"), find_run(selection, "fork").run
     assert [(describe_partner(this.run, one), one.run.id, one.is_baseline) for one in partners(selection, this)] == [
+        ("Successful run with the same input", "good", True),
         ("Fork, at step 1", "fork", False),
         ("Same input, another model", "same", False),
         ("Nearest successful run", "success", True),

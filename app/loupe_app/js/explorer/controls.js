@@ -1,22 +1,39 @@
 // What surrounds the waterfall's rows: toolbar and keys, overview, axis, and the filter by kind.
 
-import { KINDS, button, element, iconButton, kindBadge, withAttributes } from "./dom.js";
+import { button, element, iconButton, KINDS, kindBadge, setPressed, withAttributes } from "./dom.js";
 import { duration, number, plural } from "./format.js";
 import { bindKeys, clamp, movementKeys, nextAmong } from "./list.js";
-import { Overview, brushing, shareAt, spanning } from "./timeline.js";
+import { brushing, Overview, shareAt, spanning } from "./timeline.js";
+
+/** @import { Waterfall } from "./waterfall.js" */
 
 export class Controls {
+  /** @param {Waterfall} view */
   constructor(view) {
     this.view = view;
+    const { rows, timeline, memory } = view;
+    this.toggleCritical = () => view.change(() => Object.assign(memory, { critical: !memory.critical }));
+    this.criticalButton = iconButton("path", "Critical path", this.toggleCritical, "Critical path");
+    this.resetButton = iconButton("fit", "Show the whole run", () => timeline.reset());
+    this.overview = new Overview(rows, timeline.total, {
+      layers: [...Object.keys(KINDS).map((kind) => `kind-${kind}`), "failed"],
+      classOf: (row) => (rows.error[row] === null ? `kind-${rows.kind[row]}` : "failed"),
+      label: "The whole run. Drag to zoom.",
+    });
+    this.window = this.overview.node.appendChild(element("span", "window"));
+    this.axis = withAttributes(element("span", "track axis"), { title: "Drag to zoom" });
+    this.chips = new Map([...new Set(rows.kind)].map((kind) => [kind, this.chip(kind)]));
+    this.status = withAttributes(element("span", "muted"), { role: "status" });
     view.root.append(this.toolbar(), this.overviewStrip(), this.heading(), view.list.node, this.footer());
   }
 
   toolbar() {
-    const { outline, timeline, finder, memory } = this.view;
+    const { outline, timeline, finder } = this.view;
+    /** @param {number} direction */
     const toError = (direction) => this.view.choose(nextAmong(this.view.failures, this.view.current, direction));
-    const toggleCritical = () => this.view.change(() => (memory.critical = !memory.critical));
-    const collapseAll = () => this.view.change(() => outline.collapseAll());
-    const expandAll = () => this.view.change(() => outline.expandAll());
+    const collapseAll = () => this.view.keepingChosenRow(() => outline.collapseAll());
+    const expandAll = () => this.view.keepingChosenRow(() => outline.expandAll());
+    /** @param {number} factor */
     const zoom = (factor) =>
       timeline.zoom(
         factor,
@@ -36,13 +53,17 @@ export class Controls {
         "Zoom to the step, to the run",
       ],
       [{ a: () => timeline.pan(-0.2), d: () => timeline.pan(0.2) }, "a d", "Pan left, right"],
-      [{ c: toggleCritical }, "c", "Critical path"],
+      [{ c: this.toggleCritical }, "c", "Critical path"],
     ]);
-    const errors = iconButton("error", "Next error", () => toError(1), plural(this.view.failures.length, "error"));
+    const errors = iconButton(
+      "error",
+      "Next error",
+      () => toError(1),
+      plural(this.view.failures.length, "failed step"),
+    );
     errors.disabled = !this.view.failures.length;
     errors.classList.toggle("alarming", !errors.disabled);
-    this.criticalButton = iconButton("path", "Critical path", toggleCritical, "Critical path");
-    this.resetButton = iconButton("fit", "Show the whole run", () => timeline.reset());
+    /** @param {HTMLElement[]} buttons */
     const group = (...buttons) => element("span", "group", buttons);
     return element(
       "div",
@@ -62,13 +83,7 @@ export class Controls {
   }
 
   overviewStrip() {
-    const { rows, timeline } = this.view;
-    this.overview = new Overview(rows, timeline.total, {
-      layers: [...Object.keys(KINDS).map((kind) => `kind-${kind}`), "failed"],
-      classOf: (row) => (rows.error[row] === null ? `kind-${rows.kind[row]}` : "failed"),
-      label: "The whole run. Drag to zoom.",
-    });
-    this.window = this.overview.node.appendChild(element("span", "window"));
+    const { timeline } = this.view;
     brushing(this.overview.node, (from, to) => {
       if (from < to) timeline.show(from * timeline.total, to * timeline.total);
       else timeline.pan(timeline.shareOf(from * timeline.total) - 0.5);
@@ -78,7 +93,6 @@ export class Controls {
 
   heading() {
     const { timeline } = this.view;
-    this.axis = withAttributes(element("span", "track axis"), { title: "Drag to zoom" });
     brushing(
       this.axis,
       (from, to) =>
@@ -87,30 +101,31 @@ export class Controls {
     const grip = withAttributes(element("span", "grip"), { title: "Drag to widen" });
     grip.onpointerdown = (down) => grip.setPointerCapture(down.pointerId);
     grip.onpointermove = (event) => {
-      if (grip.hasPointerCapture(event.pointerId))
-        this.view.change(() => (this.view.memory.nameShare = clamp(shareAt(this.view.root, event), 0.15, 0.6)));
+      if (!grip.hasPointerCapture(event.pointerId)) return;
+      this.view.memory.nameShare = clamp(shareAt(this.view.root, event), 0.15, 0.6);
+      this.view.draw();
     };
     const figures = ["Duration", "Tokens", "Cost"].map((name) => element("span", "figure", name));
     return element("div", "row heading", element("span", "name", "Step", grip), this.axis, figures);
   }
 
+  /**
+   * The number is that of the run's totals: a twin, a wrapper or a cached answer is a row, but not a call.
+   * @param {string} kind
+   */
+  chip(kind) {
+    const { rows, outline } = this.view;
+    const all = outline.where((row) => rows.kind[row] === kind);
+    const counted = all.filter((row) => rows.counted[row]).length;
+    const toggle = () => this.view.change(() => outline.toggleKind(kind));
+    const chip = button("chip", toggle, kindBadge(kind), KINDS[kind], element("span", "muted", number(counted)));
+    const rest = all.length > counted ? ` Not counted: ${plural(all.length - counted, "more row")}.` : "";
+    return withAttributes(chip, { "data-kind": kind, title: `Show only the chosen kinds.${rest}` });
+  }
+
   footer() {
-    const byKind = Object.groupBy(this.view.rows.kind, (kind) => kind);
-    this.chips = Object.keys(KINDS)
-      .filter((kind) => byKind[kind])
-      .map((kind) => {
-        const toggle = () => this.view.change(() => this.view.outline.toggleKind(kind));
-        const chip = button(
-          "chip",
-          toggle,
-          kindBadge(kind),
-          KINDS[kind],
-          element("span", "muted", number(byKind[kind].length)),
-        );
-        return withAttributes(chip, { "data-kind": kind, title: "Show only the chosen kinds" });
-      });
-    this.status = withAttributes(element("span", "muted"), { role: "status" });
-    return element("div", "toolbar footer", this.chips, element("span", "spacer"), this.status);
+    const chips = Object.keys(KINDS).map((kind) => this.chips.get(kind));
+    return element("div", "toolbar footer", chips, element("span", "spacer"), this.status);
   }
 
   draw() {
@@ -120,8 +135,8 @@ export class Controls {
     this.axis.replaceChildren(...timeline.ticks(this.axis.clientWidth));
     spanning(this.window, timeline.start / timeline.total, timeline.end / timeline.total).hidden = !timeline.isZoomed;
     this.resetButton.disabled = !timeline.isZoomed;
-    this.criticalButton.setAttribute("aria-pressed", Boolean(this.view.memory.critical));
-    for (const chip of this.chips) chip.setAttribute("aria-pressed", outline.kinds.has(chip.dataset.kind));
+    setPressed(this.criticalButton, this.view.memory.critical);
+    for (const [kind, chip] of this.chips) setPressed(chip, outline.kinds.has(kind));
     this.status.textContent = this.statusText();
   }
 

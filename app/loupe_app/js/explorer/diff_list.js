@@ -1,19 +1,32 @@
 // Two runs step beside step, with both timelines on one scale.
 
 import { channelOf } from "./channel.js";
-import { button, classes, element, icon, iconButton, withAttributes } from "./dom.js";
+import { button, classes, element, icon, iconButton, setPressed, withAttributes } from "./dom.js";
 import { number, plural } from "./format.js";
-import { VirtualList, bindKeys, clamp, movementKeys, nextAmong } from "./list.js";
+import { bindKeys, clamp, movementKeys, nextAmong, VirtualList } from "./list.js";
 import { durationCell, nameCell, stepBar } from "./step_row.js";
 import { Overview, Timeline } from "./timeline.js";
 
 export const CHANGE_MARKS = { same: "=", changed: "≠", added: "+", removed: "−" };
 
+/** @typedef {number | [number, number]} Line The number of a pair, or a fold: `[first pair, pair after the last]`. */
+
 class DiffList {
+  /** @type {Line[]} */
+  lines = [];
+
+  /**
+   * @param {HTMLElement} root
+   * @param {DiffData} data
+   */
   constructor(root, data) {
-    Object.assign(this, { root, data, pairs: data.pairs, channel: channelOf(data.channel) });
+    this.root = root;
+    this.data = data;
+    this.pairs = data.pairs;
+    this.channel = channelOf(data.channel);
     this.memory = this.channel.memory;
-    this.opened = this.memory.opened ??= new Set(); // Folds, by their first row.
+    this.memory.opened ??= new Set();
+    this.opened = this.memory.opened;
     this.differences = [...data.pairs.change.keys()].filter((pair) => data.pairs.change[pair] !== "same");
     this.timeline = new Timeline(data.duration_ms, {}, () => {});
     this.list = new VirtualList({
@@ -23,7 +36,7 @@ class DiffList {
       drawRow: (position) => this.row(this.lines[position]),
       onClick: (position) => this.click(this.lines[position]),
     });
-    this.overviews = ["a", "b"].map((side) => this.overview(side));
+    this.overviews = [this.overview("a"), this.overview("b")];
     this.axes = ["a", "b"].map(() => element("span", "track axis"));
     const [a, b] = ["A", "B"].map((letter, at) =>
       element(
@@ -38,6 +51,9 @@ class DiffList {
     const lanes = this.overviews.map(({ node }, at) =>
       element("div", "lane", element("span", "letter", "AB"[at]), node),
     );
+    this.status = withAttributes(element("span", "muted"), { role: "status" });
+    this.toggleButton = button("control", () => this.toggleFolds(), "Show unchanged");
+    this.toggleButton.disabled = !data.folds.length;
     root.append(this.toolbar(), ...lanes, element("div", "row heading", a, element("span", "mark"), b), this.list.node);
 
     this.channel.on("select", "list", () => this.showSelected());
@@ -45,42 +61,44 @@ class DiffList {
     this.showSelected();
   }
 
+  /** @param {"a" | "b"} side */
   overview(side) {
-    const changes = [];
-    this.pairs[side].forEach((idx, pair) => idx !== null && (changes[idx] = this.pairs.change[pair]));
+    const changes = new Map(this.pairs[side].map((idx, pair) => [idx, this.pairs.change[pair]]));
     const label = `The steps of ${side.toUpperCase()} in time`;
     return new Overview(this.data[side], this.timeline.total, {
       layers: Object.keys(CHANGE_MARKS),
-      classOf: (idx) => changes[idx],
+      classOf: (idx) => changes.get(idx),
       label,
     });
   }
 
+  get current() {
+    return this.channel.selected ?? -1;
+  }
+
+  toggleFolds() {
+    this.memory.unfolded = !this.memory.unfolded;
+    this.opened.clear();
+    this.draw();
+  }
+
   toolbar() {
-    const jump = (direction) =>
-      this.differences.length && this.channel.select(nextAmong(this.differences, this.channel.selected, direction));
-    const toggle = () => {
-      this.memory.unfolded = !this.memory.unfolded;
-      this.opened.clear();
-      this.draw();
+    /** @param {number} direction */
+    const jump = (direction) => {
+      const pair = nextAmong(this.differences, this.current, direction);
+      if (pair !== undefined) this.channel.select(pair);
     };
     const help = bindKeys(this.root, [
-      ...movementKeys(this.list, (by) =>
-        this.channel.select(clamp(this.channel.selected + by, 0, this.pairs.a.length - 1)),
-      ),
+      ...movementKeys(this.list, (by) => this.channel.select(clamp(this.current + by, 0, this.pairs.a.length - 1))),
       [{ n: () => jump(1), N: () => jump(-1) }, "n N", "Next, previous difference"],
-      [{ u: toggle }, "u", "Show, fold unchanged steps"],
+      [{ u: () => this.toggleFolds() }, "u", "Show, fold unchanged steps"],
     ]);
     const arrows = [
       iconButton("up", "Previous difference", () => jump(-1)),
       iconButton("down", "Next difference", () => jump(1)),
     ];
-    const first =
-      this.data.first !== null && button("control", () => this.channel.select(this.data.first), "First difference");
-    this.toggleButton = Object.assign(button("control", toggle, "Show unchanged"), {
-      disabled: !this.data.folds.length,
-    });
-    this.status = withAttributes(element("span", "muted"), { role: "status" });
+    const firstPair = this.data.first;
+    const first = firstPair !== null && button("control", () => this.channel.select(firstPair), "First difference");
     return element(
       "div",
       "toolbar",
@@ -93,16 +111,16 @@ class DiffList {
     );
   }
 
-  // A line is the number of a pair, or a fold: `[first pair, pair after the last]`.
   draw() {
     const folds = new Map(this.memory.unfolded ? [] : this.data.folds.filter(([first]) => !this.opened.has(first)));
     this.lines = [];
     for (let pair = 0; pair < this.pairs.a.length; pair = folds.get(pair) ?? pair + 1) {
-      this.lines.push(folds.has(pair) ? [pair, folds.get(pair)] : pair);
+      const end = folds.get(pair);
+      this.lines.push(end === undefined ? pair : [pair, end]);
     }
-    const place = this.differences.indexOf(this.channel.selected) + 1;
+    const place = this.differences.indexOf(this.current) + 1;
     this.status.textContent = `${place ? `${number(place)} of ` : ""}${plural(this.differences.length, "difference")}`;
-    this.toggleButton.setAttribute("aria-pressed", Boolean(this.memory.unfolded));
+    setPressed(this.toggleButton, this.memory.unfolded);
     for (const axis of this.axes) axis.replaceChildren(...this.timeline.ticks(axis.clientWidth));
     this.list.resize(this.lines.length);
   }
@@ -116,12 +134,14 @@ class DiffList {
     this.list.scrollTo(this.lines.indexOf(pair));
   }
 
+  /** @param {Line} line */
   click(line) {
     if (!Array.isArray(line)) return this.channel.select(line);
     this.opened.add(line[0]);
     this.draw();
   }
 
+  /** @param {Line} line */
   row(line) {
     if (Array.isArray(line)) {
       const node = element("div", "row fold", icon("expand"), plural(line[1] - line[0], "unchanged step"));
@@ -144,14 +164,31 @@ class DiffList {
     return withAttributes(node, { role: "option", "aria-selected": line === this.channel.selected });
   }
 
+  /**
+   * @param {"a" | "b"} side
+   * @param {number} pair
+   */
   half(side, pair) {
     const [rows, idx] = [this.data[side], this.pairs[side][pair]];
+    const isEnding = this.pairs.a[pair] === null && this.pairs.b[pair] === null;
+    if (isEnding) return element("span", "half", element("span", "idx"), element("span", "name", "End of the run"));
     if (idx === null) return element("span", "half absent");
     const track = element("span", "track", stepBar(rows, idx, this.timeline));
-    return element("span", "half", element("span", "idx", idx), nameCell(rows, idx), track, durationCell(rows, idx));
+    return element(
+      "span",
+      "half",
+      element("span", "idx", String(idx)),
+      nameCell(rows, idx),
+      track,
+      durationCell(rows, idx),
+    );
   }
 }
 
+/**
+ * @param {HTMLElement} root
+ * @param {DiffData} data
+ */
 export function diffList(root, data) {
   const view = new DiffList(root, data);
   const observer = new ResizeObserver(() => {

@@ -1,39 +1,78 @@
-// Building elements. Strings become text nodes and nothing else, so trace text is never markup.
+// Buttons, links, folds and icons.
 
+import { element } from "../elements.js";
 import { anchor } from "../links.js";
 
-export function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children.flat().filter((child) => child || child === 0));
-  return node;
-}
+export { element };
 
+/**
+ * @template {Element} T
+ * @param {T} node
+ * @param {Record<string, string | number | boolean | null | undefined>} attributes
+ */
 export function withAttributes(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (value !== null && value !== undefined) node.setAttribute(name, value);
+    if (value !== null && value !== undefined) node.setAttribute(name, String(value));
   }
   return node;
 }
 
+/**
+ * @param {Element} node
+ * @param {boolean | undefined} isPressed
+ */
+export function setPressed(node, isPressed) {
+  node.setAttribute("aria-pressed", String(Boolean(isPressed)));
+}
+
+/**
+ * The event's target, or its nearest ancestor, that matches `selector`.
+ * @param {Event} event
+ * @param {string} selector
+ */
+export const closest = (event, selector) => (event.target instanceof Element ? event.target.closest(selector) : null);
+
+/** @param {...(string | number | false | null | undefined)} names */
 export const classes = (...names) => names.filter(Boolean).join(" ");
 
+/**
+ * @param {string} className
+ * @param {(event: MouseEvent) => unknown} onclick
+ * @param {...Child} children
+ */
 export function button(className, onclick, ...children) {
   return Object.assign(element("button", className, ...children), { type: "button", onclick });
 }
 
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {() => unknown} onclick
+ * @param {...Child} children
+ */
 export function iconButton(name, label, onclick, ...children) {
   const node = button("control", onclick, icon(name), ...children);
   return withAttributes(node, { title: label, "aria-label": label });
 }
 
+/**
+ * @param {string} href
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
 export function link(href, className, ...children) {
   const node = Object.assign(anchor("", href), { className });
   node.append(...children);
   return node;
 }
 
-// The content is built when the fold is first opened: a long history costs nothing until it is read.
+/**
+ * The content is built when the fold is first opened: a long history costs nothing until it is read.
+ * @param {string} className
+ * @param {Child} summary
+ * @param {() => Child} build
+ * @param {boolean} [open]
+ */
 export function fold(className, summary, build, open = false) {
   const node = element("details", className, element("summary", "", icon("right"), summary));
   const fill = () => node.open && node.children.length === 1 && node.append(element("div", "folded", build()));
@@ -42,6 +81,7 @@ export function fold(className, summary, build, open = false) {
   return node;
 }
 
+/** @type {Record<string, string>} */
 const ICONS = {
   llm: "M8 1.8 9.7 6.3 14.2 8 9.7 9.7 8 14.2 6.3 9.7 1.8 8 6.3 6.3Z",
   tool: "M10.6 2.1a3.6 3.6 0 0 0-3.7 4.8L2.3 11.5a1.5 1.5 0 0 0 2.2 2.2l4.6-4.6a3.6 3.6 0 0 0 4.8-3.7L11.6 7.4 8.6 4.4Z",
@@ -65,16 +105,17 @@ const ICONS = {
   repeated: "M13 8a5 5 0 1 1-1.7-3.8M12 1.8v3H9",
 };
 
+/** @param {string} name */
 export function icon(name) {
-  const make = (tag, attributes) =>
-    withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
-  const svg = make("svg", { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" });
-  svg.append(make("path", { d: ICONS[name] }));
-  return svg;
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.append(withAttributes(path, { d: ICONS[name] }));
+  return withAttributes(svg, { viewBox: "0 0 16 16", class: "icon", "aria-hidden": "true" });
 }
 
+/** @type {Record<string, string>} */
 export const KINDS = { agent: "Agent", llm: "Model call", tool: "Tool call", retrieval: "Retrieval", other: "Other" };
 
+/** @param {string} kind */
 export function kindBadge(kind) {
   return withAttributes(element("span", `badge kind-${kind}`, icon(kind)), { title: KINDS[kind] });
 }

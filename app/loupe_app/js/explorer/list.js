@@ -1,15 +1,26 @@
 // A list of any length with only the rows in view in the document, and the keys that drive it.
 
-import { element, icon, withAttributes } from "./dom.js";
+import { closest, element, icon, withAttributes } from "./dom.js";
 
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 6;
 
+/**
+ * @typedef {object} ListOptions
+ * @property {string} role
+ * @property {string} label
+ * @property {Memory} memory
+ * @property {(position: number) => HTMLElement} drawRow
+ * @property {(position: number, event: MouseEvent) => void} onClick
+ */
+
 export class VirtualList {
   count = 0;
 
+  /** @param {ListOptions} options */
   constructor({ role, label, memory, drawRow, onClick }) {
-    Object.assign(this, { memory, drawRow });
+    this.memory = memory;
+    this.drawRow = drawRow;
     this.rows = element("div", "rows");
     this.sizer = element("div", "sizer", this.rows);
     this.node = withAttributes(element("div", "viewport", this.sizer), { role, tabindex: 0, "aria-label": label });
@@ -19,8 +30,8 @@ export class VirtualList {
       this.draw();
     };
     this.node.onclick = (event) => {
-      const row = event.target.closest("[data-position]");
-      if (row) onClick(Number(row.dataset.position), event);
+      const row = closest(event, "[data-position]");
+      if (row) onClick(Number(row.getAttribute("data-position")), event);
     };
   }
 
@@ -28,6 +39,7 @@ export class VirtualList {
     return Math.max(1, Math.floor(this.node.clientHeight / ROW_HEIGHT));
   }
 
+  /** @param {number} count */
   resize(count) {
     this.count = count;
     this.sizer.style.height = `${count * ROW_HEIGHT}px`;
@@ -35,7 +47,10 @@ export class VirtualList {
     this.draw();
   }
 
-  // A row just out of view is brought to the edge, and one further off to the middle.
+  /**
+   * A row just out of view is brought to the edge, and one further off to the middle.
+   * @param {number} position
+   */
   scrollTo(position) {
     const { scrollTop, clientHeight } = this.node;
     const top = position * ROW_HEIGHT;
@@ -48,16 +63,22 @@ export class VirtualList {
   draw() {
     const first = Math.max(0, Math.floor(this.node.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
     const length = Math.max(0, Math.min(this.count - first, this.pageRows + 2 * SPARE_ROWS));
-    const row = (_, offset) => withAttributes(this.drawRow(first + offset), { "data-position": first + offset });
+    const positions = Array.from({ length }, (_, offset) => first + offset);
     this.rows.style.transform = `translateY(${first * ROW_HEIGHT}px)`;
-    this.rows.replaceChildren(...Array.from({ length }, row));
+    this.rows.replaceChildren(...positions.map((at) => withAttributes(this.drawRow(at), { "data-position": at })));
     const selected = this.rows.querySelector("[aria-selected=true]");
     if (selected) selected.id = "selected-row";
     this.node.setAttribute("aria-activedescendant", selected?.id ?? "");
   }
 }
 
-// Each shortcut is `[{key: action}, how it is shown, what it does]`.
+/** @typedef {[actions: Record<string, () => unknown>, shown: string, description: string]} Shortcut */
+
+/**
+ * @param {VirtualList} list
+ * @param {(by: number) => void} move
+ * @returns {Shortcut[]}
+ */
 export function movementKeys(list, move) {
   return [
     [{ ArrowUp: () => move(-1), ArrowDown: () => move(1) }, "↑ ↓", "Previous, next row"],
@@ -66,15 +87,18 @@ export function movementKeys(list, move) {
   ];
 }
 
-// Make the shortcuts work inside `root`, and return a button that lists them.
+/**
+ * Make the shortcuts work inside `root`, and return a button that lists them.
+ * @param {HTMLElement} root
+ * @param {Shortcut[]} shortcuts
+ */
 export function bindKeys(root, shortcuts) {
   const actions = Object.assign({}, ...shortcuts.map(([keys]) => keys));
   root.tabIndex = -1; // A click anywhere in it then gives it the keys.
   root.onkeydown = (event) => {
     event.stopPropagation(); // Streamlit has keys of its own.
-    if (event.target.matches("input") || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!Object.hasOwn(actions, event.key) || (event.key === "Enter" && event.target.matches("button, summary")))
-      return;
+    if (closest(event, "input") || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
     actions[event.key]();
   };
@@ -90,10 +114,21 @@ export function bindKeys(root, shortcuts) {
   return element("details", "keys", summary, element("dl", "", lines));
 }
 
-// The next of some rising `positions` after `current`, or the last before it, going round at the ends.
+/**
+ * The next of the sorted `positions` after `current`, or the previous one. It wraps around at the ends.
+ * @param {number[]} positions
+ * @param {number} current
+ * @param {number} direction
+ * @returns {number | undefined}
+ */
 export function nextAmong(positions, current, direction) {
   if (direction > 0) return positions.find((one) => one > current) ?? positions[0];
   return positions.findLast((one) => one < current) ?? positions.at(-1);
 }
 
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));

@@ -5,12 +5,14 @@ import { element } from "./dom.js";
 import { contentSearch } from "./finder.js";
 import { pairPanel } from "./pair_panel.js";
 import { stepPanel } from "./step_panel.js";
-import { contextChart, diffTitle, diffTotals, findings, runLinks, runTitle, runTotals } from "./summary.js";
+import { contextChart, diffTitle, diffTotals, findings, runFailure, runLinks, runTitle, runTotals } from "./summary.js";
 import { waterfall } from "./waterfall.js";
 
+/** @type {Record<string, (root: HTMLElement, data: any, component: Component) => (() => void) | void>} */
 const PARTS = {
   run_title: runTitle,
   run_totals: runTotals,
+  run_failure: runFailure,
   run_links: runLinks,
   findings,
   context_chart: contextChart,
@@ -23,9 +25,13 @@ const PARTS = {
   pair_panel: pairPanel,
 };
 
+/** @type {WeakMap<ShadowRoot, {json: string, root: HTMLElement, stop: (() => void) | void}>} */
 const drawn = new WeakMap();
 
-// Streamlit calls this again when the theme changes or the page reruns. Drawing the same data again would drop focus.
+/**
+ * Streamlit calls this again when the theme changes or the page reruns. Drawing the same data again would drop focus.
+ * @param {Component<Uint8Array>} component
+ */
 export default function (component) {
   const { parentElement, name } = component;
   const json = new TextDecoder().decode(component.data);
@@ -37,7 +43,8 @@ export default function (component) {
     const root = parentElement.appendChild(element("div", `part ${name}`));
     drawn.set(parentElement, { json, root, stop: PARTS[name](root, JSON.parse(json), component) });
     // A run that is still growing is drawn again while it is being read.
-    if (focused) root.querySelector(focused.matches("input") ? "input" : "[tabindex]")?.focus({ preventScroll: true });
+    const successor = focused && root.querySelector(focused.matches("input") ? "input" : "[tabindex]");
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
   }
   return () => {
     const last = drawn.get(parentElement);

@@ -2,16 +2,22 @@
 
 import { channelOf } from "./channel.js";
 import { Controls } from "./controls.js";
-import { classes, element, icon, withAttributes } from "./dom.js";
+import { classes, closest, element, icon, withAttributes } from "./dom.js";
 import { Finder } from "./finder.js";
-import { VirtualList, clamp } from "./list.js";
+import { clamp, VirtualList } from "./list.js";
 import { Outline } from "./outline.js";
 import { durationCell, flag, hiddenFlags, nameCell, stepBar, usageCells } from "./step_row.js";
-import { Timeline, shareAt } from "./timeline.js";
+import { shareAt, Timeline } from "./timeline.js";
 
-class Waterfall {
+export class Waterfall {
+  /**
+   * @param {HTMLElement} root
+   * @param {WaterfallData} data
+   */
   constructor(root, data) {
-    Object.assign(this, { root, rows: data.rows, channel: channelOf(data.channel) });
+    this.root = root;
+    this.rows = data.rows;
+    this.channel = channelOf(data.channel);
     this.memory = this.channel.memory;
     this.outline = new Outline(data.rows, this.memory);
     this.timeline = new Timeline(data.duration_ms, this.memory, () => this.draw());
@@ -29,6 +35,7 @@ class Waterfall {
     this.controls = new Controls(this);
 
     this.channel.on("select", "list", () => this.showSelected());
+    this.channel.on("focus", "list", () => this.list.node.focus({ preventScroll: true }));
     this.finder.search(this.memory.query ?? "");
     if (this.memory.shown !== this.channel.selected) this.showSelected();
   }
@@ -37,6 +44,7 @@ class Waterfall {
     return this.outline.rowOf[this.channel.selected ?? -1] ?? -1;
   }
 
+  /** @param {number | undefined} row */
   choose(row) {
     if (row !== undefined && row >= 0) this.channel.select(this.rows.idx[row]);
   }
@@ -52,22 +60,39 @@ class Waterfall {
     this.list.scrollTo(this.outline.positionOf(row));
   }
 
+  /** @param {number} row */
   timesOf(row) {
     return [this.rows.start_ms[row], this.rows.start_ms[row] + this.rows.duration_ms[row]];
   }
 
+  /** @param {() => void} action */
   change(action) {
     action();
     this.draw();
   }
 
+  /**
+   * Collapse or expand many rows. The chosen one stays in view.
+   * @param {() => void} action
+   */
+  keepingChosenRow(action) {
+    action();
+    this.outline.expandAbove(this.current);
+    this.draw();
+    this.list.scrollTo(this.outline.positionOf(this.current));
+  }
+
+  /**
+   * @param {number} row
+   * @param {MouseEvent} event
+   */
   click(row, event) {
-    if (event.target.closest(".caret"))
-      this.change(() => this.outline.setCollapsed([row], !this.outline.collapsed.has(row)));
+    if (closest(event, ".caret")) this.change(() => this.outline.setCollapsed([row], !this.outline.collapsed.has(row)));
     else if (event.detail === 2) this.zoomTo(row);
     else this.choose(row);
   }
 
+  /** @param {WheelEvent} event */
   wheel(event) {
     const sideways = event.shiftKey
       ? event.deltaX || event.deltaY
@@ -79,6 +104,7 @@ class Waterfall {
     event.preventDefault();
   }
 
+  /** @param {number} by */
   move(by) {
     const { visible } = this.outline;
     this.choose(visible[clamp(this.outline.positionOf(this.current) + by, 0, visible.length - 1)]);
@@ -96,12 +122,14 @@ class Waterfall {
     else if (this.rows.descendants[this.current]) this.move(1);
   }
 
+  /** @param {number} row */
   zoomTo(row) {
     if (row < 0) return;
     const [start, end] = this.timesOf(row);
     this.timeline.show(start - (end - start) / 20, end + (end - start) / 20);
   }
 
+  /** @param {number} row */
   row(row) {
     const { rows, timeline } = this;
     const collapsed = this.outline.collapsed.has(row);
@@ -139,15 +167,21 @@ class Waterfall {
     });
   }
 
-  // A collapsed row stands for all below it. Segments less than a pixel apart are drawn as one.
+  /**
+   * A collapsed row stands for all below it. Segments less than a pixel apart are drawn as one.
+   * @param {number} row
+   * @param {boolean} collapsed
+   */
   criticalSegments(row, collapsed) {
     const steps = this.rows.idx.slice(row, row + 1 + (collapsed ? this.rows.descendants[row] : 0));
+    /** @type {Segment[]} */
     const joined = [];
     for (const [idx, start, end] of steps
       .flatMap((one) => this.criticalPath.get(one) ?? [])
       .sort((a, b) => a[1] - b[1])) {
-      const outOfView = end < this.timeline.start || joined.at(-1)?.[2] > this.timeline.end;
-      if (joined.length && (outOfView || start - joined.at(-1)[2] < this.timeline.width / 1000)) joined.at(-1)[2] = end;
+      const last = joined.at(-1);
+      const outOfView = end < this.timeline.start || (last && last[2] > this.timeline.end);
+      if (last && (outOfView || start - last[2] < this.timeline.width / 1000)) last[2] = end;
       else joined.push([idx, start, end]);
     }
     return joined;
@@ -160,6 +194,10 @@ class Waterfall {
   }
 }
 
+/**
+ * @param {HTMLElement} root
+ * @param {WaterfallData} data
+ */
 export function waterfall(root, data) {
   const view = new Waterfall(root, data);
   const observer = new ResizeObserver(() => view.change(() => view.controls.overview.paint()));
