@@ -1,5 +1,6 @@
 """The Compare page's two charts."""
 
+import math
 from collections.abc import Sequence
 
 import plotly.graph_objects as go
@@ -22,7 +23,31 @@ _MARKS = {
     "no_change": (NEUTRAL, "circle"),
     "inconclusive": (NEUTRAL, "circle-open"),
 }
-_RATIO_TICKS = (0.01, 0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 5, 10, 100)
+# The roundest first: where two would be too close, the earlier one is kept.
+_RATIO_TICKS = (
+    2,
+    0.5,
+    11,
+    0.1,
+    101,
+    0.01,
+    1.5,
+    0.75,
+    6,
+    0.25,
+    3,
+    1.25,
+    1.1,
+    0.9,
+    1.2,
+    0.8,
+    1.05,
+    0.95,
+    1.02,
+    0.98,
+    1.01,
+    0.99,
+)
 _MOST_TICKS = 8
 _LEAST_RATIO = 0.01  # A fall to nothing has no place on a logarithmic axis.
 
@@ -35,15 +60,23 @@ def changes(comparison: Comparison) -> None:
     for row, results, origin in ((1, ratios, 1), (2, rates, 0)):
         if results:
             _panel(figure, results, comparison, row=row, origin=origin)
-    figure.update_xaxes(
-        row=1,
-        type="log",
-        tickvals=_RATIO_TICKS,
-        ticktext=[f"{tick - 1:+.0%}" if tick != 1 else "0" for tick in _RATIO_TICKS],
-    )
+    ticks = ratio_ticks([x for trace in figure.select_traces(row=1) for x in trace.x], comparison.criteria.margin)
+    labels = [f"{tick - 1:+,.0%}" if tick != 1 else "0" for tick in ticks]
+    figure.update_xaxes(row=1, type="log", tickvals=ticks, ticktext=labels)
     figure.update_xaxes(row=2, ticksuffix=" pt")
     figure.update_yaxes(autorange="reversed", showgrid=False)
     show(figure.update_layout(showlegend=False), key="changes", height=_HEIGHT)
+
+
+def ratio_ticks(ratios: Sequence[float], margin: float) -> list[float]:
+    """Round changes over the range of the ratios and the margin, far enough apart for their labels."""
+    low, high = max(min([1 - margin, *ratios]), _LEAST_RATIO), max([1 + margin, *ratios])
+    least_gap = math.log(high / low) / _MOST_TICKS
+    ticks = [1.0]
+    for tick in _RATIO_TICKS:
+        if low <= tick <= high and all(abs(math.log(tick / other)) >= least_gap for other in ticks):
+            ticks.append(tick)
+    return sorted(ticks)
 
 
 def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison, *, row: int, origin: int) -> None:

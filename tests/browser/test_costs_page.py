@@ -43,7 +43,7 @@ def test_overview_costs_run_page_summary_and_sql_agree_to_the_cent(page, demo, d
 
     run_id, cost = next(iter(review["dearest_runs"].items()))
     assert ask("show", run_id)["run"]["total_cost_usd"] == pytest.approx(cost, abs=1e-9)
-    page.get_by_role("link", name=run_id).click()
+    page.get_by_role("link", name=run_id[:12]).click()
     expect(page).to_have_url(re.compile(f"/run\\?id={run_id}"))
     expect(page.get_by_text("Most expensive runs")).to_have_count(0)
     expect(page.get_by_text(usd(cost), exact=True).first).to_be_visible()

@@ -39,7 +39,7 @@ def test_the_text_explains_the_change(store):
     result = loupe("costs", "--store", store, "--where", "agent=bot", "--what-if", "small")
     assert result.status == 0
     assert "Spend rose $18.00 (+900%) from February to March.\n  Model mix added $18.00. bot sent" in result.out
-    assert re.search(r"The month on small\n.*\nbot +1 +\$20.00 +\$2.00 +−\$18.00", result.out)
+    assert re.search(r"The month on small\n.*\nbot +\$2.00 +\$20.00 +−\$18.00", result.out)
     assert "genai-prices 0." in result.out
 
 
@@ -59,6 +59,19 @@ def test_trace_text_stays_text_in_the_terminal_and_both_files(store, tmp_path):
         ("2026-03-31", inert, MARKUP, ""),
         ("2026-03-31", inert, f"s{MARKUP}", "2"),
     ]
+
+
+@pytest.mark.parametrize(("start", "status"), [(at(3, 15), "finished"), (datetime.now(UTC), "unfinished")])
+def test_the_csv_says_what_it_covers_after_its_figures(tmp_path, start, status):
+    priced_store(tmp_path, runs(start, chat()))
+    options = ["--where", "agent=bot,outcome=ok", "--tz", "Asia/Tokyo", "--csv", tmp_path / "r.csv"]
+    loupe("costs", "--store", tmp_path / "store", *options)
+    head, row = csv.reader((tmp_path / "r.csv").read_text(encoding="utf-8").splitlines())
+    assert ",".join(head) == (
+        "day,agent,model,calls,input_tokens,cache_read_tokens,cache_write_tokens,output_tokens,cost_usd,"
+        "unpriced_calls,calls_without_usage,filter,time_zone,month_status"
+    )
+    assert row[-3:] == ["agent=bot,outcome=ok", "Asia/Tokyo", status]
 
 
 @pytest.mark.parametrize(("budget", "status", "verdict"), [(22, 0, "Within"), (21.99, 1, "Over"), (0, 1, "Over")])

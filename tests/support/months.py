@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 from itertools import count
 
 from loupe_core.analysis.costs import review_month
+from loupe_core.reports.costs.explanation import reasons
 from tests.support.records import llm, run
 from tests.support.stores import store_of
 
@@ -49,6 +50,10 @@ def priced_store(folder, records, **options):
     selection = store_of(folder, records, prices=folder / "prices.toml", **options)
     (folder / "store" / "prices.toml").write_text(PRICES)
     return selection
+
+
+def sentences(review):
+    return [reason.text for reason in reasons(review)]
 
 
 def november(folder, records, **options):

@@ -17,7 +17,7 @@ from loupe_core.analysis.missing_input import missing_input
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
-from loupe_core.reports.costs import html_file, tables, wording
+from loupe_core.reports.costs import explanation, html_file, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.missing_input import describe_missing_input
 from loupe_core.reports.parts import Cell
@@ -83,7 +83,7 @@ def _downloads(review: Review, alternative: WhatIf | None) -> None:
         ("Report", "html", lambda: html_file.render(review, alternative, missing)),
         ("CSV", "csv", lambda: table_csv(tables.by_day(review))),
     ):
-        name = f"llm-spend-{review.month.first:%Y-%m}.{suffix}"
+        name = f"llm-spend-{review.month.first:%Y-%m}{'-so-far' * review.month.in_progress}.{suffix}"
         st.download_button(label, content, name, f"text/{suffix}", icon=":material/download:", on_click="ignore")
 
 
@@ -96,12 +96,10 @@ def _cards(review: Review) -> None:
 
 def _change(review: Review) -> None:
     with st.container(border=True):
-        st.header(own(wording.headline(review)))
+        st.header(own(explanation.headline(review)))
+        if reasons := explanation.reasons(review):
+            widgets.notes([reason.cells for reason in reasons], key="cost-causes", style="list")
         if review.comparable:
-            causes = [
-                [Cell(effect, tone="strong"), Cell(f" {detail}")] for effect, detail in wording.explanation(review)
-            ]
-            widgets.notes(causes, key="cost-causes", style="list")
             cost_charts.waterfall(review)
             with st.expander("Causes by agent, and what each means"):
                 _rows(tables.bridge_by_agent(review), "bridge")

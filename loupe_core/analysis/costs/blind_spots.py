@@ -28,7 +28,7 @@ def like_for_like(side: Spend, other: Spend) -> pl.DataFrame:
 
 def _calls_per_run(side: Spend) -> pl.DataFrame:
     calls = side.lines.group_by(_MODEL).agg(measured=pl.col("calls").filter(IS_MEASURED).sum(), blind=BLIND.sum())
-    return calls.join(side.runs, on="agent").select(*_MODEL, pl.col("measured", "blind") / pl.col("runs"))
+    return calls.join(side.runs_by_agent, on="agent").select(*_MODEL, pl.col("measured", "blind") / pl.col("runs"))
 
 
 def _overlap(one: pl.Expr, other: pl.Expr) -> pl.Expr:

@@ -1,11 +1,15 @@
 """Why spend changed: each cause's Shapley value, for each agent.
 
-An agent's spend on one token class of one model is a product of six factors. A cause's Shapley value is its effect
-averaged over every order in which the six could have changed. For a product, that is the factor's own change times
-the mean of the other five as all move together from old to new, which three-point Gauss quadrature gives exactly.
+An agent's calls are first split into flows: those that stayed on a model, and those that moved from one model to
+another. A flow's spend on one token class is a product of five factors. A factor's Shapley value is its effect averaged
+over every order in which the five could have changed. For a product, that is the factor's own change times the mean
+of the other four as all move together from old to new, which three-point Gauss quadrature gives exactly.
+
+Model mix is the part of the last factor, the rate, that comes from the difference between a flow's two models.
 """
 
 import math
+from collections.abc import Iterable
 from functools import reduce
 from operator import mul
 
@@ -13,32 +17,41 @@ import polars as pl
 
 from loupe_core.analysis.costs.blind_spots import like_for_like
 from loupe_core.analysis.costs.lines import CLASSES, GROUP, IS_MEASURED, Spend
+from loupe_core.analysis.costs.one_offs import OneOff
 
-# Each factor is a ratio, and each denominator is the numerator above it, so that their product is dollars.
-_FACTORS = {
-    "volume": pl.col("runs").cast(pl.Float64),
-    "calls_per_run": pl.col("group_calls") / pl.col("runs"),
-    "model_mix": pl.col("calls") / pl.col("group_calls"),
-    "tokens_per_call": pl.col("side_tokens") / pl.col("calls"),
-    "cache": pl.col("tokens") / pl.col("side_tokens"),
-    "price": pl.col("usd") / pl.col("tokens"),
-}
-_CHANGES = {name: pl.col(f"new_{name}") - pl.col(f"old_{name}") for name in _FACTORS}
 CAUSES = ("volume", "calls_per_run", "tokens_per_call", "model_mix", "cache", "price", "other")
+# Runs, calls per run, tokens per call, the share of those tokens that is in the class, and USD per token.
+_FACTORS = ("volume", "calls_per_run", "tokens_per_call", "cache", "rate")
+_CHANGES = {name: pl.col(f"new_{name}") - pl.col(f"old_{name}") for name in _FACTORS}
 _GAUSS = {0.5 - math.sqrt(0.15): 5 / 18, 0.5: 8 / 18, 0.5 + math.sqrt(0.15): 5 / 18}
-_ROW = (*GROUP, "model", "class")
+_MODEL = (*GROUP, "model")
 
 
 def bridge(before: Spend, after: Spend) -> pl.DataFrame:
     """`agent`, `embedding` and the USD of each of `CAUSES`. A row sums to the change in that part of the spend."""
-    old, new = _classes(before, after), _classes(after, before)
-    rows = pl.concat([old, new]).select(_ROW).unique()
-    both = _factors(rows, old, before.runs, "old").join(_factors(rows, new, after.runs, "new"), on=_ROW)
-    effects = _borrowed(both).select(
-        *GROUP, *(_effect(name).alias(name) for name in _FACTORS), other=_product("old") - _product("new")
+    old, new = _models(before, after), _models(after, before)
+    flows = _flows(_calls_per_run(old, before, new, after))
+    rows = _borrowed(_with_classes(flows, _classes(old), _classes(new)))
+    effects = rows.select(
+        *GROUP,
+        *((_CHANGES[name] * _weight(name)).alias(name) for name in _FACTORS[:-1]),
+        price=pl.col("repricing") * _weight("rate"),
+        model_mix=(_CHANGES["rate"] - pl.col("repricing")) * _weight("rate"),
+        other=_product("old") - _product("new"),
     )
     changes = [side.lines.select(*GROUP, other=sign * pl.col("cost_usd")) for sign, side in ((-1, before), (1, after))]
-    return pl.concat([effects, *changes], how="diagonal").group_by(GROUP).agg(pl.col(CAUSES).sum()).sort(GROUP)
+    return _summed([effects, *changes])
+
+
+def with_one_offs(effects: pl.DataFrame, before: Iterable[OneOff], after: Iterable[OneOff]) -> pl.DataFrame:
+    """Add one-offs to a bridge that was made without them. Each goes, whole, to its `cause_of`."""
+    signed = [(one, -one.cost_usd) for one in before] + [(one, one.cost_usd) for one in after]
+    rows = (pl.DataFrame({"agent": one.agent, "embedding": False, cause_of(one): usd}) for one, usd in signed)
+    return _summed([effects, *rows])
+
+
+def cause_of(one_off: OneOff) -> str:
+    return "calls_per_run" if one_off.is_loop else "tokens_per_call"
 
 
 def per_agent(effects: pl.DataFrame) -> pl.DataFrame:
@@ -47,41 +60,96 @@ def per_agent(effects: pl.DataFrame) -> pl.DataFrame:
     return agents.sort(-pl.sum_horizontal(CAUSES).abs().round(9), "agent")
 
 
-def _classes(side: Spend, other: Spend) -> pl.DataFrame:
-    """Calls with both tokens and a cost, one row for each token class of each model."""
+def _summed(effects: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(effects, how="diagonal").group_by(GROUP).agg(pl.col(CAUSES).sum()).sort(GROUP)
 
-    def total(column: str) -> pl.Expr:
-        return pl.col(column).sum() * pl.col("kept").first().fill_null(1)
 
-    keys = (*GROUP, "model")
-    models = side.lines.filter(IS_MEASURED).join(like_for_like(side, other), on=keys, how="left").group_by(keys)
-    return pl.concat(
-        models.agg(
-            calls=total("calls"),
-            side_tokens=total("output_tokens" if name == "output" else "input_tokens"),
-            tokens=total(f"{name}_count"),
-            usd=total(f"{name}_usd"),
-        ).with_columns(pl.lit(name).alias("class"), group_calls=pl.col("calls").sum().over(GROUP))
-        for name in CLASSES
+def _models(side: Spend, other: Spend) -> pl.DataFrame:
+    """Each model's sums over its calls that have both tokens and a cost."""
+    classes = (f"{name}_{unit}" for name in CLASSES for unit in ("count", "usd"))
+    sums = side.lines.filter(IS_MEASURED).group_by(_MODEL).agg(pl.col("calls", "input_tokens", *classes).sum())
+    kept = sums.join(like_for_like(side, other), on=_MODEL, how="left")
+    return kept.select(*_MODEL, pl.exclude(*_MODEL, "kept") * pl.col("kept").fill_null(1))
+
+
+def _calls_per_run(old: pl.DataFrame, before: Spend, new: pl.DataFrame, after: Spend) -> pl.DataFrame:
+    """An agent with no runs in one period gets the other's calls per run, so that all its spend is volume."""
+    rows = pl.concat([old.select(_MODEL), new.select(_MODEL)]).unique()
+    for name, models, side in (("old", old, before), ("new", new, after)):
+        known = rows.join(models.select(*_MODEL, "calls"), on=_MODEL, how="left")
+        runs = pl.max_horizontal("runs", pl.col("calls").max().over(GROUP).sign())
+        factors = {f"{name}_volume": runs, f"{name}_calls_per_run": _ratio(pl.col("calls"), runs)}
+        counted = known.join(side.runs_by_agent, on="agent", how="left").with_columns(
+            pl.col("calls", "runs").fill_null(0)
+        )
+        rows = counted.with_columns(**factors).drop("calls", "runs")
+    return _borrowed(rows, ["calls_per_run"])
+
+
+def _flows(models: pl.DataFrame) -> pl.DataFrame:
+    """Calls per run from `old_model` to `new_model`. What some models lost and others gained is taken to have moved."""
+    gain, loss = _CHANGES["calls_per_run"].clip(0), (-_CHANGES["calls_per_run"]).clip(0)
+    gains, losses = gain.sum().over(GROUP), loss.sum().over(GROUP)
+    moved = pl.min_horizontal(gains, losses)
+    shares = models.with_columns(left=(moved * loss / losses).fill_nan(0), share=(gain / gains).fill_nan(0))
+    stayed = shares.select(
+        *GROUP,
+        "old_volume",
+        "new_volume",
+        old_model="model",
+        new_model="model",
+        old_calls_per_run=pl.col("old_calls_per_run") - pl.col("left"),
+        new_calls_per_run=pl.col("new_calls_per_run") - pl.col("share") * moved,
     )
-
-
-def _factors(rows: pl.DataFrame, classes: pl.DataFrame, runs: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    """The six factors of every row, null where one is 0/0."""
-    known = rows.join(classes, on=_ROW, how="left").join(runs, on="agent", how="left").fill_null(0)
-    calls = pl.col("group_calls").max().over(GROUP)
-    filled = known.with_columns(group_calls=calls, runs=pl.max_horizontal("runs", calls.sign()))
-    return filled.select(
-        *_ROW,
-        *(pl.when(factor.is_finite()).then(factor).alias(f"{prefix}_{name}") for name, factor in _FACTORS.items()),
+    pairs = shares.filter(pl.col("left") > 0).join(shares.filter(pl.col("share") > 0), on=GROUP, suffix="_to")
+    calls = pl.col("left") * pl.col("share_to")
+    moves = pairs.with_columns(
+        old_model="model", new_model="model_to", old_calls_per_run=calls, new_calls_per_run=calls
     )
+    return pl.concat([stayed, moves.select(stayed.columns)])
 
 
-def _borrowed(factors: pl.DataFrame) -> pl.DataFrame:
-    """An undefined factor takes the other month's value: so a new model is mix, and a new agent volume."""
-    return factors.with_columns(
+def _classes(models: pl.DataFrame) -> pl.DataFrame:
+    """The last three factors for each token class of each model, null where one is 0/0."""
+
+    def factors(name: str) -> pl.DataFrame:
+        tokens = pl.col(f"{name}_count")
+        whole = tokens if name == "output" else pl.col("input_tokens")
+        return models.select(
+            *_MODEL,
+            token_class=pl.lit(name),
+            tokens_per_call=_ratio(whole, pl.col("calls")),
+            cache=_ratio(tokens, whole),
+            rate=_ratio(pl.col(f"{name}_usd"), tokens),
+        )
+
+    return pl.concat(map(factors, CLASSES))
+
+
+def _with_classes(flows: pl.DataFrame, old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """A row for each flow and token class. `repricing` is how its models' own rates changed between the periods."""
+    keys = [*GROUP, "token_class"]
+    own_change = old.join(new, on=[*keys, "model"]).select(
+        *keys, "model", repricing=pl.col("rate_right") - pl.col("rate")
+    )
+    rows = flows.join(pl.DataFrame({"token_class": CLASSES}), how="cross")
+    for side, classes in (("old", old), ("new", new)):
+        known = classes.join(own_change, on=[*keys, "model"], how="left")
+        named = known.select(*keys, pl.exclude(keys).name.prefix(f"{side}_"))
+        rows = rows.join(named, on=[*keys, f"{side}_model"], how="left")
+    repricing = pl.when(_CHANGES["rate"].is_not_null()).then(pl.mean_horizontal("old_repricing", "new_repricing"))
+    return rows.with_columns(repricing=repricing.fill_null(0))
+
+
+def _ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    return pl.when(whole > 0).then(part / whole)
+
+
+def _borrowed(rows: pl.DataFrame, factors: Iterable[str] = _FACTORS) -> pl.DataFrame:
+    """A factor that is undefined in one period takes its value in the other, and so has no effect."""
+    return rows.with_columns(
         pl.coalesce(f"{side}_{name}", f"{other}_{name}", 0.0)
-        for name in _FACTORS
+        for name in factors
         for side, other in (("old", "new"), ("new", "old"))
     )
 
@@ -90,9 +158,10 @@ def _product(side: str) -> pl.Expr:
     return reduce(mul, (pl.col(f"{side}_{name}") for name in _FACTORS))
 
 
-def _effect(cause: str) -> pl.Expr:
-    def with_others_at(way: float) -> pl.Expr:
-        others = (pl.col(f"old_{name}") + way * _CHANGES[name] for name in _FACTORS if name != cause)
-        return reduce(mul, others, _CHANGES[cause])
+def _weight(factor: str) -> pl.Expr:
+    """The USD that one unit of change in the factor is worth."""
 
-    return pl.sum_horizontal(weight * with_others_at(way) for way, weight in _GAUSS.items())
+    def others_at(way: float) -> pl.Expr:
+        return reduce(mul, (pl.col(f"old_{name}") + way * _CHANGES[name] for name in _FACTORS if name != factor))
+
+    return pl.sum_horizontal(weight * others_at(way) for way, weight in _GAUSS.items())

@@ -29,6 +29,7 @@ class Habits:
 class Cause:
     name: str
     usd: float
+    size_usd: float  # To rank it by. Where agents cancel out, it is the largest agent's effect.
     agent: str
     agent_usd: float
     embedding: bool
@@ -43,21 +44,21 @@ class Cause:
 
 
 def main_causes(effects: pl.DataFrame, before: Spend, after: Spend) -> list[Cause]:
-    """Largest first, from the rows of `bridge`. A cause on which agents cancel out ranks by the largest of them."""
+    """Largest first, from the rows of `bridge`."""
     agents = per_agent(effects)
     sizes = {name: max(map(abs, [sum(agents[name]), *agents[name]])) for name in CAUSES}
     floor = max(1e-9, WORTH_NAMING * max(sizes.values()))
     largest = sorted(CAUSES, key=lambda name: -sizes[name])[:MOST_CAUSES]
-    return [_cause(name, effects, before, after) for name in largest if sizes[name] > floor]
+    return [_cause(name, sizes[name], effects, before, after) for name in largest if sizes[name] > floor]
 
 
-def _cause(name: str, effects: pl.DataFrame, before: Spend, after: Spend) -> Cause:
+def _cause(name: str, size_usd: float, effects: pl.DataFrame, before: Spend, after: Spend) -> Cause:
     usd = float(effects[name].sum())
     way = -1 if usd < -1e-9 else 1
     agent, agent_usd = per_agent(effects).sort(-way * pl.col(name), "agent").select("agent", name).row(0)
     embedding = effects.filter(agent=agent).sort(-pl.col(name).abs())["embedding"][0]
     habits = (_habits(side, agent, embedding) for side in (before, after))
-    return Cause(name, usd, agent, agent_usd, embedding, *habits)
+    return Cause(name, usd, size_usd, agent, agent_usd, embedding, *habits)
 
 
 def _habits(side: Spend, agent: str, embedding: bool) -> Habits:

@@ -54,6 +54,10 @@ class Month:
         return self.start <= self.now
 
     @property
+    def is_over(self) -> bool:
+        return self.end <= self.now
+
+    @property
     def in_progress(self) -> bool:
         return self.start <= self.now < self.end
 

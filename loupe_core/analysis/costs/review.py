@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from loupe_core.analysis.costs import breakdown, savings
-from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent
+from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent, with_one_offs
 from loupe_core.analysis.costs.causes import Cause, main_causes
 from loupe_core.analysis.costs.forecast import Forecast, forecast
-from loupe_core.analysis.costs.lines import Spend, cost_lines, run_counts
+from loupe_core.analysis.costs.lines import spend_of, without_one_offs
 from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, whole_month
+from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs, run_ids
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.pricing import known_sum
 from loupe_core.analysis.ratios import ratio, relative_change
@@ -97,7 +98,9 @@ class Review:
     silent_agents: pl.DataFrame
     outages: pl.DataFrame
     bridge_by_agent: pl.DataFrame
-    causes: list[Cause]
+    causes: list[Cause]  # Without the one-offs, like the savings below.
+    one_offs: list[OneOff]
+    previous_one_offs: list[OneOff]
     prices: pl.DataFrame
     unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
     near_misses: dict[int, str]
@@ -120,6 +123,14 @@ class Review:
     @property
     def projected_usd(self) -> float | None:
         return self.forecast.usd if self.forecast else None
+
+    @property
+    def one_off_usd(self) -> float:
+        return sum(one.cost_usd for one in self.one_offs)
+
+    @property
+    def previous_one_off_usd(self) -> float:
+        return sum(one.cost_usd for one in self.previous_one_offs)
 
     @property
     def bridge(self) -> dict[str, float]:
@@ -164,8 +175,11 @@ def review_month(selection: Selection, first_day: date) -> Review:
     undated = selection.all_time()
     current, previous = whole_month(selection, first_day), undated.between(month.previous_start, month.previous_end)
     both_months = undated.between(month.previous_start, month.horizon)
-    before, after = (Spend(cost_lines(one), run_counts(one)) for one in (previous, current))
-    effects = bridge(before, after)
+    before, after = spend_of(previous), spend_of(current)
+    previous_one_offs, one_offs = find_one_offs(previous), find_one_offs(current)
+    usual_before = without_one_offs(previous, before, previous_one_offs)
+    usual = without_one_offs(current, after, one_offs)
+    effects = bridge(usual_before, usual)
     runs = breakdown.costed_runs(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
     total = Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end))
@@ -186,14 +200,16 @@ def review_month(selection: Selection, first_day: date) -> Review:
         expensive_runs=breakdown.expensive_runs(runs),
         silent_agents=silent_agents(both_months, until=month.as_of, expected_since=month.start),
         outages=outages(both_months),
-        bridge_by_agent=per_agent(effects),
-        causes=main_causes(effects, before, after),
+        bridge_by_agent=per_agent(with_one_offs(effects, previous_one_offs, one_offs)),
+        causes=main_causes(effects, usual_before, usual),
+        one_offs=one_offs,
+        previous_one_offs=previous_one_offs,
         prices=price_table(after.lines),
         unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
-        failed_spend=with_share(savings.failed_spend(runs)),
-        cache_savings=savings.cache_savings(after.lines),
-        uncached_prompts=savings.uncached_prompts(current, after.lines),
+        failed_spend=with_share(savings.failed_spend(runs, left_out=run_ids(one_offs))),
+        cache_savings=savings.cache_savings(usual.lines),
+        uncached_prompts=savings.uncached_prompts(current, usual.lines, left_out=run_ids(one_offs)),
     )
 
 

@@ -1,4 +1,4 @@
-"""Where to save, in dollars. Reports print each figure's assumption beside it."""
+"""Where to save, in dollars, leaving out one-offs. Reports print each figure's assumption beside it."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,6 +7,7 @@ import polars as pl
 
 from loupe_core.analysis.costs.breakdown import COST, highest_first
 from loupe_core.analysis.costs.month import whole_month
+from loupe_core.analysis.costs.one_offs import find_one_offs, run_ids
 from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.pricing import ALL_INPUT_USD, CLASS_USD, HAS_TOKENS, charges, known_sum
 from loupe_core.analysis.selection import FAILED, Selection
@@ -29,9 +30,9 @@ class WhatIf:
     by_agent: pl.DataFrame
 
 
-def failed_spend(runs: pl.DataFrame) -> pl.DataFrame:
+def failed_spend(runs: pl.DataFrame, *, left_out: list[str]) -> pl.DataFrame:
     """By agent, the cost of failed and unfinished runs, without those that may still be in flight."""
-    failed = runs.filter(FAILED, ~pl.col("in_flight"), ~pl.col("trivial"))
+    failed = runs.filter(FAILED, ~pl.col("in_flight"), ~pl.col("trivial"), ~pl.col("id").is_in(left_out))
     return highest_first(failed.group_by("agent").agg(*COST, runs=pl.len()), "agent")
 
 
@@ -49,7 +50,7 @@ def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
     return highest_first(agents.select("agent", "saved_usd", hit_rate=hit_rate), "agent", by="saved_usd")
 
 
-def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
+def uncached_prompts(selection: Selection, lines: pl.DataFrame, *, left_out: list[str]) -> pl.DataFrame:
     """Agents and models with long prompts, a cache discount and almost no hits, with the best-case `saving_usd`.
 
     If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
@@ -72,6 +73,7 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame) -> pl.DataFrame:
         selection.steps()
         .with_columns(MODEL)
         .filter(IS_LLM_CALL, tokens >= LONG_PROMPT, *(pl.col(key).is_in(found[key].to_list()) for key in keys))
+        .filter(~pl.col("run_id").is_in(left_out))
         .group_by("run_id", *keys)
         .agg(resent=tokens.sum() - tokens.max())
         .group_by(keys)
@@ -93,7 +95,8 @@ def what_if(selection: Selection, month: date, model: str) -> WhatIf:
         whole_month(selection.unfiltered(), month).steps().filter(pl.col("model") == model).group_by("provider").len()
     )
     provider = hosts.sort("len", "provider").select(pl.col("provider").last()).collect(engine="streaming").item()
-    steps = whole_month(selection, month).priced_steps()
+    current = whole_month(selection, month)
+    steps = current.priced_steps().filter(~pl.col("run_id").is_in(run_ids(find_one_offs(current))))
     calls = steps.filter(HAS_TOKENS, ~IS_RETRIEVAL, pl.col("cost_usd").is_not_null())
     swapped = calls.with_columns(
         model=pl.lit(model), provider=pl.lit(provider, pl.String), reported_cost_usd=pl.col("cost_usd")

@@ -5,7 +5,7 @@ from datetime import date
 
 from loupe_core.analysis.costs import default_month, review_month, what_if
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.costs import charts, tables, wording
+from loupe_core.reports.costs import charts, explanation, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.document import CostsDocument, costs_document
 from loupe_core.reports.parts import Lines
@@ -43,8 +43,7 @@ class CostsReport(Report):
             [vars(card) | {"comparison": card.comparison} for card in wording.cards(review)],
         )
         yield Lines(caveats(review), "warning")
-        causes = (f"  {effect} {detail}" for effect, detail in wording.explanation(review))
-        yield Lines([f"{wording.headline(review)}.", *causes])
+        yield Lines([f"{explanation.headline(review)}.", *(f"  {one.text}" for one in explanation.reasons(review))])
         if review.comparable:
             bars = [bar._asdict() for bar in charts.waterfall(review)]
             yield Table((Column("label", ""), Column("text", "", "right")), bars)

@@ -6,6 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.analysis.costs.breakdown import daily_totals
+from loupe_core.analysis.costs.one_offs import run_ids
 from loupe_core.analysis.pricing import price_list
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.documents import Document, mapping
@@ -36,6 +37,13 @@ class Savings(Document, frozen=True):
     failed_runs_usd: UsdByName
     cache_saved_usd: UsdByName
     uncached_prompts: list[UncachedPrompts]
+
+
+class OneOffs(Document, frozen=True):
+    """Runs that did far more work than usual, such as a loop. Their cost is part of the month's."""
+
+    cost_usd: float
+    runs: list[str]
 
 
 class WhatIfCost(Document, frozen=True):
@@ -72,6 +80,7 @@ class CostsDocument(Document, frozen=True):
     silent_agents: dict[str, datetime]
     bridge: Bridge
     bridge_by_agent: dict[str, Bridge]
+    one_offs: OneOffs
     savings: Savings
     what_if: list[WhatIfCost] | None
     price_list: str
@@ -104,6 +113,7 @@ def costs_document(review: Review, what_if: WhatIf | None, missing_input: Missin
         silent_agents=mapping(review.silent_agents, "agent", "last_seen"),
         bridge=Bridge.from_row(review.bridge),
         bridge_by_agent={row["agent"]: Bridge.from_row(row) for row in review.bridge_by_agent.to_dicts()},
+        one_offs=OneOffs(review.one_off_usd, run_ids(review.one_offs)),
         savings=Savings(
             failed_runs_usd=_costs(review.failed_spend, "agent"),
             cache_saved_usd=mapping(review.cache_savings, "agent", "saved_usd"),

@@ -5,10 +5,11 @@ from html import escape
 from importlib.resources import files
 
 from loupe_core.analysis.costs import Review, WhatIf
-from loupe_core.reports.costs import charts, svg, tables, wording
+from loupe_core.reports.costs import charts, explanation, svg, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.formatting import timestamp
 from loupe_core.reports.missing_input import MissingInputDocument
+from loupe_core.reports.parts import Cell
 from loupe_core.reports.render.html import table_html, tag
 from loupe_core.reports.table import Table
 
@@ -46,12 +47,15 @@ def _opening(review: Review, missing_input: MissingInputDocument) -> Iterator[st
     yield "</div>"
     if warnings := [*missing_input.warnings, *caveats(review)]:
         yield f'<ul class="caveats">{"".join(tag("li", warning) for warning in warnings)}</ul>'
-    yield tag("h2", wording.headline(review))
+    yield tag("h2", explanation.headline(review))
+    yield f"<ul>{''.join(f'<li>{_sentence(one.cells)}</li>' for one in explanation.reasons(review))}</ul>"
     if review.comparable:
-        causes = (f"<li>{tag('b', effect)} {escape(detail)}</li>" for effect, detail in wording.explanation(review))
-        yield f"<ul>{''.join(causes)}</ul>"
         yield svg.waterfall(charts.waterfall(review))
         yield table_html(tables.bridge_by_agent(review))
+
+
+def _sentence(cells: list[Cell]) -> str:
+    return "".join(tag("b", cell.text) if cell.tone == "strong" else escape(cell.text) for cell in cells)
 
 
 def _spend(review: Review) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""The review's tables. A table's note states the assumption behind its figures."""
+"""The review's tables. A table's note states the assumption behind its figures.
+
+The month's spend comes right after each row's name, so that a narrow screen shows it without scrolling.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +13,7 @@ from loupe_core.analysis.costs.savings import LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
 from loupe_core.reports.costs.wording import CAUSES, period_names
-from loupe_core.reports.formatting import NO_AGENT_WORK, UNKNOWN, change, percent, usd
+from loupe_core.reports.formatting import NO_AGENT_WORK, UNKNOWN, change, percent, short_id, usd
 from loupe_core.reports.links import Link, here, link, runs_of_model
 from loupe_core.reports.table import Column, Row, Table, cost_column, count_column, time_column
 
@@ -40,12 +43,12 @@ _SHARE = Column("share", "Share", "right", percent)
 
 
 def by_agent(review: Review) -> Table:
-    columns = (_agent(review), _RUNS, _PER_RUN, *_against_before(review))
+    columns = (_agent(review), *_against_before(review), _RUNS, _PER_RUN)
     return Table(columns, review.by_agent, "By agent", _per_run_note(review.by_agent), _NOTHING)
 
 
 def by_model(review: Review) -> Table:
-    return Table((_model(review), _CALLS, *_against_before(review)), review.by_model, "By model", if_empty=_NOTHING)
+    return Table((_model(review), *_against_before(review), _CALLS), review.by_model, "By model", if_empty=_NOTHING)
 
 
 def breakdowns(review: Review) -> dict[str, Table]:
@@ -55,18 +58,23 @@ def breakdowns(review: Review) -> dict[str, Table]:
 
 
 def by_day(review: Review) -> Table:
-    """One row for each day, agent and model, for a spreadsheet."""
-    return Table([Column(key, key) for key in review.by_day.columns], review.by_day)
+    """One row for each day, agent and model, for a spreadsheet. The last columns say what the file covers."""
+    rows = review.by_day.with_columns(
+        filter=pl.lit(review.where or "all runs"),
+        time_zone=pl.lit(review.month.tz),
+        month_status=pl.lit("finished" if review.month.is_over else "unfinished"),
+    )
+    return Table([Column(key, key) for key in rows.columns], rows)
 
 
 def expensive_runs(review: Review) -> Table:
     columns = (
-        Column("id", "Run", link=lambda row: link("run", id=row["id"])),
+        Column("id", "Run", format=short_id, link=lambda row: link("run", id=row["id"])),
+        _SPEND,
         _agent(review),
         time_column("started_at", f"Started ({review.month.tz})", review.month.tz),
         Column("outcome", "Outcome"),
         count_column("llm_calls", "Calls"),
-        _SPEND,
     )
     return Table(columns, review.expensive_runs, "Most expensive runs", if_empty=_NOTHING)
 
@@ -81,29 +89,31 @@ def bridge_by_agent(review: Review) -> Table:
 
 
 def savings(review: Review) -> dict[str, Table]:
-    return {"failed": _failed_runs(review), "uncached": _uncached_prompts(review), "cached": _cache_savings(review)}
+    found = {"failed": _failed_runs(review), "uncached": _uncached_prompts(review), "cached": _cache_savings(review)}
+    return {key: replace(table, note=_one_offs_note(review) + table.note) for key, table in found.items()}
 
 
 def what_if(review: Review, result: WhatIf) -> Table:
     columns = (
         _agent(review),
-        _CALLS,
-        Column("cost_usd", "Spend", "right", usd),
         Column("what_if_usd", "On that model", "right", usd),
+        Column("cost_usd", "Spend", "right", usd),
         Column("change_usd", "Difference", "right", _signed),
         Column("change", "%", "right", change),
+        _CALLS,
     )
     sources = (f"price file, entry {entry}" if entry else listing for entry, listing in result.prices.rows())
     note = (
         "Assumes the same token counts and cache hits. Another model may need more or fewer, and may answer better or "
         f"worse. Embeddings, and calls with no cost or no tokens, are left out. Priced as: {'; '.join(sources)}."
     )
-    return Table(columns, result.by_agent, f"The month on {result.model}", note, _NOTHING)
+    return Table(columns, result.by_agent, f"The month on {result.model}", _one_offs_note(review) + note, _NOTHING)
 
 
 def prices(review: Review) -> Table:
     columns = (
         _model(review),
+        _SPEND,
         Column("source", "Price from", format=_price_source, extra_keys=("entry", "listing", "service_tier", "gap")),
         Column(
             "first_day",
@@ -113,7 +123,6 @@ def prices(review: Review) -> Table:
         ),
         *(Column(key, title, "right", _rate) for key, title in _RATES.items()),
         _CALLS,
-        _SPEND,
     )
     note = f"Rates are per million tokens. List prices are from {price_list()}."
     if "trace" in review.prices["source"]:
@@ -131,7 +140,7 @@ def entries_to_paste(review: Review) -> str:
 
 def _by_class(review: Review) -> Table:
     name = Column("class", "Token class", format=_CLASSES.__getitem__)
-    columns = (name, count_column("tokens", "Tokens"), Column("cost_usd", "Spend", "right", usd), _SHARE)
+    columns = (name, Column("cost_usd", "Spend", "right", usd), _SHARE, count_column("tokens", "Tokens"))
     note = "Tokens that have no price are left out." if review.total.unpriced_calls else ""
     return Table(columns, review.by_class, "By token class", note, _NOTHING)
 
@@ -143,7 +152,7 @@ def _by_dimension(review: Review, dimension: str) -> Table:
     )
     overlap = "A run counts under each of its tags, so tags can add up to more than the total." * (dimension == "tag")
     note = f"{overlap} {_per_run_note(rows)}".strip()
-    return Table((name, _RUNS, _PER_RUN, _SPEND, _SHARE), rows, f"By {dimension}", note, _NOTHING)
+    return Table((name, _SPEND, _SHARE, _RUNS, _PER_RUN), rows, f"By {dimension}", note, _NOTHING)
 
 
 def _failed_runs(review: Review) -> Table:
@@ -152,7 +161,7 @@ def _failed_runs(review: Review) -> Table:
 
     spent = review.failed_usd
     return Table(
-        (replace(_agent(review), link=to_runs), _RUNS, _SPEND, _SHARE),
+        (replace(_agent(review), link=to_runs), _SPEND, _SHARE, _RUNS),
         review.failed_spend,
         "Failed and unfinished runs" + ("" if spent is None else f" cost {usd(spent)}"),
         "Assumes that these runs were of no use. Runs that may still be running are left out.",
@@ -162,9 +171,9 @@ def _failed_runs(review: Review) -> Table:
 
 def _uncached_prompts(review: Review) -> Table:
     saving = review.possible_cache_saving_usd
-    figures = (count_column("mean_prompt", "Mean prompt"), Column("saving_usd", "Saving", "right", usd))
+    figure = Column("saving_usd", "Saving", "right", usd)
     return Table(
-        (_agent(review), _model(review), *figures),
+        (_agent(review), figure, _model(review), count_column("mean_prompt", "Mean prompt")),
         review.uncached_prompts,
         "Long prompts with no cache hits" if saving is None else f"Caching could save up to {usd(saving)}",
         f"These send prompts of {LONG_PROMPT:,} tokens or more and record almost no cache hits. Assumes that each "
@@ -175,7 +184,7 @@ def _uncached_prompts(review: Review) -> Table:
 
 def _cache_savings(review: Review) -> Table:
     saved = review.cache_saved_usd
-    figures = (Column("hit_rate", "Input from the cache", "right", percent), Column("saved_usd", "Saved", "right", usd))
+    figures = (Column("saved_usd", "Saved", "right", usd), Column("hit_rate", "Input from the cache", "right", percent))
     return Table(
         (_agent(review), *figures),
         review.cache_savings,
@@ -212,7 +221,11 @@ def _against_before(review: Review) -> tuple[Column, ...]:
         return _SPEND, _SHARE
     before, now = period_names(review)
     previous = cost_column("previous_cost_usd", before, prefix="previous_")
-    return previous, cost_column("cost_usd", now), Column("change_usd", "Change", "right", _signed)
+    return cost_column("cost_usd", now), previous, Column("change_usd", "Change", "right", _signed)
+
+
+def _one_offs_note(review: Review) -> str:
+    return "One-off runs are left out. " if review.one_offs else ""
 
 
 def _per_run_note(rows: pl.DataFrame) -> str:

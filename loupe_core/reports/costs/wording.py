@@ -4,11 +4,10 @@ from dataclasses import replace
 from datetime import date
 
 from loupe_core.analysis.costs import Review
-from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.costs.forecast import CONFIDENCE
 from loupe_core.analysis.costs.review import Totals
 from loupe_core.analysis.pricing import price_list
-from loupe_core.reports.formatting import NO_AGENT_WORK, change, day, headline_cost, number, percent, plural, usd
+from loupe_core.reports.formatting import NO_AGENT_WORK, day, headline_cost, number, plural, usd
 from loupe_core.reports.parts import Card
 
 # Each cause's name, and what it means.
@@ -16,7 +15,7 @@ CAUSES = {
     "volume": ("Volume", "more or fewer runs"),
     "calls_per_run": ("Calls per run", "more or fewer model calls in a run"),
     "tokens_per_call": ("Tokens per call", "longer or shorter prompts and replies"),
-    "model_mix": ("Model mix", "calls moving between models"),
+    "model_mix": ("Model mix", "another model's price for the same tokens"),
     "cache": ("Cache", "more or less of the prompt cached"),
     "price": ("Price", "a different rate for the same model"),
     "other": ("Other", "fees, and calls that lack token counts or a price"),
@@ -80,23 +79,6 @@ def future_runs(review: Review) -> str:
     return f"Check your clocks: {plural(runs, 'run')} {verb} dated in the future (up to {day(last)})."
 
 
-def headline(review: Review) -> str:
-    before, now = period_names(review)
-    if not review.comparable:
-        unknown = now if review.total.cost_usd is None else before
-        return f"No spend is known for {unknown}, so there is no change to explain"
-    if not (difference := round(review.change_usd, 9)):
-        return f"Spend is the same as in {before}"
-    relative = review.change_of("cost_usd")
-    share = "" if relative is None else f" ({change(relative)})"
-    return f"Spend {'rose' if difference > 0 else 'fell'} {usd(abs(difference))}{share} from {before} to {now}"
-
-
-def explanation(review: Review) -> list[tuple[str, str]]:
-    """For each main cause, two sentences: its effect, and what changed in the agent that contributed most."""
-    return [(_effect(cause), _main_agent(cause)) for cause in review.causes] if review.comparable else []
-
-
 def scope(review: Review) -> str:
     runs = f"Runs with {review.where}" if review.where else "All runs"
     return (
@@ -116,44 +98,3 @@ def budget_verdict(review: Review, budget_usd: float) -> str:
 
 def _days_to(last: date) -> str:
     return f"{'1–' * (last.day > 1)}{last.day} {last:%b}"
-
-
-def _effect(cause: Cause) -> str:
-    name, amount = CAUSES[cause.name][0], round(cause.usd, 9)
-    if not amount:
-        return f"{name} had no net effect."
-    verb = "added" if amount > 0 else "saved"
-    return f"{name} {verb} {usd(abs(amount))}."
-
-
-def _main_agent(cause: Cause) -> str:
-    amount = "" if usd(cause.agent_usd) == usd(cause.usd) else f" ({usd(cause.agent_usd, signed=True)})"
-    return f"{cause.agent}{amount} {_what_changed(cause)}."
-
-
-def _what_changed(cause: Cause) -> str:
-    old, new = cause.before, cause.after
-    calls = "priced " * (old.is_partial or new.is_partial) + "embedding " * cause.embedding + "calls"
-    match cause.name:
-        case "volume":
-            return f"went from {old.runs:,} to {plural(new.runs, 'run')}"
-        case "calls_per_run":
-            return f"went from {old.calls_per_run:,.2f} to {new.calls_per_run:,.2f} {calls} per run"
-        case "tokens_per_call":
-            return (
-                f"went from {old.input_per_call:,.0f} tokens in and {old.output_per_call:,.0f} out per call "
-                f"to {new.input_per_call:,.0f} and {new.output_per_call:,.0f}"
-            )
-        case "model_mix":
-            model = cause.shifted_model
-            was = percent(old.model_shares.get(model, 0))
-            return f"sent {percent(new.model_shares[model])} of its {calls} to {model}, up from {was}"
-        case "cache" if percent(old.cache_hit_rate) != percent(new.cache_hit_rate):
-            return (
-                f"read {percent(new.cache_hit_rate)} of its input from the cache, against {percent(old.cache_hit_rate)}"
-            )
-        case "cache":
-            return f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
-        case "price":
-            return f"paid {'more' if cause.agent_usd > 0 else 'less'} per token on the same models"
-    return f"had a change in {CAUSES['other'][1]}"

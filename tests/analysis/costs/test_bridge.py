@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loupe_core.analysis.costs.bridge import CAUSES
-from loupe_core.reports.costs import wording
-from tests.support.months import at, chat, november, runs
+from loupe_core.reports.costs import explanation, wording
+from tests.support.months import at, chat, november, runs, sentences
 from tests.support.records import step
 
 OCT, NOV = at(10), at(11, 30)
@@ -56,15 +56,39 @@ def only(**effects):
 def test_a_cause_planted_alone_lands_on_its_own_bar(tmp_path, before, after, cause, usd, sentence):
     review = november(tmp_path, [*before, *after, *BYSTANDER])
     assert review.bridge == only(**{cause: usd})
-    [(effect, detail)] = wording.explanation(review)
+    [(effect, detail, _)] = explanation.reasons(review)
     assert effect.startswith(wording.CAUSES[cause][0])
     assert detail.startswith("bot ") and sentence in detail
+
+
+@pytest.mark.parametrize("still_on_the_old_model", [0, 1])
+def test_a_swap_to_a_model_of_the_same_price_with_longer_prompts_is_tokens_per_call(tmp_path, still_on_the_old_model):
+    longer = chat("same-price", tokens=(2000, 100))
+    before = [*runs(OCT, chat(), times=3), *runs(OCT, longer, times=still_on_the_old_model)]
+    after = [*runs(NOV, longer, times=3), *runs(NOV, chat(), times=still_on_the_old_model)]
+    assert november(tmp_path, [*before, *after]).bridge == only(tokens_per_call=3 - still_on_the_old_model)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "effects"),
+    [
+        # $2 becomes $40. Each cause is the mean of its effect when it comes first and when it comes last.
+        ([chat()], [chat("large", tokens=(2000, 200))], {"model_mix": (18 + 36) / 2, "tokens_per_call": (2 + 20) / 2}),
+        ([chat(cache_read_tokens=1000)], [chat("same-price")], {"cache": 0.9}),
+        ([chat("large")], [chat("large"), chat(tokens=(10, 0))], {"calls_per_run": 0.01}),
+        ([chat("large"), chat()], [chat("large"), chat(tokens=(2000, 100))], {"tokens_per_call": 1}),
+        ([chat("raised")] * 2, [chat("raised"), chat("large")], {"price": 4 + 4, "model_mix": 20 - 6}),
+    ],
+    ids=["dearer and longer", "a swap loses the cache", "a new cheap step", "one step grows", "a swap and a new rate"],
+)
+def test_model_mix_is_only_the_difference_in_price_for_the_same_tokens(tmp_path, before, after, effects):
+    assert november(tmp_path, [*runs(OCT, *before), *runs(NOV, *after)]).bridge == only(**effects)
 
 
 def test_new_unpriced_calls_move_no_bar(tmp_path):
     review = november(tmp_path, [*runs(OCT, chat()), *runs(NOV, chat(), chat("unlisted"))])
     assert review.bridge == only()
-    assert wording.headline(review) == "Spend is the same as in October"
+    assert explanation.headline(review) == "Spend is the same as in October"
 
 
 def test_a_model_that_lost_its_usage_is_not_swapped_for_one_that_was_added(tmp_path):
@@ -76,12 +100,12 @@ def test_a_model_that_lost_its_usage_is_not_swapped_for_one_that_was_added(tmp_p
 def test_a_failed_call_with_no_usage_is_no_blind_spot(tmp_path):
     after = runs(NOV, chat(), chat(tokens=None, error="timeout"))
     review = november(tmp_path, [*runs(OCT, chat(), chat()), *after])
-    assert wording.explanation(review) == [("Calls per run saved $2.00.", "bot went from 2.00 to 1.00 calls per run.")]
+    assert sentences(review) == ["Calls per run saved $2.00. bot went from 2.00 to 1.00 calls per run."]
 
 
 def test_agents_that_cancel_out_are_still_named(tmp_path):
     review = november(tmp_path, [*runs(OCT, chat(), agent="old"), *runs(NOV, chat(), agent="new")])
-    assert wording.explanation(review) == [("Volume had no net effect.", "new (+$2.00) went from 0 to 1 run.")]
+    assert sentences(review) == ["Volume had no net effect. new (+$2.00) went from 0 to 1 run."]
 
 
 def test_joint_causes_share_the_change_as_the_mean_over_all_orders(tmp_path):
@@ -132,4 +156,4 @@ def test_the_bridge_sums_to_the_change(tmp_path_factory, drawn):
     for agent, *effects in review.bridge_by_agent.iter_rows():
         assert sum(effects) == pytest.approx(spent[agent]["cost_usd"] - spent[agent]["previous_cost_usd"], abs=1e-9)
     assert review.by_class["cost_usd"].sum() == pytest.approx(review.total.cost_usd or 0, abs=1e-7)
-    assert len(wording.explanation(review)) <= 3
+    assert len(sentences(review)) <= 3

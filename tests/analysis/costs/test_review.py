@@ -7,7 +7,7 @@ from loupe_core.analysis.costs import default_month, review_month, what_if
 from loupe_core.analysis.costs.month import Month
 from loupe_core.analysis.overview import headline
 from loupe_core.errors import LoupeError
-from loupe_core.reports.costs import CostsReport, tables, wording
+from loupe_core.reports.costs import CostsReport, explanation, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.documents import as_json
 from tests.support.months import NOVEMBER, at, chat, november, priced_store, runs
@@ -39,12 +39,12 @@ def test_every_cut_of_the_month(tmp_path):
     assert review.total.per_run_usd == pytest.approx((20 + small) / 2)
     assert review.total.per_successful_run_usd == pytest.approx(20 + small)
     assert tables.by_model(review).texts(9) == [
-        ["large", "1", "$0.00", "$20.00", "+$20.00"],
-        ["small", "2", "$0.00", "$1.69 + unknown", "+$1.69"],
-        ["raised", "0", "$2.00", "$0.00", "−$2.00"],
-        ["unlisted", "1", "$0.00", "no price", "–"],
+        ["large", "$20.00", "$0.00", "+$20.00", "1"],
+        ["small", "$1.69 + unknown", "$0.00", "+$1.69", "2"],
+        ["raised", "$0.00", "$2.00", "−$2.00", "0"],
+        ["unlisted", "no price", "$0.00", "–", "1"],
     ]
-    assert tables.by_agent(review).texts(1) == [["big", "1", "$20.00", "$0.00", "$20.00 + unpriced", "+$20.00"]]
+    assert tables.by_agent(review).texts(1) == [["big", "$20.00 + unpriced", "$0.00", "+$20.00", "1", "$20.00"]]
     assert review.by_class["cost_usd"].to_list() == pytest.approx([10.4, 0.04, 0.25, 11])
     assert dict(review.by_dimension["tag"]["name", "cost_usd"].rows()) == pytest.approx(
         {None: 20, "a": small, "b": small}
@@ -137,8 +137,9 @@ def test_a_month_before_with_no_runs_says_so(tmp_path):
 def test_embedding_tokens_are_a_class_of_their_own_and_unpriced_ones_in_none(tmp_path):
     embedding = step("retrieval", "embed", model="small-embedder", input_tokens=10)
     review = november(tmp_path, runs(at(11), chat(), embedding, chat("unlisted")))
+    by_class = tables.breakdowns(review)["token class"].select("class", "tokens", "cost_usd")
     assert review.by_class.filter(tokens=0)["class"].to_list() == ["cache_read", "cache_write"]
-    assert [row[:3] for row in tables.breakdowns(review)["token class"].texts(9) if row[1] != "0"] == [
+    assert [row for row in by_class.texts() if row[1] != "0"] == [
         ["Input, not cached", "1,000", "$1.00"],
         ["Output", "100", "$1.00"],
         ["Embeddings", "10", "$0.010"],
@@ -179,8 +180,8 @@ def test_the_same_days_end_at_the_same_wall_clock_time(tz, now, previous_end):
 def test_the_first_month_has_nothing_to_compare_with(tmp_path):
     review = november(tmp_path, daily(11, [1, 30]))
     assert (review.previous.cost_usd, review.projected_usd) == (None, None)
-    assert wording.headline(review).startswith("No spend is known for October")
-    assert (wording.explanation(review), notes(review)) == ([], "")
+    assert explanation.headline(review).startswith("No spend is known for October")
+    assert (explanation.reasons(review), notes(review)) == ([], "")
 
 
 def test_a_month_before_that_is_partly_covered_says_so(tmp_path):
@@ -220,7 +221,7 @@ def test_the_price_table_names_each_source_and_a_stated_cost_far_from_the_list(t
     listed = [chat("claude-sonnet-4-5", provider="anthropic", tokens=(size, 0)) for size in (1000, 250_000)]
     review = november(tmp_path, runs(at(11), chat("large"), *listed, *stated, chat("unlisted")))
     table = tables.prices(review)
-    assert [(row[0], row[1], row[3]) for row in table.texts(9)] == [
+    assert [tuple(row) for row in table.select("model", "source", "input_rate").texts()] == [
         ("large", "Price file, entry 2", "$10,000.00"),
         ("claude-sonnet-4-5", "List: anthropic claude-sonnet-4-5", "$3.00"),
         ("claude-sonnet-4-5", "List: anthropic claude-sonnet-4-5, prompts over 200,000 tokens", "$6.00"),
