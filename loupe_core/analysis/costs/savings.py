@@ -15,7 +15,7 @@ from loupe_core.errors import LoupeError
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL
 
 LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
-FEW_HITS = 0.01  # Of input tokens.
+FEW_HITS = 0.1  # Of a day's input tokens.
 _INPUT_USD = CLASS_USD["input"] + CLASS_USD["cache_read"] + CLASS_USD["cache_write"]
 # Where the traces state the cost, a saving is scaled to it: nobody saves more than they pay.
 _PAID_SHARE = pl.when("stated", pl.col("rated_usd") > 0).then(pl.col("cost_usd") / pl.col("rated_usd")).otherwise(1)
@@ -51,29 +51,32 @@ def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def uncached_prompts(selection: Selection, lines: pl.DataFrame, *, left_out: list[str]) -> pl.DataFrame:
-    """Agents and models with long prompts, a cache discount and almost no hits, with the best-case `saving_usd`.
+    """Agents and models with long prompts, a cache discount and few hits, with the best-case `saving_usd`.
 
+    Only the days with few hits count, so that a cache that stopped working during the month is found.
     If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
     `saving_usd` is null where that shows no gain, as when each run makes one call.
     """
     keys = ["agent", "model"]
     tokens, calls = pl.col("input_tokens"), pl.col("calls")
+    discounted = lines.filter(pl.col("llm_calls") > 0, "has_tokens", pl.col("cache_read_rate") < pl.col("input_rate"))
+    missed = discounted.filter((pl.col("cache_read_tokens").sum() < FEW_HITS * tokens.sum()).over("day", *keys))
     found = (
-        lines.filter(pl.col("llm_calls") > 0, "has_tokens", pl.col("cache_read_rate") < pl.col("input_rate"))
-        .group_by(keys)
+        missed.group_by(keys)
         .agg(
-            pl.col("calls", "input_tokens", "cache_read_tokens").sum(),
+            pl.col("calls", "input_tokens").sum(),
             paid=(_INPUT_USD * _PAID_SHARE).sum(),
             all_read=(ALL_INPUT_USD["cache_read"] * _PAID_SHARE).sum(),
             all_written=(ALL_INPUT_USD["cache_write"] * _PAID_SHARE).sum(),
         )
-        .filter(calls > 1, tokens >= LONG_PROMPT * calls, pl.col("cache_read_tokens") < FEW_HITS * tokens)
+        .filter(calls > 1, tokens >= LONG_PROMPT * calls)
     )
     resent = (
         selection.steps()
-        .with_columns(MODEL)
+        .with_columns(MODEL, selection.day("run_started_at"))
         .filter(IS_LLM_CALL, tokens >= LONG_PROMPT, *(pl.col(key).is_in(found[key].to_list()) for key in keys))
         .filter(~pl.col("run_id").is_in(left_out))
+        .join(missed.lazy(), on=["day", *keys], how="semi")
         .group_by("run_id", *keys)
         .agg(resent=tokens.sum() - tokens.max())
         .group_by(keys)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from loupe_core.analysis.costs import Review, WhatIf
-from loupe_core.analysis.costs.savings import LONG_PROMPT
+from loupe_core.analysis.costs.savings import FEW_HITS, LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
 from loupe_core.reports.costs.wording import CAUSES, period_names
@@ -90,7 +90,7 @@ def bridge_by_agent(review: Review) -> Table:
 
 def savings(review: Review) -> dict[str, Table]:
     found = {"failed": _failed_runs(review), "uncached": _uncached_prompts(review), "cached": _cache_savings(review)}
-    return {key: replace(table, note=_one_offs_note(review) + table.note) for key, table in found.items()}
+    return {key: replace(table, note=table.note + _one_offs_note(review)) for key, table in found.items()}
 
 
 def what_if(review: Review, result: WhatIf) -> Table:
@@ -107,7 +107,7 @@ def what_if(review: Review, result: WhatIf) -> Table:
         "Assumes the same token counts and cache hits. Another model may need more or fewer, and may answer better or "
         f"worse. Embeddings, and calls with no cost or no tokens, are left out. Priced as: {'; '.join(sources)}."
     )
-    return Table(columns, result.by_agent, f"The month on {result.model}", _one_offs_note(review) + note, _NOTHING)
+    return Table(columns, result.by_agent, f"The month on {result.model}", note + _one_offs_note(review), _NOTHING)
 
 
 def prices(review: Review) -> Table:
@@ -164,7 +164,7 @@ def _failed_runs(review: Review) -> Table:
         (replace(_agent(review), link=to_runs), _SPEND, _SHARE, _RUNS),
         review.failed_spend,
         "Failed and unfinished runs" + ("" if spent is None else f" cost {usd(spent)}"),
-        "Assumes that these runs were of no use. Runs that may still be running are left out.",
+        "Assumes that failed runs were of no use. Runs that may still be running are not counted.",
         "There were none.",
     )
 
@@ -175,9 +175,9 @@ def _uncached_prompts(review: Review) -> Table:
     return Table(
         (_agent(review), figure, _model(review), count_column("mean_prompt", "Mean prompt")),
         review.uncached_prompts,
-        "Long prompts with no cache hits" if saving is None else f"Caching could save up to {usd(saving)}",
-        f"These send prompts of {LONG_PROMPT:,} tokens or more and record almost no cache hits. Assumes that each "
-        "call of a run could reuse the prompt before it. Reuse between runs is not counted.",
+        "Long prompts with few cache hits" if saving is None else f"Caching could save up to {usd(saving)}",
+        f"These send prompts of {LONG_PROMPT:,} tokens or more, and had days with under {FEW_HITS:.0%} cache hits. "
+        "Assumes that each call of a run could reuse the prompt before it. Reuse between runs is not counted.",
         "No agent sends long prompts without cache hits to a model that has a cache discount.",
     )
 
@@ -225,7 +225,7 @@ def _against_before(review: Review) -> tuple[Column, ...]:
 
 
 def _one_offs_note(review: Review) -> str:
-    return "One-off runs are left out. " if review.one_offs else ""
+    return " One-off runs are left out." if review.one_offs else ""
 
 
 def _per_run_note(rows: pl.DataFrame) -> str:

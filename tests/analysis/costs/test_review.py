@@ -258,6 +258,13 @@ def test_what_caching_saved_and_could_save(tmp_path):
     ]
 
 
+def test_a_cache_that_stopped_working_during_the_month_is_a_saving(tmp_path):
+    first, resent = chat(tokens=(2000, 0)), chat(tokens=(3000, 0))
+    working = runs(at(11, 1), first, resent | {"cache_read_tokens": 2000}, times=3)
+    review = november(tmp_path, [*working, *runs(at(11, 2), first, resent | {"cache_read_tokens": 100})])
+    assert review.uncached_prompts["saving_usd"].item() == pytest.approx(4.91 - (2 * 0.1 + 3 * 1.25))
+
+
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_savings_follow_the_cost_that_the_traces_state(tmp_path, share):
     resent = chat("gpt-4o", tokens=(400_000, 0), cost_usd=share)  # The list price is $1, and half that from the cache.
