@@ -8,13 +8,15 @@ from loupe_app import controls
 from loupe_app.address import current_filter
 from loupe_app.context import cached, everything
 from loupe_app.period_controls import period_controls
-from loupe_core.analysis.listing import choices
+from loupe_core.analysis.attribute_names import dimension_names
+from loupe_core.analysis.listing import MOST_CHOICES, choices
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.schema.dimensions import DIMENSIONS
+from loupe_core.schema.dimensions import dimension_named
 from loupe_core.schema.filter import DATE_KEYS, Filter, without
 
 _IN_THE_BAR = ("agent", "model")
+_MENU_WIDTH = 340
 
 
 def filter_bar(*, dates: bool = True, recent: bool = True) -> Selection:
@@ -29,18 +31,28 @@ def filter_bar(*, dates: bool = True, recent: bool = True) -> Selection:
         if dates and (data := cached(extent, everything())):
             selection = period_controls(selection, data, recent=recent)
         for key in _IN_THE_BAR:
-            _values(key, label_visibility="collapsed", placeholder=f"All {key}s", width=230)
+            _values(key.capitalize(), key, label_visibility="collapsed", placeholder=f"All {key}s", width=230)
         menu = st.popover("More filters", key="filter-more", on_change="rerun")
-        if menu.open:  # Listing every user and session takes a while in a large store.
+        if menu.open:  # Listing the attributes takes a while in a large store.
             with menu:
-                for key in DIMENSIONS:
-                    if key not in _IN_THE_BAR:
-                        _values(key, placeholder="Any", width=320)
+                _other_dimension()
         for key, values in without(where, *_IN_THE_BAR, *DATE_KEYS).params().items():
             controls.chip(str(Filter(**{key: values})), key)
     return selection
 
 
-def _values(key: str, **look: Any) -> None:
+def _other_dimension() -> None:
+    """Pick a dimension, and then its values. Only the values are part of the view, so only they are in the URL."""
+    names = [name for name in cached(dimension_names, everything().snapshot) if name not in _IN_THE_BAR]
+    key = st.selectbox(
+        "Filter by", names, names.index("outcome"), key="filter-by", persist_state="session", width=_MENU_WIDTH
+    )
+    if len(_values("Values", key, placeholder="Any", width=_MENU_WIDTH)) >= MOST_CHOICES:
+        st.caption(f"The list has the {MOST_CHOICES} most common. Type any other in full.", width=_MENU_WIDTH)
+
+
+def _values(label: str, key: str, **look: Any) -> list[str]:
+    """Draw the control for a dimension's values, and return those that it offers."""
     options = cached(choices, everything(), key)
-    controls.choices(key.capitalize(), key, options, accept_new_options=not DIMENSIONS[key].allowed, **look)
+    controls.choices(label, key, options, accept_new_options=not dimension_named(key).allowed, **look)
+    return options

@@ -1,17 +1,17 @@
-"""Keep the page in step with the store, and say what the watcher is doing."""
+"""Redraw the page when it is outdated, and say what the watcher is doing."""
 
 import time
 
 import streamlit as st
 
 from loupe_app import address, widgets
-from loupe_app.context import site
+from loupe_app.context import is_outdated, site
 from loupe_core.errors import LoupeError
 from loupe_core.reports.parts import Cell
 
 _CHECK_SECONDS = 1
 _REST_FACTOR = 5  # While data streams in, a page rests this many times as long as it took to draw.
-_WORTH_A_BAR_BYTES = 4 << 20
+_PROGRESS_BAR_BYTES = 4 << 20
 
 
 def begin_drawing() -> None:
@@ -30,7 +30,7 @@ def status() -> None:
     if address.needs_redraw() or (time.monotonic() >= st.session_state["redraw_after"] and _has_changed()):
         st.rerun()
     if watcher := site().watcher:
-        if (progress := watcher.progress) and progress.total_bytes > _WORTH_A_BAR_BYTES:
+        if (progress := watcher.progress) and progress.total_bytes > _PROGRESS_BAR_BYTES:
             st.progress(
                 progress.share,
                 f"Reading {progress.total_bytes >> 20:,} MB of traces. The figures update as they are read.",
@@ -41,6 +41,6 @@ def status() -> None:
 
 def _has_changed() -> bool:
     try:
-        return bool(site().store.revision() != st.session_state.get("revision"))
+        return is_outdated()
     except LoupeError:
         return False

@@ -1,17 +1,13 @@
 """What one server serves. Only the command line sets it: no page lets a visitor name a path."""
 
-import math
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loupe_core.analysis.clock import Clock, Expiry
 from loupe_core.analysis.selection import Selection, select
 from loupe_core.ingestion.watch import Watcher
 from loupe_core.store import Store
-
-_CLOCK_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,25 @@ class Site:
     is_demo: bool = False
 
     def selection(self) -> Selection:
-        """Every run, as of now. The clock reads the end of its five minutes, so that visits share cached answers."""
-        now = datetime.fromtimestamp(math.ceil(time.time() / _CLOCK_SECONDS) * _CLOCK_SECONDS - 0.001, UTC)
-        return select(self.store.snapshot(), tz=self.tz, prices=self.prices, now=now)
+        """Every run, as of now. A mistake in the price file or the settings is an error."""
+        return _running(select(self.store.snapshot(), tz=self.tz, prices=self.prices))
+
+    def selection_with_defaults(self) -> Selection:
+        """Every run, with list prices and no settings."""
+        return _running(Selection(self.store.snapshot(), tz=self.tz))
+
+    def revision(self) -> Hashable:
+        """A value that changes when traces arrive, and when the price file or the settings are saved."""
+        files = (self.prices or self.store.price_file(), self.store.settings_file())
+        return self.store.revision(), *map(_last_saved, files)
+
+
+def _running(selection: Selection) -> Selection:
+    return replace(selection, clock=Clock(expiry=Expiry()))
+
+
+def _last_saved(path: Path | None) -> tuple[int, int] | None:
+    try:
+        return path and ((stat := path.stat()).st_mtime_ns, stat.st_size)
+    except OSError:
+        return None

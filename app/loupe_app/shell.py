@@ -6,37 +6,40 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from loupe_app import live, widgets
+from loupe_app import live, notices, widgets
 from loupe_app.address import current_filter
 from loupe_app.context import everything, site, take_snapshot
 from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sessions, sources
-from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError
-from loupe_core.reports.links import Link, link
-from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
+from loupe_core.reports.links import Link
 from loupe_core.reports.parts import Cell
+from loupe_core.schema.filter import without
 from loupe_core.store.reader import READ_ERRORS
 
 
 class View(NamedTuple):
     title: str
     draw: Callable[[], None]
+    params: tuple[str, ...] = ()  # What it reads from the URL, besides the filter. Any other key gets a warning.
     under: str | None = None  # For a page that is not in the navigation bar, the one that it is reached from.
     needs_runs: bool = True
+    needs_prices: bool = False  # Its conclusion would be wrong without the user's price file and settings.
     shows_missing_input: bool = False  # The page itself says so, and needs no warning above it.
+    drops: tuple[str, ...] = ()  # Filter keys that its tab leaves behind.
 
 
+_LIST = ("search", "sort", "reverse", "page")
 VIEWS = {
-    "": View("Overview", overview.page, shows_missing_input=True),
-    "costs": View("Costs", costs.page),
-    "compare": View("Compare", compare.page),
-    "runs": View("Runs", runs.page),
-    "run": View("Run", run.page, under="runs"),
-    "diff": View("Diff", diff.page, under="runs"),
-    "sessions": View("Sessions", sessions.list_page),
-    "session": View("Session", sessions.page, under="sessions"),
-    "failures": View("Failures", failures.page),
-    "sources": View("Sources", sources.page, needs_runs=False, shows_missing_input=True),
+    "": View("Overview", overview.page, ("by", "latency", "spend"), shows_missing_input=True),
+    "costs": View("Costs", costs.page, ("by", "month", "what_if"), needs_prices=True),
+    "compare": View("Compare", compare.page, ("baseline", "candidate"), needs_prices=True, drops=compare.SIDE_KEYS),
+    "runs": View("Runs", runs.page, (*_LIST, "called", "failed_tool")),
+    "run": View("Run", run.page, ("id", "step"), under="runs"),
+    "diff": View("Diff", diff.page, ("a", "b", "row"), under="runs"),
+    "sessions": View("Sessions", sessions.list_page, _LIST),
+    "session": View("Session", sessions.page, ("id", "page"), under="sessions"),
+    "failures": View("Failures", failures.page, ("cause",)),
+    "sources": View("Sources", sources.page, ("page",), needs_runs=False, shows_missing_input=True),
 }
 
 
@@ -53,12 +56,7 @@ def draw() -> None:
     with st.container(key="status"):
         live.status()
     try:
-        take_snapshot()
-        has_runs = bool(everything().snapshot.parts)
-        with st.container(key="missing-input"):
-            if has_runs and not view.shows_missing_input:
-                _warn_of_missing_input()
-        _draw_page(page.run if has_runs or not view.needs_runs else empty.page)
+        _draw_page(page.url_path, page.run)
     except LoupeError as error:
         widgets.notes([Cell(str(error), tone="bad"), Cell("Back to the overview", Link(""))], key="error")
     finally:
@@ -66,11 +64,12 @@ def draw() -> None:
 
 
 def _navigation(active: str) -> None:
-    try:
-        current_filter()
-        to: Callable[[str], Link] = link
-    except LoupeError:  # The page says what is wrong with it.
-        to = Link
+    def to(path: str) -> Link:
+        try:
+            return Link(path, without(current_filter(), *VIEWS[path].drops).params())
+        except LoupeError:  # The page says what is wrong with the filter.
+            return Link(path)
+
     tabs = [
         Cell(view.title, to(path), "strong" if path == active else None)
         for path, view in VIEWS.items()
@@ -79,15 +78,21 @@ def _navigation(active: str) -> None:
     widgets.navigation(tabs, badge="Synthetic demo data" if site().is_demo else None)
 
 
-def _warn_of_missing_input() -> None:
-    if note := describe_missing_input(missing_input(site().store)).note:
-        warning = [Cell(f"{note} ", tone="warn"), Cell("Sources has the details.", SOURCES_PAGE)]
-        widgets.notes([warning], key="missing-input-note", style="small")
-
-
-def _draw_page(page: Callable[[], None]) -> None:
+def _draw_page(path: str, page: Callable[[], None]) -> None:
+    view = VIEWS[path]
+    settings_error = take_snapshot()
+    if settings_error and view.needs_prices:
+        raise settings_error
+    has_runs = bool(everything().snapshot.parts)
     try:
-        page()
+        lines = [notices.defaults_are_used(settings_error)] if settings_error else []
+        lines += notices.params_are_unknown(path, view.params)
+        if has_runs and not view.shows_missing_input:
+            lines += notices.input_is_missing()
+        with st.container(key="notices"):
+            if lines:
+                widgets.notes(lines, key="notice-lines")
+        (page if has_runs or not view.needs_runs else empty.page)()
     except READ_ERRORS as error:
         if everything().snapshot.is_outdated(error):
             st.rerun()

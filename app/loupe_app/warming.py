@@ -3,6 +3,7 @@
 from contextlib import suppress
 from importlib import import_module
 
+from loupe_app.context import cached
 from loupe_app.settings import Site
 from loupe_core.errors import LoupeError
 from loupe_core.store.reader import READ_ERRORS
@@ -22,4 +23,4 @@ def warm_up(site: Site) -> None:
     with suppress(LoupeError, *READ_ERRORS):  # A page will meet the same error, and say what it means.
         everything = site.selection()
         for query in (daily_charges, find_swaps, model_names):
-            query(everything)
+            cached(query, everything)

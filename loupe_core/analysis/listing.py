@@ -13,6 +13,7 @@ from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import dimension_named
+from loupe_core.schema.tables import IS_TOOL_CALL
 
 
 class Sort(NamedTuple):
@@ -33,7 +34,7 @@ SORTS = {
     "model": Sort(pl.col("model"), descending=False),
     "outcome": Sort(pl.col("outcome"), descending=False),
 }
-_CHOICES = 200
+MOST_CHOICES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,23 +52,31 @@ def list_runs(
     reverse: bool = False,
     search: str = "",
     called: str = "",
+    failed_tool: str = "",
     limit: int | None = None,
 ) -> RunList:
-    """`called` keeps the runs that called that model, whether or not it is their main model."""
+    """`called` keeps the runs with any call to that model, and `failed_tool` those with a failed call to that tool."""
     if sort not in SORTS:
         raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
     key, descending = SORTS[sort]
     runs = selection.priced_runs() if sort == "cost" else selection.runs()
     if called:
         is_charged = BILLABLE | pl.col("reported_cost_usd").is_not_null()
-        callers = selection.steps().filter(is_charged, MODEL.eq(called)).select(id="run_id").unique()
-        runs = runs.join(callers, on="id", how="semi")
+        runs = _with_step(runs, selection, is_charged & MODEL.eq(called))
+    if failed_tool:
+        runs = _with_step(
+            runs, selection, IS_TOOL_CALL & pl.col("tool").eq(failed_tool) & pl.col("error").is_not_null()
+        )
     ordered = runs.sort(key, "started_at", "id", descending=[descending != reverse, True, False], nulls_last=True)
     run_ids = ordered.select("id").collect().to_series()
     if search:
         found = islice(matching(selection, search, run_ids.to_list()), None if limit is None else limit + 1)
         run_ids = pl.Series("id", list(found), dtype=pl.String)
     return RunList(run_ids[:limit], is_complete=limit is None or len(run_ids) <= limit)
+
+
+def _with_step(runs: pl.LazyFrame, selection: Selection, test: pl.Expr) -> pl.LazyFrame:
+    return runs.join(selection.steps().filter(test).select(id="run_id").unique(), on="id", how="semi")
 
 
 def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
@@ -80,7 +89,7 @@ def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
 def choices(selection: Selection, key: str) -> list[str]:
     """The most common values of a filter key, in alphabetical order."""
     values = dimension_named(key).one_row_per_value(selection.runs()).select(value=pl.col(key))
-    common = values.drop_nulls().group_by("value").len().top_k(_CHOICES, by=["len", "value"])
+    common = values.drop_nulls().group_by("value").len().top_k(MOST_CHOICES, by=["len", "value"])
     return sorted(common.collect()["value"])
 
 

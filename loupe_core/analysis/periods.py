@@ -39,7 +39,7 @@ class Period:
 def extent(selection: Selection) -> Period | None:
     """The days from the first run to the last. Runs dated over a day ahead are ignored, unless there are no others."""
     day = selection.day()
-    is_past = pl.col("started_at") < selection.now + DAY
+    is_past = pl.col("started_at") < selection.latest_start(DAY)
     days = selection.runs().select(first=day.min(), last=pl.coalesce(day.filter(is_past).max(), day.max()))
     first, last = days.collect().row(0)
     return Period(first, last) if first else None
@@ -93,7 +93,8 @@ def period_before(selection: Selection, data: Period) -> Earlier | None:
         end = until.astimezone(zone)
     # Use local time, so that daylight saving does not shift the period. If it is not over, shorten the earlier one too.
     length = end - start
-    elapsed = min(length, selection.now.astimezone(zone) - start) if selection.now > since else length
+    is_in_progress = selection.has_passed(start) and not selection.has_passed(end)
+    elapsed = selection.now.astimezone(zone) - start if is_in_progress else length
     before = selection.all_time().between(start - length, start - length + elapsed)
     return Earlier(before, max(1, round(length / DAY)), is_whole=(start - length).date() >= data.first)
 

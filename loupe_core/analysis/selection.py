@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
 from loupe_core.analysis.attribute_names import check_attribute, suggesting_attributes
+from loupe_core.analysis.clock import MAX_AGE, Clock
 from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_prices, with_costs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.aliases import renamed_runs, renamed_steps, with_new_names, with_old_names
@@ -21,7 +23,8 @@ from loupe_core.store.reader import Rows
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
-IS_TIMED = ~pl.col("trivial") & (pl.col("outcome") != "unfinished")
+_IS_UNFINISHED = pl.col("outcome") == "unfinished"
+IS_TIMED = ~pl.col("trivial") & ~_IS_UNFINISHED
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Selection:
     snapshot: Snapshot
     prices: PriceBook = field(default_factory=PriceBook)
     tz: str = "UTC"
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    clock: Clock = field(default_factory=Clock)
     filters: tuple[Filter, ...] = ()
     settings: Settings = field(default_factory=Settings)
 
@@ -59,6 +62,28 @@ class Selection:
 
     def unfiltered(self) -> "Selection":
         return replace(self, filters=())
+
+    def at(self, time: datetime) -> "Selection":
+        """The same runs, with the clock set to a fixed time."""
+        return replace(self, clock=Clock(time))
+
+    @property
+    def now(self) -> datetime:
+        """The exact time. The dashboard works out an answer that uses it again every minute."""
+        return self.clock.read(valid_until=lambda: self.clock.time + MAX_AGE)
+
+    def has_passed(self, time: datetime) -> bool:
+        return self.clock.read(valid_until=lambda: time if time > self.clock.time else None) >= time
+
+    def latest_start(self, margin: timedelta = timedelta()) -> datetime:
+        """The time plus `margin`. Use it only to tell which runs start later than that."""
+
+        def next_run_is_reached() -> datetime | None:
+            later = self.snapshot.runs(self.clock.time + margin)
+            start: datetime | None = later.select(pl.col("started_at").min()).collect().item()
+            return start and start - margin
+
+        return self.clock.read(valid_until=next_run_is_reached) + margin
 
     @property
     def bounds(self) -> tuple[datetime | None, datetime | None]:
@@ -122,12 +147,22 @@ class Selection:
 
     @property
     def in_flight(self) -> pl.Expr:
-        return (pl.col("outcome") == "unfinished") & (pl.col("ended_at") > self.now - IN_FLIGHT)
+        def next_run_times_out() -> datetime | None:
+            times = _time_outs(self.snapshot)
+            return times.filter(times > self.clock.time).first()  # type: ignore[return-value]
+
+        return _IS_UNFINISHED & (pl.col("ended_at") > self.clock.read(valid_until=next_run_times_out) - IN_FLIGHT)
 
     def day(self, column: str = "started_at") -> pl.Expr:
         """The date in `tz`. On steps, pass `run_started_at`: a run belongs, whole, to the day on which it started."""
         times = pl.col(column) if self.tz == "UTC" else pl.col(column).dt.convert_time_zone(self.tz)
         return times.dt.date().alias("day")
+
+
+@lru_cache(maxsize=4)
+def _time_outs(snapshot: Snapshot) -> pl.Series:
+    """When each unfinished run stops being in flight, in order."""
+    return snapshot.runs().filter(_IS_UNFINISHED).select(pl.col("ended_at").sort() + IN_FLIGHT).collect().to_series()
 
 
 def select(
@@ -146,7 +181,7 @@ def select(
         raise LoupeError(f"There is no time zone {tz!r}: use a name such as UTC or Europe/Berlin.") from None
     settings = snapshot.store.settings()
     book = replace(load_prices(prices or snapshot.store.price_file()), aliases=settings.aliases)
-    return Selection(snapshot, book, tz, now or datetime.now(UTC), settings=settings).where(where)
+    return Selection(snapshot, book, tz, Clock(now) if now else Clock(), settings=settings).where(where)
 
 
 def with_run_costs(runs: pl.LazyFrame, steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:

@@ -27,7 +27,7 @@ def silent_agents(
     started = pl.col("started_at")
     if until is None:
         everyone = selection.unfiltered().between(*selection.bounds).runs()
-        until = everyone.filter(started <= selection.now).select(started.max()).collect().item()
+        until = everyone.filter(started <= selection.latest_start()).select(started.max()).collect().item()
     last_seen = pl.col("last_seen")
     silence = pl.lit(until, TIME) - last_seen
     broke_habit = (pl.col("active_days") >= MIN_ACTIVE_DAYS) & (silence > pl.col("pause") * LONGER_BY)

@@ -15,7 +15,10 @@ _TABLE_ROWS = 50
 def runs(
     where: WhereOption = None,
     search: Annotated[
-        str, typer.Option(metavar="TEXT", help="Only runs with this text in a name, error, input or output.")
+        str,
+        typer.Option(
+            metavar="TEXT", help="Only runs with all these words in their names, errors, content or attributes."
+        ),
     ] = "",
     sort: Annotated[
         str,
@@ -38,7 +41,7 @@ def runs(
 
     \b
     loupe runs --where outcome=failed --sort cost --limit 10
-    loupe runs --search "order 4711"
+    loupe runs --search 'refund "order 4711"'
     """
     from loupe_core.reports.runs import RunsReport
 

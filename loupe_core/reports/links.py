@@ -7,7 +7,7 @@ from typing import Literal
 
 Value = str | int | Sequence[str] | None
 
-ALL_TIME = date(1970, 1, 1)  # As `since`, it includes older traces that arrive later. No dates mean the last days.
+ALL_TIME = date(1990, 1, 1)  # As `since`, it includes older traces that arrive later. No dates mean the last days.
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ def here(page: str, /, **params: Value) -> Link:
 def runs_of_model(model: str, **params: Value) -> Link:
     """Every run that called the model. The `model` filter would miss runs that have another main model."""
     return link("runs", called=model, **params)
+
+
+def runs_of_tool(tool: str, *, failed: bool) -> Link:
+    """The runs that called the tool or, with `failed`, those in which a call to it failed."""
+    return link("runs", failed_tool=tool) if failed else link("runs", tool=tool)
 
 
 def session_link(session: str | None) -> Link | None:

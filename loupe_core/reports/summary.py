@@ -12,7 +12,7 @@ from loupe_core.reports import formatting
 from loupe_core.reports.documents import Document, mapping
 from loupe_core.reports.formatting import NO_AGENT_WORK, cost, duration, number, percent, plural, seconds
 from loupe_core.reports.groups import GroupDocument, Grouping
-from loupe_core.reports.links import link, runs_of_model
+from loupe_core.reports.links import link, runs_of_model, runs_of_tool
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Card, Lines
 from loupe_core.reports.report import Block, Report
@@ -161,9 +161,7 @@ def trend_caveats(trend: Trend) -> list[str]:
 
 def tools_table(tools: pl.DataFrame) -> Table:
     columns = (
-        Column(
-            "tool", "Tool", link=lambda row: link("runs", tool=row["tool"], sort="errors" if row["failures"] else None)
-        ),
+        Column("tool", "Tool", link=lambda row: runs_of_tool(row["tool"], failed=bool(row["failures"]))),
         count_column("calls", "Calls"),
         count_column("failures", "Failures"),
         Column("failure_rate", "Rate", "right", percent, tone=lambda row: "bad" if row["failures"] else None, bar=True),

@@ -50,6 +50,11 @@ def has_any(packed: pl.Expr, name: str, values: Iterable[str]) -> pl.Expr:
     return (packed + _NAME).str.contains_any([f"{_NAME}{name}{_VALUE}{value}{_NAME}" for value in values])
 
 
+def values_text(packed: pl.Expr) -> pl.Expr:
+    """The values without their names, as one text to search in."""
+    return packed.str.replace_all(f"{_NAME}[^{_VALUE}]*", "")
+
+
 def only(packed: pl.Expr, names: Collection[str]) -> pl.Expr:
     """The packed attributes with all but `names` removed."""
     if not names:

@@ -92,3 +92,11 @@ def test_the_runs_behind_a_model_are_all_that_called_it(tmp_path):
     everything = store_of(tmp_path, runs)
     assert ids(everything, called="gpt-4o") == ["aside", "main"]
     assert ids(everything, called="unknown", sort="cost") == ["nameless"]
+
+
+def test_a_failing_tool_lists_only_the_runs_in_which_it_failed(tmp_path):
+    runs = [
+        run("it-failed", tool("get_order", error="down"), tool("pay")),
+        run("another-failed", tool("get_order"), tool("pay", error="down"), tool("pay", error="down")),
+    ]
+    assert ids(store_of(tmp_path, runs), failed_tool="get_order") == ["it-failed"]

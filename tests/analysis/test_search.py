@@ -60,3 +60,32 @@ def test_the_frame_of_a_conversation_is_not_what_it_says(tmp_path):
 
     everything = store_of(tmp_path, [saying("a", "Hello"), saying("b", "A user broke the content policy")])
     assert [found(everything, word) for word in ("content", "user", "messages")] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("refund order", ["apart", "phrase"]),
+        ("order  REFUND", ["apart", "phrase"]),
+        ('"refund order"', ["phrase"]),
+        ("“refund order” 7", ["phrase"]),
+        ('"order refund"', []),
+        ("refund parcel", []),
+        ("ana@example.com", ["attribute"]),
+        ("ana@example.com parcel", ["attribute"]),
+        ("customer.email", []),
+        ("u-17", ["apart"]),
+    ],
+)
+def test_words_match_in_any_order_and_in_attribute_values(shop, text, expected):
+    assert sorted(list_runs(shop, search=text).run_ids) == expected
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    runs = [
+        run("phrase", tool("t", input="refund order 7")),
+        run("apart", tool("t", input="the order"), tool("t", output="no refund"), user="u-17"),
+        run("attribute", tool("t", input="order a parcel"), attributes={"customer.email": "Ana@example.com"}),
+    ]
+    return store_of(tmp_path_factory.mktemp("shop"), runs)

@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from loupe_core import ingest
+from loupe_core.analysis.clock import Clock
 from loupe_core.analysis.costs.forecast import forecast
 from loupe_core.analysis.costs.month import month_of, next_month
 from loupe_core.analysis.daily import daily_charges
@@ -73,7 +74,9 @@ def backtest(selection, months):
             today = first + timedelta(elapsed)
             parts = tuple(part for part in selection.snapshot.parts if str(part.day) < str(today))
             then = replace(
-                selection, snapshot=replace(selection.snapshot, parts=parts), now=datetime.combine(today, time(), UTC)
+                selection,
+                snapshot=replace(selection.snapshot, parts=parts),
+                clock=Clock(datetime.combine(today, time(), UTC)),
             )
             ahead, line = forecast(then, month_of(then, first)), spend(first, today) * length / elapsed
             yield abs(ahead.usd / truth - 1), abs(line / truth - 1), ahead.low_usd <= truth <= ahead.high_usd

@@ -24,12 +24,14 @@ from loupe_core.reports.compare.tables import (
     new_causes_table,
     pairs_table,
 )
-from loupe_core.reports.links import Value
+from loupe_core.reports.links import Value, here
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.swaps import NONE_FOUND, describe_swap
 from loupe_core.schema.filter import Filter
 
 _MAX_CAUSES = 8
+# The two sides of a swap differ in these, so a filter on one of them hides the swap.
+SIDE_KEYS = ("model", "model!", "prompt", "prompt!", "release", "release!")
 
 
 def page() -> None:
@@ -99,7 +101,10 @@ def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[str, str]:
         draw = partial(box.text_input, side.capitalize(), text, placeholder="key=value,…")
         controls.control(side, text, draw, partial(edited, side))
     if not swaps and not address.param("baseline"):
-        widgets.notes([NONE_FOUND], key="no-swaps", style="small")
+        line = [Cell(NONE_FOUND)]
+        if hiding := [key for key in SIDE_KEYS if key in address.current_params()]:
+            line.append(Cell(" The filter may hide one: look in all runs.", here("compare", **dict.fromkeys(hiding))))
+        widgets.notes([line], key="no-swaps", style="small")
     return texts
 
 

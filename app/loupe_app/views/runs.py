@@ -8,7 +8,7 @@ from loupe_app import address, controls, tables, widgets
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.listing import search_box, sort_header
-from loupe_app.paging import page_of
+from loupe_app.paging import page_of, search_limit
 from loupe_app.views.empty import nothing_matches, nothing_passes
 from loupe_core.analysis.listing import SORTS, list_runs, run_rows
 from loupe_core.reports.formatting import plural, short_id
@@ -17,29 +17,38 @@ from loupe_core.reports.parts import Cell
 from loupe_core.reports.runs import SORT_OF_COLUMN, runs_table
 
 _ROWS = 50
-_MOST_MATCHES = 1000
 
 
 def page() -> None:
     selection = filter_bar()
     sort, reverse = address.param("sort", "started"), bool(address.param("reverse"))
     with st.container(horizontal=True, vertical_alignment="center", key="runs-bar"):
-        search = search_box("Search names, errors, inputs and outputs")
+        search = search_box("Search names, errors, content and attributes")
         if called := address.param("called"):
             controls.chip(f"Called {called}", "called")
+        if failed_tool := address.param("failed_tool"):
+            controls.chip(f"{failed_tool} failed", "failed_tool")
         status = st.container()
     with st.spinner("Searching…"):
-        limit = _MOST_MATCHES if search else None
-        listing = cached(list_runs, selection, sort=sort, reverse=reverse, search=search, called=called, limit=limit)
+        listing = cached(
+            list_runs,
+            selection,
+            sort=sort,
+            reverse=reverse,
+            search=search,
+            called=called,
+            failed_tool=failed_tool,
+            limit=search_limit(rows=_ROWS) if search else None,
+        )
     if listing.run_ids.is_empty():
-        if search or called:
+        if search or called or failed_tool:
             nothing_matches(selection)
         else:
             nothing_passes(selection, "runs")
         return
 
     body = st.container()
-    shown = page_of("runs", len(listing.run_ids), rows=_ROWS)
+    shown = page_of("runs", len(listing.run_ids), rows=_ROWS, has_more=not listing.is_complete)
     rows = cached(run_rows, selection, tuple(listing.run_ids[shown.start : shown.stop]))
     with body:
         ticked = tables.show(
@@ -53,7 +62,7 @@ def page() -> None:
         st.rerun()
     count = plural(len(listing.run_ids), "run")
     with status:
-        widgets.notes([[f"{count}. " if listing.is_complete else f"The first {count}. ", _diff_offer()]], key="count")
+        widgets.notes([[f"{count}. " if listing.is_complete else f"More than {count}. ", _diff_offer()]], key="count")
 
 
 def _diff_offer() -> Cell:
