@@ -32,7 +32,7 @@ _INLINE = -1  # The column of a value that has something else before it on its l
 
 
 class JsonText:
-    """One pass over JSON text. Afterwards `source.offset` and `lines` tell how far it was read for good."""
+    """One pass over JSON text. Afterwards `source.offset` and `lines` tell where a later pass can resume."""
 
     def __init__(self, source: Source, receiver: Receiver, *, series: bool) -> None:
         self.lines = 0
@@ -83,7 +83,7 @@ class JsonText:
     def _value(self) -> Iterator[list[Span]]:
         head = self._source.peek(256)
         if not OPENING.match(head):
-            self._receiver.stray(f"{_first_line(head)} is not JSON; mend or delete it")
+            self._receiver.stray(f"{_first_line(head)} is not JSON; fix or remove it")
             self._skip_to(_NEXT_OPENING)
         elif head.startswith(b"["):
             yield from self._array()
@@ -105,11 +105,11 @@ class JsonText:
             if head.startswith((b"{", b"[")):
                 measured = yield from self._record()
             else:
-                self._receiver.refuse(f"{_first_line(head)} is no JSON object; mend or delete it")
+                self._receiver.refuse(f"{_first_line(head)} is not a JSON object; fix or remove it")
                 self._skip_to(self._next_record(column))
                 measured = False
             if column == _INLINE and not measured:
-                self._receiver.refuse("the rest of this array cannot be read until that is mended")
+                self._receiver.refuse("the rest of this array cannot be read until that is fixed")
                 return
         raise Unfinished
 
@@ -157,7 +157,7 @@ class JsonText:
         return []
 
     def _explain(self, text: bytes) -> None:
-        cause = "not valid JSON; mend or delete the record"
+        cause = "not valid JSON; fix or remove the record"
         try:
             if len(text) < _LONG_LINE:
                 json.loads(text.rstrip().decode())
