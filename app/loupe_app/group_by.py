@@ -1,10 +1,11 @@
 """The "Group by" control, and the table that it adds to the overview and to the cost review."""
 
+from functools import partial
+
 import streamlit as st
 
-from loupe_app import tables, widgets
+from loupe_app import address, controls, tables, widgets
 from loupe_app.context import cached, everything
-from loupe_app.links import current_params, set_params
 from loupe_core.analysis.coverage import dimension_names
 from loupe_core.analysis.groups import MAX_DIMENSIONS, by_text, parse_by
 from loupe_core.reports.groups import Grouping
@@ -15,19 +16,20 @@ _TABLE_HEIGHT = 420
 
 def control() -> tuple[Dimension, ...]:
     """Draw the control, and return the dimensions that the URL's `by` names."""
-    by = parse_by(everything(), current_params().get("by", []))
-    st.session_state["group-by"] = [dimension.name for dimension in by]
-    st.multiselect(
+    by = parse_by(everything(), address.current_params().get("by", []))
+    chosen, options = [dimension.name for dimension in by], cached(dimension_names, everything())
+    draw = partial(
+        st.multiselect,
         "Group by",
-        cached(dimension_names, everything()),
+        options,
+        chosen,
         placeholder="Group by",
         label_visibility="collapsed",
         max_selections=MAX_DIMENSIONS,
         select_all=False,
         width=260,
-        key="group-by",
-        on_change=lambda: set_params(by=by_text(st.session_state["group-by"])),
     )
+    controls.control("by", chosen, draw, lambda names: {"by": by_text(names)})
     return by
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 from scipy.special import bdtrc, ndtri
 
+from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.pricing import cost_totals
 from loupe_core.analysis.selection import Selection
 from loupe_core.schema.attributes import CUT, TOO_LONG
@@ -54,10 +55,11 @@ def standout_in_change(before: Selection, after: Selection, *, before_weight: fl
 
     `before_weight` scales the earlier spend, for periods of different lengths: 1/14 compares one day with two weeks.
     """
-    runs = pl.concat([_costed(before, before_weight, is_after=False), _costed(after, 1.0, is_after=True)])
-    old, change = runs.select(old=_OLD.sum(), change=(_NEW - _OLD).sum()).row(0)
+    old = float(daily_charges(before)["cost_usd"].sum()) * before_weight
+    change = float(daily_charges(after)["cost_usd"].sum()) - old
     if not old or abs(change) < MIN_CHANGE * old:
         return None
+    runs = pl.concat([_costed(before, before_weight, is_after=False), _costed(after, 1.0, is_after=True)])
     agents = _agents(runs)
     return _strongest(_in_change(runs, agents, dimension, old, change) for dimension in _dimensions(runs, _OF_SPEND))
 
