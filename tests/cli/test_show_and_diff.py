@@ -29,7 +29,7 @@ def command(tmp_path_factory):
             run("declined", *Agent().use(("charge", 1, "ok"), fails_first=True).steps[:2], error="Timeout"),
             run(
                 "facts",
-                llm(0, 1, prompt="support@v7"),
+                llm(0, 1, attributes={"gen_ai.prompt.name": "support", "gen_ai.prompt.version": "v7"}),
                 llm(1, 2, unbilled="cached"),
                 tool("reset", -1e8, -1e8 + 60),
                 attributes={"tenant": "acme"},

@@ -57,9 +57,20 @@ def _compare(a: list[str], b: list[str]) -> list[Piece]:
     done_a = done_b = 0
     for i, j in (*kept, (len(a), len(b))):
         removed, added, same = "".join(a[done_a:i]), "".join(b[done_b:j]), "".join(a[i : i + 1])
-        pieces += [Piece("removed", removed), Piece("added", added), Piece("same", same)]
+        pieces += [*_replacement(removed, added), Piece("same", same)]
         done_a, done_b = i + 1, j + 1
     return pieces
+
+
+def _replacement(removed: str, added: str) -> list[Piece]:
+    """A run of whitespace is one word, but only the part of it that changed is marked."""
+    if not (removed + added).isspace():
+        return [Piece("removed", removed), Piece("added", added)]
+    start = _shared_length(removed, added)
+    end = _shared_length(removed[start:][::-1], added[start:][::-1])
+    old, new = (text[start : len(text) - end] for text in (removed, added))
+    before, after = removed[:start], removed[len(removed) - end :]
+    return [Piece("same", before), Piece("removed", old), Piece("added", new), Piece("same", after)]
 
 
 def _stretches(pairs: Pairs) -> list[Pairs]:

@@ -32,7 +32,7 @@ def test_the_pieces_give_back_both_texts(old, new):
 
 @pytest.mark.parametrize(
     ("new", "added"),
-    [("Rules:\n\n- be brief", "↵\n↵\n"), ("Rules:\n- be brief ", "·"), ("Rules:\n- be\u00a0brief", "<U+00A0>")],
+    [("Rules:\n\n- be brief", "↵\n"), ("Rules:\n- be brief ", "·"), ("Rules:\n- be\u00a0brief", "<U+00A0>")],
 )
 def test_a_change_of_whitespace_is_named_and_shown(new, added):
     pieces = word_diff("Rules:\n- be brief", new)
