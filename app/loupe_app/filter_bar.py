@@ -8,7 +8,7 @@ from loupe_app import controls
 from loupe_app.address import current_filter
 from loupe_app.context import cached, everything
 from loupe_app.period_controls import period_controls
-from loupe_core.analysis.attribute_names import dimension_names
+from loupe_core.analysis.coverage import dimension_names
 from loupe_core.analysis.listing import MOST_CHOICES, choices
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
@@ -43,7 +43,7 @@ def filter_bar(*, dates: bool = True, recent: bool = True) -> Selection:
 
 def _other_dimension() -> None:
     """Pick a dimension, and then its values. Only the values are part of the view, so only they are in the URL."""
-    names = [name for name in cached(dimension_names, everything().snapshot) if name not in _IN_THE_BAR]
+    names = [name for name in cached(dimension_names, everything()) if name not in _IN_THE_BAR]
     key = st.selectbox(
         "Filter by", names, names.index("outcome"), key="filter-by", persist_state="session", width=_MENU_WIDTH
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from loupe_app.address import current_params
 from loupe_app.context import everything, site
-from loupe_core.analysis.attribute_names import dimension_names
+from loupe_core.analysis.coverage import dimension_names
 from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError
 from loupe_core.reports.links import here
@@ -33,7 +33,7 @@ def params_are_unknown(page: str, known: Collection[str]) -> Iterator[Notice]:
         name = key.removesuffix("!")
         terms = ", ".join(f"{key}={value}" for value in values)
         notice = [Cell(f"{terms} in the address was not applied: this page has no key {key!r}. ", tone="bad")]
-        suggestion = closest_name(name, [*dimension_names(everything().snapshot), *DATE_KEYS, *known])
+        suggestion = closest_name(name, [*dimension_names(everything()), *DATE_KEYS, *known])
         if suggestion and suggestion != name:
             corrected = here(page, **{key: None, suggestion + key.removeprefix(name): values})
             notice += [Cell(f"Did you mean {suggestion}?", corrected), Cell(" ")]

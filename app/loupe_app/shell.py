@@ -31,7 +31,7 @@ class View(NamedTuple):
 _LIST = ("search", "sort", "reverse", "page")
 VIEWS = {
     "": View("Overview", overview.page, ("by", "latency", "spend"), shows_missing_input=True),
-    "costs": View("Costs", costs.page, ("by", "month", "what_if"), needs_prices=True),
+    "costs": View("Costs", costs.page, ("by", "month", "what_if", "breakdown"), needs_prices=True),
     "compare": View("Compare", compare.page, ("baseline", "candidate"), needs_prices=True, drops=compare.SIDE_KEYS),
     "runs": View("Runs", runs.page, (*_LIST, "called", "failed_tool")),
     "run": View("Run", run.page, ("id", "step"), under="runs"),

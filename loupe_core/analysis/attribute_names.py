@@ -7,18 +7,13 @@ from pathlib import Path
 
 import polars as pl
 
-from loupe_core.schema.dimensions import ATTRIBUTE, DIMENSIONS, Dimension, UnknownDimension
+from loupe_core.schema.dimensions import Dimension, UnknownDimension
 from loupe_core.store import Snapshot
 from loupe_core.store.files import File, scan
 
 
 def attribute_names(snapshot: Snapshot) -> list[str]:
     return sorted(set().union(*(_names_in(snapshot.store.root, part) for part in snapshot.parts)))
-
-
-def dimension_names(snapshot: Snapshot) -> list[str]:
-    """The built-in dimensions, and then the store's attributes."""
-    return [*DIMENSIONS, *(ATTRIBUTE + name for name in attribute_names(snapshot))]
 
 
 def check_attribute(dimension: Dimension, snapshot: Snapshot) -> None:

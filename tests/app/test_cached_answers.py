@@ -8,6 +8,7 @@ import pytest
 from loupe_app.context import cached
 from loupe_app.settings import Site
 from loupe_core.analysis.clock import NEVER, Clock, Expiry
+from loupe_core.analysis.costs import review_month
 from loupe_core.analysis.overview import headline
 from loupe_core.analysis.periods import Period, extent, trend
 from tests.support.records import START, llm, run
@@ -59,6 +60,16 @@ def test_only_a_period_that_is_not_over_follows_the_clock(after):
     assert today(2 * HOUR - 2 * MINUTE).days_before is None
     assert today(2 * HOUR + MINUTE).days_before == 1
     assert today(2 * DAY) is today(5 * DAY)
+
+
+def test_only_a_month_that_is_not_over_follows_the_clock(after):
+    def november(time):
+        return cached(review_month, after(time), START.date().replace(day=1))
+
+    assert november(20 * DAY) is november(20 * DAY + MINUTE / 2)
+    assert november(20 * DAY + MINUTE).month.as_of == START + 20 * DAY + MINUTE
+    assert november(40 * DAY).month.has_ended
+    assert november(40 * DAY) is november(400 * DAY)
 
 
 def test_a_fixed_time_is_part_of_the_key(after):

@@ -4,10 +4,10 @@ from datetime import date
 
 import streamlit as st
 
-from loupe_app import cost_charts, widgets
+from loupe_app import controls, cost_charts, widgets
+from loupe_app.address import current_filter, param
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
-from loupe_app.links import current_filter, current_params, set_params
 from loupe_app.tables import cards, show
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
@@ -52,13 +52,9 @@ def page() -> None:
         _downloads(review, alternative)
 
 
-def _param(name: str) -> str | None:
-    return next(reversed(current_params().get(name, [])), None)
-
-
 def _month(selection: Selection) -> date:
     """The URL's month. Without one, the filter's dates choose the month. They never narrow it."""
-    if asked := _param("month"):
+    if asked := param("month"):
         return parse_month(asked)
     dated = everything().where(current_filter())
     return cached(default_month, dated if cached(extent, dated) else selection)
@@ -66,14 +62,14 @@ def _month(selection: Selection) -> date:
 
 def _month_picker(first_day: date) -> None:
     days = cached(extent, everything())
-    st.session_state["cost-month"] = first_day
-    st.selectbox(
+    months = {first_day, *(month.first for month in (days.months() if days else ()))}
+    controls.choice(
         "Month",
-        sorted({first_day, *(month.first for month in (days.months() if days else ()))}, reverse=True),
-        format_func="{:%B %Y}".format,
+        "month",
+        [f"{month:%Y-%m}" for month in sorted(months, reverse=True)],
+        default=f"{first_day:%Y-%m}",
+        format_func=lambda month: f"{parse_month(month):%B %Y}",
         label_visibility="collapsed",
-        key="cost-month",
-        on_change=lambda: set_params(month=f"{st.session_state['cost-month']:%Y-%m}"),
     )
 
 
@@ -125,9 +121,7 @@ def _breakdowns(review: Review) -> None:
     cuts = tables.breakdowns(review)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("By", width="content")
-        cut = st.segmented_control(
-            "Group by", list(cuts), default="token class", required=True, key="cost-cut", label_visibility="collapsed"
-        )
+        cut = controls.segments("Breakdown", "breakdown", list(cuts), default="token class")
     _rows(cuts[cut], "cut")
 
 
@@ -140,19 +134,16 @@ def _savings(review: Review) -> None:
 
 
 def _what_if(selection: Selection, review: Review) -> WhatIf | None:
-    st.session_state["cost-what-if"] = model = _param("what_if")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("What would each agent have cost on", width="content")
-        st.selectbox(
+        model = controls.choice(
             "Another model",
-            dict.fromkeys(filter(None, [*cached(model_names, everything()), model])),
-            index=None,
+            "what_if",
+            cached(model_names, everything()),
             placeholder="Choose or type a model",
             accept_new_options=True,
             label_visibility="collapsed",
             width=320,
-            key="cost-what-if",
-            on_change=lambda: set_params(what_if=st.session_state["cost-what-if"]),
         )
     try:
         alternative = cached(what_if, selection, review.month.first, model) if model else None

@@ -100,7 +100,9 @@ class Month:
 
 def month_of(selection: Selection, month: date) -> Month:
     started, everyone = pl.col("started_at"), selection.unfiltered()
-    found = Month(month, selection.tz, selection.now, None, None)
+    found = Month(month, selection.tz, selection.latest_start(CLOCK_TOLERANCE) - CLOCK_TOLERANCE, None, None)
+    if not found.has_ended:  # Only then does the exact time matter. The review of an ended month stays cached.
+        found = replace(found, now=selection.now)
     if not found.has_begun and extent(whole_month(everyone, month)) is None:
         raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
     earlier = everyone.between(None, found.horizon).runs()
@@ -126,7 +128,7 @@ def parse_month(text: str) -> date:
 
 def default_month(selection: Selection) -> date:
     """The month of the latest run. Runs dated in the future are ignored, unless there are no others."""
-    data = extent(selection.between(None, selection.now)) or extent(selection)
+    data = extent(selection.between(None, selection.latest_start())) or extent(selection)
     if data is None:
         remedy = "Widen the filter" if selection.filters else "Add traces with `loupe ingest FOLDER`"
         raise LoupeError(f"There are no runs to review. {remedy}.")

@@ -46,7 +46,8 @@ class OneOff:
 def find_one_offs(selection: Selection) -> list[OneOff]:
     """The one-offs among the selected runs, the most expensive first. The filter does not change what is usual."""
     since, until = selection.bounds
-    end = min(until + _AROUND, selection.now) if until else selection.now
+    now = selection.latest_start()
+    end = min(until + _AROUND, now) if until else now
     around = selection.unfiltered().between(since - _AROUND if since else None, end)
     days = _unusual_days(around)
     if days.is_empty():

@@ -1,6 +1,7 @@
 """The review as one HTML file, with no script and nothing to fetch. All text in it is escaped."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from html import escape
 from importlib.resources import files
 
@@ -19,7 +20,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-
 def render(review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument) -> str:
     title = f"LLM spend, {wording.title(review)}"
     style = files("loupe_core.reports.costs").joinpath("report.css").read_text(encoding="utf-8")
-    made = f"Made by Agent Loupe from traces, not invoices, at {timestamp(review.month.now, review.month.tz)}."
+    made = f"Made by Agent Loupe from traces, not invoices, at {timestamp(datetime.now(UTC), review.month.tz)}."
     parts = [
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
