@@ -1,4 +1,4 @@
-"""The cost review's two charts."""
+"""The cost review's charts."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -6,13 +6,15 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from loupe_app.charts import BAD, DOLLAR_AXIS, GOOD, NEUTRAL, PALETTE, model_colours, show
+from loupe_app.charts import BAD, DOLLAR_AXIS, GOOD, NEUTRAL, PALETTE, agent_colours, colours, model_colours, show
 from loupe_app.text import plain
 from loupe_core.analysis.costs import Review
+from loupe_core.analysis.costs.year import Year
 from loupe_core.analysis.periods import Period
 from loupe_core.reports.costs import charts
+from loupe_core.reports.costs import year as year_report
 from loupe_core.reports.formatting import usd
-from loupe_core.reports.links import Link, link
+from loupe_core.reports.links import Link, here, link
 
 
 def waterfall(review: Review) -> None:
@@ -60,3 +62,25 @@ def daily(review: Review) -> None:
     figure.update_xaxes(type="date", tickformat="%-d %b", range=[f"{eve} 12:00", f"{review.month.last} 12:00"])
     figure.update_yaxes(DOLLAR_AXIS)
     show(figure, key="cost-days", height=290, on_click=runs_behind)
+
+
+def monthly(year: Year) -> None:
+    """A click on a bar opens that month's review."""
+    series = year_report.series(year)
+    shared_colours = {"agent": agent_colours, "model": model_colours}.get(year.by.name)
+    colour_of = shared_colours() if shared_colours else colours(series)
+    names = {month: year_report.month_name(year, month) for month in year.months}
+    figure = go.Figure(layout={"barmode": "stack", "bargap": 0.35, "showlegend": True})
+    for name, amounts in series.items():
+        figure.add_bar(
+            x=[names[month] for month in amounts],
+            y=list(amounts.values()),
+            name=plain(name),
+            marker_color=colour_of[name],
+            hovertext=[f"{plain(name)}: {usd(amount)}" for amount in amounts.values()],
+            hovertemplate="%{x}<br>%{hovertext}<extra></extra>",
+        )
+    figure.update_xaxes(type="category", categoryarray=list(names.values()), range=[-0.5, len(names) - 0.5])
+    figure.update_yaxes(DOLLAR_AXIS)
+    links = {name: here("costs", month=f"{month:%Y-%m}") for month, name in names.items()}
+    show(figure, key="cost-months", height=320, on_click=lambda point: links[point["x"]])

@@ -1,4 +1,4 @@
-"""What the two charts show. The page draws them with Plotly, and the HTML file with SVG."""
+"""What the charts show. The page draws them with Plotly, and the HTML file with SVG."""
 
 from datetime import date
 from typing import Literal, NamedTuple
@@ -8,7 +8,7 @@ from loupe_core.analysis.costs.breakdown import daily_by_model
 from loupe_core.reports.costs.wording import CAUSES, period_names
 from loupe_core.reports.formatting import usd
 
-_MAX_SERIES = 8
+MAX_SERIES = 8
 
 
 class Bar(NamedTuple):
@@ -37,5 +37,5 @@ def waterfall(review: Review) -> list[Bar]:
 
 def daily(review: Review) -> dict[str, dict[date, float]]:
     """Each model's spend by day, the most expensive model first."""
-    series = daily_by_model(review.by_day, max_series=_MAX_SERIES)
+    series = daily_by_model(review.by_day, max_series=MAX_SERIES)
     return {model or "Other models": days for model, days in series.items()}
