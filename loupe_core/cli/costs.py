@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
+from loupe_core.cli.options import ByOption, JsonOption, PricesOption, StoreOption, TzOption, WhereOption
 from loupe_core.cli.output import note
 from loupe_core.cli.query import query
 from loupe_core.cli.terminal import print_report
@@ -17,7 +17,10 @@ from loupe_core.errors import LoupeError
 def costs(
     month: Annotated[str | None, typer.Option(metavar="YYYY-MM", help="Default: the latest with data.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report that opens offline.")] = None,
-    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each day, agent and model.")] = None,
+    csv: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a row for each group of --by, else for each day, agent and model."),
+    ] = None,
     budget: Annotated[
         float | None, typer.Option(metavar="USD", help="Exit 1 if the month, or its projection, is over this.")
     ] = None,
@@ -25,6 +28,7 @@ def costs(
         str | None, typer.Option("--what-if", metavar="MODEL", help="Price each agent's calls on this model too.")
     ] = None,
     where: WhereOption = None,
+    by: ByOption = None,
     store: StoreOption = None,
     tz: TzOption = "UTC",
     prices: PricesOption = None,
@@ -34,6 +38,7 @@ def costs(
 
     \b
     loupe costs --month 2026-11 --html november.html
+    loupe costs --month 2026-11 --by attr.team --csv chargeback.csv
     loupe costs --where agent=support-bot --budget 500
     """
     from loupe_core.analysis.costs import parse_month
@@ -43,12 +48,12 @@ def costs(
     if budget is not None and not 0 <= budget < math.inf:
         raise LoupeError(f"--budget {budget} is not an amount: give US dollars, such as 500.")
     first_day = None if month is None else parse_month(month)
-    build = partial(CostsReport, month=first_day, what_if_model=model, budget_usd=budget)
+    build = partial(CostsReport, month=first_day, by=by or (), what_if_model=model, budget_usd=budget)
     report = query(build, store=store, where=where, tz=tz, prices=prices)
     if html:
         _write(html, html_file.render(report.review, report.what_if, report.missing_input))
     if csv:
-        _write(csv, table_csv(tables.by_day(report.review)))
+        _write(csv, report.grouping.csv() if report.grouping else table_csv(tables.by_day(report.review)))
     print_report(report, as_json=as_json)
 
 

@@ -1,13 +1,15 @@
 """`loupe costs` and the Costs page: the monthly review, and the budget gate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from loupe_core.analysis.costs import default_month, review_month, what_if
+from loupe_core.analysis.groups import parse_by
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.costs import charts, explanation, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.document import CostsDocument, costs_document
+from loupe_core.reports.costs.grouping import month_grouping
 from loupe_core.reports.parts import Lines
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.table import Column, Table
@@ -21,19 +23,22 @@ class CostsReport(Report):
         selection: Selection,
         *,
         month: date | None = None,
+        by: Sequence[str] = (),
         what_if_model: str | None = None,
         budget_usd: float | None = None,
     ) -> None:
         super().__init__(selection)
         # This raises if the filter matches nothing, also when a month is named: a typo must not pass a budget.
         latest = default_month(selection.all_time() if month else selection)
+        dimensions = parse_by(selection, by)
         self.review = review_month(selection, month or latest)
+        self.grouping = month_grouping(selection, self.review, dimensions) if dimensions else None
         self.what_if = what_if(selection, month or latest, what_if_model) if what_if_model else None
         self._budget_usd = budget_usd
         self.fails_gate = budget_usd is not None and self.review.is_over(budget_usd)
 
     def document(self) -> CostsDocument:
-        return costs_document(self.review, self.what_if, self.missing_input)
+        return costs_document(self.review, self.what_if, self.missing_input, self.grouping)
 
     def blocks(self) -> Iterator[Block]:
         review = self.review
@@ -47,6 +52,8 @@ class CostsReport(Report):
         if review.comparable:
             bars = [bar._asdict() for bar in charts.waterfall(review)]
             yield Table((Column("label", ""), Column("text", "", "right")), bars)
+        if self.grouping:
+            yield self.grouping.top_table()
         yield from (tables.by_agent(review), tables.by_model(review), *tables.breakdowns(review).values())
         yield from (tables.expensive_runs(review), *tables.savings(review).values())
         if self.what_if:

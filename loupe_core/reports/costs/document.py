@@ -10,6 +10,7 @@ from loupe_core.analysis.costs.one_offs import run_ids
 from loupe_core.analysis.pricing import price_list
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.documents import Document, mapping
+from loupe_core.reports.groups import GroupDocument, Grouping
 from loupe_core.reports.missing_input import MissingInputDocument
 
 UsdByName = dict[str, float | None]  # Null if the cost is unknown.
@@ -74,6 +75,7 @@ class CostsDocument(Document, frozen=True):
     by_service: UsdByName
     by_environment: UsdByName
     by_user: UsdByName
+    groups: list[GroupDocument] | None
     dearest_runs: UsdByName
     unpriced: dict[str, int]
     calls_without_usage: int
@@ -88,7 +90,9 @@ class CostsDocument(Document, frozen=True):
     missing_input: MissingInputDocument
 
 
-def costs_document(review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument) -> CostsDocument:
+def costs_document(
+    review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument, grouping: Grouping | None = None
+) -> CostsDocument:
     total = review.total
     return CostsDocument(
         month=f"{review.month.first:%Y-%m}",
@@ -107,6 +111,7 @@ def costs_document(review: Review, what_if: WhatIf | None, missing_input: Missin
         by_day=_costs(daily_totals(review.by_day).cast({"day": pl.String}), "day"),
         by_token_class=_costs(review.by_class, "class"),
         **{f"by_{name}": _costs(frame.drop_nulls("name"), "name") for name, frame in review.by_dimension.items()},
+        groups=grouping.documents() if grouping else None,
         dearest_runs=_costs(review.expensive_runs, "id"),
         unpriced=review.unpriced,
         calls_without_usage=total.calls_without_usage,
