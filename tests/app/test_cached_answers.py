@@ -68,7 +68,7 @@ def test_only_a_month_that_is_not_over_follows_the_clock(after):
 
     assert november(20 * DAY) is november(20 * DAY + MINUTE / 2)
     assert november(20 * DAY + MINUTE).month.as_of == START + 20 * DAY + MINUTE
-    assert november(40 * DAY).month.has_ended
+    assert november(40 * DAY).month.is_over
     assert november(40 * DAY) is november(400 * DAY)
 
 

@@ -101,7 +101,7 @@ class Month:
 def month_of(selection: Selection, month: date) -> Month:
     started, everyone = pl.col("started_at"), selection.unfiltered()
     found = Month(month, selection.tz, selection.latest_start(CLOCK_TOLERANCE) - CLOCK_TOLERANCE, None, None)
-    if not found.has_ended:  # Only then does the exact time matter. The review of an ended month stays cached.
+    if not found.is_over:  # Only then does the exact time matter. The review of an ended month stays cached.
         found = replace(found, now=selection.now)
     if not found.has_begun and extent(whole_month(everyone, month)) is None:
         raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
