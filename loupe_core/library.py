@@ -15,7 +15,7 @@ from loupe_core.importers import Reading, detect_format, format_traits, format_v
 from loupe_core.ingestion.migrations import migrate_for_reading
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.model import Trace
-from loupe_core.schema.tables import span_frame
+from loupe_core.schema.tables import SCORE_COLUMNS, span_frame
 from loupe_core.store import Snapshot, Store
 from loupe_core.store.ledger import NO_STEPS
 
@@ -54,6 +54,10 @@ class OpenStore:
     def steps(self, where: Filter | str | None = None) -> pl.LazyFrame:
         """One row for each step of the runs that pass the filter, with `cost_usd` and without content."""
         return self._select(self._store.snapshot(), where).priced_steps()
+
+    def scores(self, where: Filter | str | None = None) -> pl.LazyFrame:
+        """One row for each score of the runs that pass the filter. With no filter, also those that match no run."""
+        return self._select(self._store.snapshot(), where).scores().select(SCORE_COLUMNS)
 
     def trace(self, run_id: str) -> Trace:
         """One run with its content, by its id or a unique prefix of it."""

@@ -20,6 +20,7 @@ from loupe_core.schema.settings import Settings
 from loupe_core.schema.tables import MATCH_KEYS
 from loupe_core.store import Snapshot
 from loupe_core.store.reader import Rows
+from loupe_core.store.scores import current_scores
 
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
@@ -132,6 +133,33 @@ class Selection:
 
     def priced_runs(self) -> pl.LazyFrame:
         return with_run_costs(self.runs(), self.steps(), self.prices)
+
+    def scores(self) -> pl.LazyFrame:
+        """Each score of the selected runs. With no filter, also those that match no run: see `is_matched`."""
+        scores = current_scores(self.snapshot).lazy()
+        return (
+            scores.join(self.runs().select(run_id="id"), on="run_id", how="semi", maintain_order="left")
+            if self.filters
+            else scores
+        )
+
+    def run_scores(self) -> pl.LazyFrame:
+        """`run_id, name, value, at, is_binary`: one row for each selected run and each name that it has a number for.
+
+        `value` is the mean of the run's scores of that name. `at` is when the first of them was given, or the run's
+        end if the source does not say. `is_binary` is true if every score of that name in the store is 0 or 1.
+        """
+        numbers = current_scores(self.snapshot).lazy().drop_nulls("value")
+        means = (
+            numbers.with_columns(is_binary=pl.col("value").is_in([0.0, 1.0]).all().over("name"))
+            .group_by("run_id", "name", "is_binary", maintain_order=True)
+            .agg(pl.col("value").mean(), pl.col("at").min())
+        )
+        ends = self.runs().select("ended_at", run_id="id")
+        if not self.snapshot.score_files:
+            ends = ends.clear()
+        joined = means.join(ends, on="run_id", maintain_order="left")
+        return joined.select("run_id", "name", "value", pl.coalesce("at", "ended_at"), "is_binary")
 
     def timed_runs(self) -> pl.LazyFrame:
         """The runs whose duration is a latency."""

@@ -1,4 +1,4 @@
-"""SQL over `runs` and `steps`, with their costs."""
+"""SQL over `runs` and `steps`, with their costs, and `scores`."""
 
 import re
 
@@ -6,12 +6,13 @@ import polars as pl
 
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
+from loupe_core.schema.tables import SCORE_COLUMNS
 
 # Polars would apply these to a copy and report success.
 _CHANGES_DATA = re.compile(
     r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+(delete|truncate|drop|update|insert|create|alter)\b", re.IGNORECASE | re.DOTALL
 )
-# Both tables get a column for each attribute that the query names, such as "attr.tenant.id".
+# `runs` and `steps` get a column for each attribute that the query names, such as "attr.tenant.id".
 _ATTRIBUTE = re.compile(r'"(attr\.(?:[^"]|"")+)"')
 
 
@@ -23,6 +24,8 @@ def run_sql(selection: Selection, query: str) -> pl.DataFrame:
         "runs": selection.priced_runs().with_columns(one.value for one in attributes),
         "steps": selection.priced_steps(*attributes),
     }
+    if "scores" in query.lower():  # Finding the runs of the scores takes time.
+        tables["scores"] = selection.scores().select(SCORE_COLUMNS)
     try:
         return pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(query).collect()
     except pl.exceptions.PolarsError as error:
@@ -30,6 +33,7 @@ def run_sql(selection: Selection, query: str) -> pl.DataFrame:
             selection.snapshot.check()
         cause = str(error).strip().splitlines()[0].rstrip(".")
         raise LoupeError(
-            f"The query failed: {cause}. The tables are runs and steps; `SELECT * FROM steps LIMIT 1` shows columns. "
+            f"The query failed: {cause}. The tables are runs, steps and scores; "
+            "`SELECT * FROM steps LIMIT 1` shows columns. "
             'Put an attribute in double quotes: "attr.NAME".'
         ) from error

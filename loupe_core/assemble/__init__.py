@@ -31,7 +31,7 @@ class Assembled(NamedTuple):
 def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     """Derive the `STEPS` and `RUNS` rows of some runs from all of their `SPANS` rows."""
     stored = spans.filter(pl.col("record") != "log").drop(*PAYLOADS, "source").collect()
-    stored = _for_speed(stored)
+    stored = _for_speed(_without_score_carriers(stored))
     records = best_copies(stored)
     is_step = pl.col("record") == "span"
     steps, others = records.filter(is_step), records.filter(~is_step)
@@ -51,6 +51,15 @@ def assemble(spans: pl.LazyFrame, traits: Traits) -> Assembled:
     steps = with_subagents(steps.join(of_run, on="run_id", maintain_order="left")).with_columns(agent="run_agent")
     steps = steps.select(STEPS.names()).cast(STEPS)
     return Assembled(steps, with_call_values(runs, steps).select(RUNS.names()))
+
+
+def _without_score_carriers(spans: pl.DataFrame) -> pl.DataFrame:
+    """A span that only holds scores is no step, unless it has the judge's own calls below it."""
+    if not spans["is_score_carrier"].count():
+        return spans
+    carriers = spans.filter("is_score_carrier").select("run_id", "span_id")
+    alone = carriers.join(spans, left_on=["run_id", "span_id"], right_on=["run_id", "parent_id"], how="anti")
+    return spans.join(alone, on=["run_id", "span_id"], how="anti")
 
 
 def _for_speed(spans: pl.DataFrame) -> pl.DataFrame:

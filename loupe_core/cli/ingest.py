@@ -115,7 +115,7 @@ def reporter(*, reads: bool = True) -> "Callable[[IngestReport], None]":
     def report_pass(report: "IngestReport") -> None:
         _note_problems({path: [p for p in found if (path, p) not in told] for path, found in report.problems.items()})
         told.update((path, problem) for path, found in report.problems.items() for problem in found)
-        if reads and report.spans:
+        if reads and (report.spans or report.scores):
             note(_describe(report))
 
     return report_pass
@@ -125,7 +125,8 @@ def _describe(report: "IngestReport") -> str:
     from loupe_core.reports.formatting import plural
 
     refused = f" Input was refused in {plural(len(report.problems), 'file')}." if report.problems else ""
-    return f"Read {plural(report.spans, 'span')} from {plural(report.files, 'file')}.{refused}"
+    counts = [plural(count, noun) for count, noun in ((report.spans, "span"), (report.scores, "score")) if count]
+    return f"Read {' and '.join(counts) or '0 spans'} from {plural(report.files, 'file')}.{refused}"
 
 
 def _note_problems(problems: dict[str, list[str]]) -> None:

@@ -23,7 +23,7 @@ def prune(
         list[str], typer.Option(metavar="FILTER", help="The runs to delete, such as user=u-17 or until=2026-01-01.")
     ],
     payloads_only: Annotated[
-        bool, typer.Option("--payloads-only", help="Delete inputs, outputs and attributes, and keep the numbers.")
+        bool, typer.Option("--payloads-only", help="Delete inputs, outputs, attributes and comments. Keep the numbers.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     store: StoreOption = None,
@@ -45,8 +45,10 @@ def prune(
         remains = pruning.prepare(target)
         pruned = pruning.Pruned(sources=[], remains=remains or [])
         plan = query(pruning.plan_prune, store=store, where=where, tz=tz)
-        if plan.run_ids:
-            what = ("the content of " if payloads_only else "") + plural(len(plan.run_ids), "run")
+        if plan.run_ids or plan.scores:
+            counts = ((len(plan.run_ids), "run"), (plan.scores, "score"))
+            what = " and ".join(plural(count, noun) for count, noun in counts if count)
+            what = f"the content of {what}" if payloads_only else what
             _show(plan, what, tz)
             if not yes:
                 _confirm()
@@ -70,12 +72,15 @@ def prune(
     for path in pruned.remains:
         note(f"{path} may still hold them, and could not be cleaned: delete it by hand.")
     if as_json:
-        print_json({"runs": len(plan.run_ids), "steps": plan.steps, "sources": pruned.sources})
+        print_json({"runs": len(plan.run_ids), "steps": plan.steps, "scores": plan.scores, "sources": pruned.sources})
     if pruned.remains or remains is None:
         raise typer.Exit(1)
 
 
 def _show(plan: "PrunePlan", what: str, tz: str) -> None:
+    if not plan.run_ids:
+        note(f"This permanently deletes {what}.")
+        return
     note(f"This permanently deletes {what} ({plural(plan.steps, 'step')}):")
     note(f"  started from {timestamp(plan.first, tz)} to {timestamp(plan.last, tz)} {tz}")
     for agent, runs in plan.by_agent.items():

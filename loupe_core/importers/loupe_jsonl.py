@@ -1,4 +1,4 @@
-"""Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line and a `run_end`."""
+"""Loupe JSONL, which the recorder writes: a `run_start`, one `step` a line, a `run_end`, and any `score`s."""
 
 from functools import lru_cache
 from operator import attrgetter
@@ -13,6 +13,7 @@ from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, amount, count, identifier, labels, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader, Stored, name_by_id
 from loupe_core.importers.report import Refuse
+from loupe_core.importers.score_rows import read_score
 from loupe_core.schema.attributes import pack
 from loupe_core.schema.dimensions import LABELS
 from loupe_core.schema.spans import CONVENTION_SCOPE, COUNTS, Content, Kind, Span, Unbilled
@@ -89,6 +90,8 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
 
 
 def from_value(value: dict[str, Any], refuse: Refuse) -> list[Span] | None:
+    if value.get("type") == "score" and "run_id" in value:
+        return _score(value, refuse)
     if value.get("type") not in _TYPES:
         return None
     return _spans(msgspec.convert(value, _Line), dumps(value), refuse)
@@ -158,6 +161,17 @@ def _step(line: _Line, payload: bytes) -> Span:
     if span.kind == "tool" and failures.needs_result(span):
         failures.check_result(span, loads(payload).get("output"))
     return span
+
+
+def _score(line: dict[str, Any], refuse: Refuse) -> list[Span]:
+    try:
+        idx = count(line.get("idx"), "idx")
+        if line.get("value") is None and line.get("label") is None:
+            raise BadField("it has no value and no label")
+    except BadField as error:
+        refuse(f"score {shown(line.get('name'))}: {error}; the record was left out")
+        return []
+    return read_score(line | {"span_id": None if idx is None else _span_id(idx)}, format="sdk", refuse=refuse)
 
 
 def _error(value: Any) -> str | None:

@@ -20,7 +20,7 @@ from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
 from loupe_core.store import Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
 from loupe_core.store.files import FORMAT, NewFile, describe_records, format_of, scan_paths, write_records
-from loupe_core.store.forgetting import without_pruned
+from loupe_core.store.forgetting import allowed_scores, without_pruned
 from loupe_core.store.location import is_writable
 from loupe_core.store.writer import Writer, tidy, writing
 
@@ -28,7 +28,7 @@ Records = dict[str, pl.DataFrame]  # The rows of each record table.
 
 # For each format, what turns the rows of one record file of the format before it into this one. New columns are
 # already there, as nulls. The derived tables need no entry: they are always made again.
-MIGRATIONS: dict[int, Callable[[Records], Records]] = {2: lambda records: {"spans": read_again(records["spans"])}}
+MIGRATIONS: dict[int, Callable[[Records], Records]] = {2: lambda records: read_again(records["spans"])}
 
 _POOL_BYTES = 5 << 20  # Of Parquet. Below this, starting processes takes longer than they save.
 _FILES_A_WORKER = 8  # In one round.
@@ -116,9 +116,11 @@ def current_records(root: Path, path: Path) -> list[NewFile]:
     """The task that keeps a record file, or writes it again if its format is old or a prune has not reached it."""
     table = path.relative_to(root).parts[0]
     rows = scan_paths(table, [path]).collect()
-    records, version = {table: without_pruned(root, rows)}, format_of(path)
+    records, version = {table: without_pruned(root, rows, table=table)}, format_of(path)
     if version == FORMAT and records[table].equals(rows):
         return [describe_records(table, f"{path.parent.name}/{path.name}", rows)]
     for number in range(version + 1, FORMAT + 1):
         records = MIGRATIONS[number](records)
+    if "scores" in records:  # A span's scores may be for another run, which has been pruned.
+        records["scores"] = allowed_scores(root, records["scores"])
     return [new for name, frame in records.items() for new in write_records(root, name, frame)]

@@ -35,11 +35,12 @@ StrPath = str | PathLike[str]
 
 @dataclass(frozen=True)
 class IngestReport:
-    """`files` and `spans` count what was read this time. `problems` has all current ones, by the path of their file."""
+    """The counts are of what was read this time. `problems` has all current ones, by the path of their file."""
 
     files: int
     spans: int
     problems: dict[str, list[str]]
+    scores: int = 0
 
 
 def ingest(
@@ -103,7 +104,7 @@ def ingest_files(
                 if run.files:
                     spare_space.reserve(store.root)
                 if not queue:
-                    return IngestReport(len(run.files), run.spans, _current_problems(writer, listing))
+                    return IngestReport(len(run.files), run.spans, _current_problems(writer, listing), run.scores)
             time.sleep(_LOCK_PAUSE_SECONDS)
 
 
@@ -115,7 +116,7 @@ class _Ingest:
     def __init__(self, queue: deque[Found], total_bytes: int, on_progress: OnProgress) -> None:
         self.queue, self.total_bytes, self.on_progress = queue, total_bytes, on_progress
         self.files: set[str] = set()
-        self.spans = self.done_bytes = 0
+        self.spans = self.scores = self.done_bytes = 0
 
     def read_round(self, writer: Writer, executor: Executor, workers: int, keep: frozenset[str]) -> None:
         """Read from the front of the queue, and commit the span files with the ledger's new entries."""
@@ -150,6 +151,7 @@ class _Ingest:
             if plan.pieces and source.format:
                 self.files.add(source.path)
         self.spans += sum(result.spans for result in results if not result.failure)
+        self.scores += sum(result.scores for result in results if not result.failure)
         updates = [source for source in sources if source != known.get(source.path)]
         if added or updates:
             moved = [plan.moved_from for plan in plans if plan.moved_from]
@@ -170,7 +172,7 @@ def _current_problems(writer: Writer, listing: Listing) -> dict[str, list[str]]:
         if source.path in listed or source.path in listing.unreadable or roots.isdisjoint([path, *path.parents]):
             if source.awaited_runs and any(file.is_part for file in catalog.files_of(writer.db, source.awaited_runs)):
                 updates.append(replace(source, awaited_runs=()))
-        elif not source.spans:
+        elif not (source.spans or source.scores):
             gone.append(source.path)
         elif source.failure:
             updates.append(replace(source, failure=None))

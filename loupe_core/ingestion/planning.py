@@ -171,6 +171,7 @@ def _findings(result: PieceResult, *, lines_before: int) -> Source:
         path="",
         format=reading.format,
         spans=result.spans,
+        scores=result.scores,
         has_unknown=reading.has_unknown,
         refusals=tuple(problem.with_line(lines_before=lines_before) for problem in reading.problems),
         more_refusals=reading.more_problems,

@@ -1,4 +1,4 @@
-"""The task that turns pieces of source files into span files. It runs in any process, or on any machine."""
+"""The task that turns pieces of source files into record files. It runs in any process, or on any machine."""
 
 import hashlib
 import json
@@ -12,10 +12,11 @@ import polars as pl
 
 from loupe_core.importers import Reading, format_versions, read_spans
 from loupe_core.importers.fields import LATEST
+from loupe_core.schema.scores import Score
 from loupe_core.schema.spans import Span
-from loupe_core.schema.tables import span_frame
+from loupe_core.schema.tables import score_frame, span_frame
 from loupe_core.store.files import NewFile, write_records
-from loupe_core.store.forgetting import allowed_rows
+from loupe_core.store.forgetting import allowed_rows, allowed_scores
 
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 _BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
@@ -38,7 +39,9 @@ class PieceResult:
 
     reading: Reading
     fingerprint: str = ""
+    modified_at: int | None = None  # Of the file, in microseconds.
     spans: int = 0
+    scores: int = 0
     described_runs: list[str] = field(default_factory=list)
     possible_calls: list[tuple[str, int | None, int]] = field(default_factory=list)  # Run id, start and end.
     unrecognised_calls: int = 0  # Those of them that overlap no call. The coordinator counts these.
@@ -66,14 +69,17 @@ def read_pieces(
     written: list[NewFile] = []
     batch = _Batch()
     for piece, result in zip(pieces, results, strict=True):
-        earlier = batch.rows
+        earlier = batch.rows, len(batch.scores)
         for span in _read(piece, result):
-            batch.add(span, piece.path)
+            if span.scores:
+                batch.add_scores(span.scores, piece, result)
+            if span.record != "score":
+                batch.add(span, piece.path)
             if batch.size_bytes > _BATCH_BYTES:
                 written += batch.store(root, keep)
-                batch, earlier = _Batch(), 0
+                batch, earlier = _Batch(), (0, 0)
         if result.failure:  # Or a file that keeps failing would be stored again by every pass.
-            batch.truncate(earlier)
+            batch.truncate(*earlier)
     return written + batch.store(root, keep), results
 
 
@@ -85,6 +91,7 @@ class _Batch:
         self._frames: list[pl.DataFrame] = []
         self._spans: list[Span] = []
         self._sources: list[str] = []
+        self.scores: list[tuple[Score, str, int | None, int]] = []
 
     def add(self, span: Span, source: str) -> None:
         self._spans.append(span)
@@ -94,14 +101,22 @@ class _Batch:
         if len(self._spans) == _FRAME_SPANS:
             self._convert()
 
-    def truncate(self, rows: int) -> None:
+    def add_scores(self, scores: Sequence[Score], piece: Piece, result: PieceResult) -> None:
+        for score in scores:
+            self.scores.append((score, piece.path, result.modified_at, piece.start + result.scores))
+            self.size_bytes += len(score.comment or "") + _SPAN_OVERHEAD_BYTES
+            result.scores += 1
+
+    def truncate(self, rows: int, scores: int) -> None:
+        del self.scores[scores:]
         if rows < self.rows:
             self._convert()
             self._frames, self.rows = [pl.concat(self._frames).head(rows)], rows
 
     def store(self, root: Path, keep: Collection[str]) -> list[NewFile]:
         self._convert()
-        return write_records(root, "spans", allowed_rows(root, pl.concat(self._frames), keep=keep))
+        spans = write_records(root, "spans", allowed_rows(root, pl.concat(self._frames), keep=keep))
+        return spans + write_records(root, "scores", allowed_scores(root, score_frame(self.scores)))
 
     def _convert(self) -> None:
         if self._spans or not self._frames:
@@ -115,6 +130,7 @@ def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
     try:
         with path.open("rb") as file:
             result.fingerprint = fingerprint(file, piece.end)
+            result.modified_at = os.fstat(file.fileno()).st_mtime_ns // 1000
             if piece.fingerprint not in ("", result.fingerprint):
                 result.failure = changed
                 return

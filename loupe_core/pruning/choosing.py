@@ -11,6 +11,8 @@ from loupe_core.errors import LoupeError
 from loupe_core.schema.aliases import with_old_names
 from loupe_core.schema.filter import Condition, conditions
 from loupe_core.store import Snapshot, catalog
+from loupe_core.store.forgetting import score_keys
+from loupe_core.store.scores import with_runs
 
 _SHOWN = ("id", "agent", "steps", "started_at")
 
@@ -28,6 +30,8 @@ class PrunePlan:
     by_inner_step: int  # Runs that pass only because one of their steps has a value that the run itself does not.
     copies: int  # Forks and twins of the runs that pass.
     kept_twins: Sequence[str]  # Runs that stay, and that count a call which a deleted run recorded too.
+    scores: int
+    score_keys: Sequence[str]  # Of those scores that do not name one of `run_ids`.
 
 
 def plan_prune(selection: Selection) -> PrunePlan:
@@ -47,6 +51,7 @@ def plan_prune(selection: Selection) -> PrunePlan:
         everything = pl.concat([runs, _traces_without_steps(selection, asked)], how="diagonal")
     started = pl.col("started_at")
     steps, first, last = everything.select(pl.col("steps").sum(), first=started.min(), last=started.max()).row(0)
+    scores = _scores(selection, asked, everything["id"])
     return PrunePlan(
         run_ids=everything["id"].to_list(),
         steps=steps,
@@ -57,6 +62,8 @@ def plan_prune(selection: Selection) -> PrunePlan:
         by_inner_step=chosen.height - by_own_value,
         copies=runs.height - chosen.height,
         kept_twins=sorted(set(twins.join(runs, on="id")["original"]) - set(runs["id"])),
+        scores=score_keys(scores).n_unique(),
+        score_keys=score_keys(scores.filter(~_is_among("run_id", everything["id"]))).unique().to_list(),
     )
 
 
@@ -85,6 +92,22 @@ def _traces_without_steps(selection: Selection, asked: Sequence[Condition]) -> p
     tests = [started >= since if since else True, started < until if until else True]
     chosen = records.filter(*tests, *(one.dimension.record_matches(one.values) for one in asked))
     return chosen.select(id="run_id", started_at=started).unique("id").collect()
+
+
+def _scores(selection: Selection, asked: Sequence[Condition], run_ids: pl.Series) -> pl.DataFrame:
+    """The stored scores of these runs, and those that pass the filter by their own user, session and time."""
+    scores = with_runs(selection.snapshot.scores().collect(), selection.snapshot)
+    chosen = _is_among("run_id", run_ids) | _is_among("found_run", run_ids)
+    if all(one.dimension.name in ("user", "session") and not one.excludes for one in asked):
+        since, until = selection.bounds
+        given = pl.coalesce("at", "source_modified_at")
+        tests = [one.dimension.record_matches(one.values) for one in asked] or [pl.col("found_run").is_null()]
+        chosen |= pl.all_horizontal(*tests, given >= since if since else True, given < until if until else True)
+    return scores.filter(chosen)
+
+
+def _is_among(column: str, run_ids: pl.Series) -> pl.Expr:
+    return pl.col(column).is_in(run_ids.implode()).fill_null(False)
 
 
 def _with_copies(runs: pl.DataFrame, twins: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:

@@ -12,7 +12,6 @@ from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.ingestion.receiver.inbox import Inbox
 from loupe_core.pruning.choosing import PrunePlan
-from loupe_core.schema.tables import TABLES
 from loupe_core.store import Store, catalog, ledger, spare_space
 from loupe_core.store.files import scan, without_runs, write_records
 from loupe_core.store.forgetting import pruned_runs, redact_errors, remember_pruned, without_pruned
@@ -67,7 +66,7 @@ def prune(store: Store, plan: PrunePlan, *, payloads_only: bool = False) -> Prun
     """The ids are saved first and the runs leave reports last, so an interrupted prune can be run again."""
     keep = store.settings().kept_attributes if payloads_only else ()
     with store.naming_damage(), writing(store.root) as writer:
-        remember_pruned(store.root, plan.run_ids, payloads_only=payloads_only)
+        remember_pruned(store.root, [*plan.run_ids, *plan.score_keys], payloads_only=payloads_only)
         stored_as = _rewrite(writer, plan.run_ids, payloads_only=payloads_only, keep=keep)
         if plan.kept_twins:
             writer.mark_pending(catalog.files_of(writer.db, plan.kept_twins))
@@ -92,18 +91,29 @@ def _rewrite(writer: Writer, run_ids: Sequence[str], *, payloads_only: bool, kee
     root = writer.root
     holders, pending = catalog.files_of(writer.db, run_ids), set(catalog.pending_files(writer.db))
     parts = [file for file in holders if file.is_part]
-    sources: set[str] = set()
+    sources = _rewrite_scores(writer)
     # One record file at a time, and each is deleted at once: the next one may need its space.
-    for file in (file for file in holders if not file.is_part):
-        (table,) = file.tables
-        rows = scan(root, table, [file]).collect()
-        is_chosen = pl.col(TABLES[table].run_key).is_in(holders[file])
+    for file in (file for file in holders if "spans" in file.tables):
+        rows = scan(root, "spans", [file]).collect()
+        is_chosen = pl.col("run_id").is_in(holders[file])
         sources.update(rows.filter(is_chosen)["source"].unique())
-        kept = write_records(root, table, without_pruned(root, rows, keep=keep, again=is_chosen))
+        kept = write_records(root, "spans", without_pruned(root, rows, keep=keep, again=is_chosen))
         # Runs that stay are assembled again, because their steps have copies of what is removed.
         writer.commit(added=kept, pending=payloads_only or file in pending, retired=[file])
         writer.delete_retired(grace=0)
     if parts and not payloads_only:
         writer.commit(added=[new for part in parts for new in without_runs(root, part, holders[part])], retired=parts)
         writer.delete_retired(grace=0)
+    return sources
+
+
+def _rewrite_scores(writer: Writer) -> set[str]:
+    """The catalog cannot find a score that names no run, so every file is checked. Return the sources that change."""
+    sources: set[str] = set()
+    for file in (file for file in catalog.live_files(writer.db) if "scores" in file.tables):
+        rows = scan(writer.root, "scores", [file]).collect()
+        if not (kept := without_pruned(writer.root, rows, table="scores")).equals(rows):
+            sources.update(rows.join(kept, on=rows.columns, how="anti", nulls_equal=True)["source"].unique())
+            writer.commit(added=write_records(writer.root, "scores", kept), retired=[file])
+            writer.delete_retired(grace=0)
     return sources

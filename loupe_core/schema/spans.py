@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from loupe_core.schema.scores import Score
+
 Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
-Record = Literal["span", "run_start", "run_end", "trace", "log"]
+Record = Literal["span", "run_start", "run_end", "trace", "log", "score"]
 # Why a model call cost nothing: a cache of whole responses answered it, or it fetched a stored response again.
 # Only Loupe's export writes `twin`, for a call that is counted in another trace.
 Unbilled = Literal["cached", "reread", "twin"]
@@ -43,7 +45,7 @@ class Span(msgspec.Struct, gc=False):
 
     `record` tells steps from the rest. `run_start` and `run_end` are those of Loupe JSONL. `trace` is a Langfuse
     trace row, which describes a run but does not make one. `log` holds messages for the span with its `span_id`.
-    Records about a whole run have an empty `span_id`.
+    Records about a whole run have an empty `span_id`. A `score` record has no ids, and only its `scores` are stored.
 
     None means that the source does not say: no text field is empty, and a missing count is not 0.
     """
@@ -68,6 +70,7 @@ class Span(msgspec.Struct, gc=False):
     scope: str | None = None  # The instrumentation that wrote the span. For a model call, see `CONVENTION_SCOPE`.
     call_id: str | None = None  # The response id of a model call, or the call id of a tool call.
     replayed: bool = False
+    is_score_carrier: bool | None = None  # It only holds scores for another span, so it is no step.
     possible_call: bool | None = None  # It has a model or token counts, but a kind that Loupe does not know.
 
     # An embedding call is a `retrieval` span with a model or with tokens.
@@ -114,6 +117,8 @@ class Span(msgspec.Struct, gc=False):
     # JSON in UTF-8: the record as the source wrote it, and what it shares with its batch (OTLP's resource).
     payload: bytes | None = None
     resource: bytes | None = None
+
+    scores: list[Score] | None = None  # These go to the table `scores`.
 
 
 def prompt_label(name: str | None, version: str | None) -> str | None:

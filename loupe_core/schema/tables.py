@@ -8,6 +8,7 @@ import polars as pl
 
 from loupe_core.schema import attributes
 from loupe_core.schema.dimensions import LABELS
+from loupe_core.schema.scores import Score
 from loupe_core.schema.spans import COUNTS, Span
 
 TIME = pl.Datetime("us", "UTC")
@@ -17,16 +18,30 @@ PAYLOADS = ("payload", "resource")
 _SPAN_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("started_at", "ended_at", "updated_at"), TIME),
     **dict.fromkeys(("sequence", "forked_from_step", *COUNTS), pl.Int64()),
-    **dict.fromkeys(("replayed", "possible_call", "error_is_content"), pl.Boolean()),
+    **dict.fromkeys(("replayed", "possible_call", "is_score_carrier", "error_is_content"), pl.Boolean()),
     **dict.fromkeys(("reported_cost_usd", "sample_rate"), pl.Float64()),
     "tags": pl.List(pl.String),
 }
 
 # The fields of `Span`, text unless typed above, and where each record came from.
 SPANS = pl.Schema(
-    {name: _SPAN_TYPES.get(name, pl.String()) for name in Span.__struct_fields__}
+    {name: _SPAN_TYPES.get(name, pl.String()) for name in Span.__struct_fields__ if name != "scores"}
     | {"source": pl.String(), "importer_version": pl.Int32()}
 )
+
+# Which of two versions of a score was written later, if their own times do not say: the time of the source file, and
+# a number that rises within that file.
+SCORE_ARRIVAL = ("source_modified_at", "position")
+_SCORE_TYPES: dict[str, pl.DataType] = {"value": pl.Float64(), "at": TIME, "updated_at": TIME, "is_copy": pl.Boolean()}
+
+# The fields of `Score`, as they were read: with every version of a score, and before its run is found.
+SCORES = pl.Schema(
+    {name: _SCORE_TYPES.get(name, pl.String()) for name in Score.__struct_fields__}
+    | {"source": pl.String(), "source_modified_at": TIME, "position": pl.Int64()}
+)
+
+# What SQL and the library show of a score, once its run is found.
+SCORE_COLUMNS = ("run_id", "span_id", "session", "name", "value", "label", "comment", "source", "at", "user")
 
 # Internal: what a counted call said about itself, for matching it with a trace that arrives later.
 MATCH_KEYS = {"match_service": pl.String(), "match_scope": pl.String(), "match_counts": pl.Int64()}
@@ -123,6 +138,7 @@ TABLES = {
     for table in (
         # Sorted by run, so that a run's repeated history compresses well, and row-group statistics can find the run.
         Table("spans", SPANS, run_key="run_id", order=("run_id",)),
+        Table("scores", SCORES, run_key="run_id", order=("run_id",)),
         Table("steps", STEPS, run_key="run_id", order=("run_id", "idx"), run_start="run_started_at"),
         Table("runs", RUNS, run_key="id", order=("id",), run_start="started_at"),
     )
@@ -143,12 +159,23 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], versions: Mappi
         return SPANS.to_frame()
     unset = (None,) * len(spans)
     fields = zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
-    columns = [_series(name, values) for name, values in (*fields, ("source", sources)) if values != unset]
-    stated = pl.DataFrame(columns).with_columns(
-        importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32)
+    columns = [
+        _series(name, values) for name, values in (*fields, ("source", sources)) if name in SPANS and values != unset
+    ]
+    stated = (
+        pl.DataFrame(columns)
+        .filter(pl.col("record") != "score")
+        .with_columns(importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32))
     )
     # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
     return stated.select(name if name in stated else pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items())
+
+
+def score_frame(rows: Sequence[tuple[Score, str, int | None, int]]) -> pl.DataFrame:
+    """Turn scores, each with its source and the values of `SCORE_ARRIVAL`, into a frame with the `SCORES` schema."""
+    given_as = {name: pl.Int64() if dtype == TIME else dtype for name, dtype in SCORES.items()}
+    values = [(*msgspec.structs.astuple(score), *rest) for score, *rest in rows]
+    return pl.DataFrame(values, schema=given_as, orient="row").cast(SCORES)
 
 
 def _series(name: str, values: Sequence[object]) -> pl.Series:

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from loupe_core.schema.tables import DERIVED_TABLES, RECORD_TABLES, TABLES
+import polars as pl
+
+from loupe_core.schema.tables import DERIVED_TABLES, RECORD_TABLES, SCORE_ARRIVAL, TABLES
 from loupe_core.store import catalog
 from loupe_core.store.files import File, scan, write_parts, write_records
 from loupe_core.store.writer import Writer
@@ -25,9 +27,16 @@ def _merge_records(writer: Writer, table: str) -> bool:
     assembled = [file for file in catalog.live_files(writer.db) if table in file.tables and file not in pending]
     small = [file for file in assembled if file.size_bytes < _SMALL_RECORD_BYTES]
     if files := _worth_merging(small, tolerated=_SMALL_RECORD_FILES):
-        rows = scan(writer.root, table, files).unique(maintain_order=True).collect()
+        rows = _without_repeats(scan(writer.root, table, files), table).collect()
         writer.commit(added=write_records(writer.root, table, rows), retired=files)
     return bool(files)
+
+
+def _without_repeats(rows: pl.LazyFrame, table: str) -> pl.LazyFrame:
+    """A CSV file of scores is read whole each time that it grows, so most of its rows differ only in their arrival."""
+    if table == "scores":
+        return rows.sort(SCORE_ARRIVAL).unique(pl.exclude(SCORE_ARRIVAL), keep="last", maintain_order=True)
+    return rows.unique(maintain_order=True)
 
 
 def _merge_parts(writer: Writer) -> bool:

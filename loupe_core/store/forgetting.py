@@ -1,5 +1,6 @@
 """What the store was told not to keep. It is saved outside the catalog, so that a rebuild keeps it."""
 
+import hashlib
 import io
 import re
 import zlib
@@ -19,6 +20,7 @@ from loupe_core.store.reader import Store
 
 _SCHEMA = pl.Schema({"run_id": pl.String(), "payloads_only": pl.Boolean()})
 _ERROR_NOT_KEPT = "The tool reported an error in its output, which this store does not keep."
+_SCORE_KEY = "loupe.score:"
 _CHECKSUM_KEY = "loupe.crc32"
 _QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quote mark to the last. The text may end in an ellipsis.
 
@@ -50,6 +52,22 @@ def allowed_rows(root: Path, spans: pl.DataFrame, *, keep: Collection[str] = ())
     return without_pruned(root, spans, keep=keep, again=pl.lit(True))
 
 
+def allowed_scores(root: Path, scores: pl.DataFrame) -> pl.DataFrame:
+    """What may be stored of newly read `scores`. A comment is content."""
+    if (root / NO_CONTENT).exists():
+        scores = scores.with_columns(comment=pl.lit(None, pl.String))
+    return without_pruned(root, scores, table="scores")
+
+
+def score_keys(scores: pl.DataFrame) -> pl.Series:
+    """What the list of pruned runs holds for a score that names no pruned run: a hash of all that identifies it."""
+    rows = scores.select(
+        "run_id", "span_id", "response_id", "session", "name", "user", "score_id", pl.col("at").cast(pl.Int64)
+    )
+    hashes = [_SCORE_KEY + hashlib.sha256(ascii(row).encode()).hexdigest()[:32] for row in rows.iter_rows()]
+    return pl.Series("key", hashes, pl.String)
+
+
 def redact_errors(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
     """Remove quoted trace text from parse errors if the store was pruned or keeps no content."""
     if not _forgets(root):
@@ -66,16 +84,29 @@ def pruned_runs(root: Path) -> pl.Series:
 
 
 def without_pruned(
-    root: Path, spans: pl.DataFrame, *, keep: Collection[str] = (), again: pl.Expr | bool = False
+    root: Path, rows: pl.DataFrame, *, table: str = "spans", keep: Collection[str] = (), again: pl.Expr | bool = False
 ) -> pl.DataFrame:
     """Rows whose payload is gone already keep the attributes that were kept then, unless `again` selects them."""
     pruned = _pruned(root)
     if pruned.is_empty():
-        return spans
-    marked = spans.join(pruned, on="run_id", how="left", maintain_order="left")
+        return rows
+    if table == "scores":
+        return _without_pruned_scores(rows, pruned)
+    marked = rows.join(pruned, on="run_id", how="left", maintain_order="left")
     kept = marked.filter(pl.col("payloads_only").fill_null(True))
     chosen = pl.col("payloads_only").fill_null(False) & (pl.col("payload").is_not_null() | again)
     return _without_payloads(kept, chosen, keep).drop("payloads_only")
+
+
+def _without_pruned_scores(scores: pl.DataFrame, pruned: pl.DataFrame) -> pl.DataFrame:
+    has_score_keys = pruned["run_id"].str.starts_with(_SCORE_KEY).any()
+    keys = [pl.col("run_id"), *([pl.lit(score_keys(scores))] if has_score_keys else [])]
+
+    def is_among(listed: pl.DataFrame) -> pl.Expr:
+        return pl.any_horizontal(key.is_in(listed["run_id"].implode()) for key in keys).fill_null(False)
+
+    emptied = scores.with_columns(pl.when(~is_among(pruned)).then("comment"))
+    return emptied.filter(~is_among(pruned.filter(~pl.col("payloads_only"))))
 
 
 def _forgets(root: Path) -> bool:

@@ -39,7 +39,8 @@ CREATE TABLE sources (
     bad_fields TEXT NOT NULL,
     more_bad_fields INTEGER NOT NULL,
     unrecognised_calls INTEGER NOT NULL,
-    skip_reason TEXT
+    skip_reason TEXT,
+    scores INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX sources_by_time ON sources (modified_ns);
 """
@@ -69,6 +70,7 @@ class Source(msgspec.Struct, frozen=True):
     more_bad_fields: int = 0
     unrecognised_calls: int = 0  # Spans with a model or token counts that were not read as model calls.
     skip_reason: str | None = None
+    scores: int = 0
 
     def plus(self, more: "Source") -> "Source":
         """This entry with the counts and messages of further input added."""
@@ -77,6 +79,7 @@ class Source(msgspec.Struct, frozen=True):
             self,
             format=self.format or more.format,
             spans=self.spans + more.spans,
+            scores=self.scores + more.scores,
             has_unknown=self.has_unknown or more.has_unknown,
             refusals=refusals[:_MESSAGES_KEPT],
             more_refusals=self.more_refusals + more.more_refusals + len(refusals[_MESSAGES_KEPT:]),

@@ -44,7 +44,7 @@ class Store:
             catalog.check(self.root, db)
             files = catalog.live_files(db)
         parts, records = (tuple(file for file in files if file.is_part == wanted) for wanted in (True, False))
-        return Snapshot(self, parts, records)
+        return Snapshot(self, parts, records, tuple(file for file in records if "scores" in file.tables))
 
     def format_version(self) -> int:
         with catalog.connect(self.root) as db:
@@ -124,6 +124,7 @@ class Snapshot:
     store: Store
     parts: tuple[File, ...] = field(repr=False)
     record_files: tuple[File, ...] = field(repr=False, compare=False)
+    score_files: tuple[File, ...] = field(default=(), repr=False)  # Those record files that reports read.
 
     @property
     def files(self) -> tuple[File, ...]:
@@ -137,6 +138,10 @@ class Snapshot:
 
     def spans(self) -> pl.LazyFrame:
         return scan(self.store.root, "spans", self.record_files)
+
+    def scores(self) -> pl.LazyFrame:
+        """As they were read. Reports use `store.scores.current_scores`."""
+        return scan(self.store.root, "scores", self.score_files)
 
     def of_runs(self, run_ids: Iterable[str]) -> Rows:
         """The rows of a few runs, from just the files that hold them now, which may be after this snapshot."""

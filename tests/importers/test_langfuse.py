@@ -53,7 +53,7 @@ def test_an_observation():
     ids=["api", "snake case", "no trace ids", "legacy download", "home-made", "tables"],
 )
 def test_shapes_with_a_trace(document):
-    head, *spans = clean(json.dumps(document))
+    head, *spans = (one for one in clean(json.dumps(document)) if one.record != "score")
     assert (head.record, head.run_id, head.run_name, head.tags) == ("trace", TRACE, "bot", ["eu"])
     assert facts(spans) == facts(clean(json.dumps(ROWS)))
     assert [(span.kind, span.error) for span in spans] == [("llm", None), ("tool", "boom")]
@@ -76,7 +76,7 @@ def test_traces_without_observations_are_only_trace_records(text):
     [json.dumps([SCORE]), table([SCORE]), '{"exportSource": "EVENTS", "files": []}', '{"data": [], "meta": {}}', "[]"],
 )
 def test_scores_manifests_and_empty_pages_are_no_fault(text):
-    assert clean(text) == []
+    assert all(one.record == "score" for one in clean(text))
 
 
 def test_the_legacy_download_keeps_what_either_copy_has():

@@ -42,7 +42,7 @@ def as_an_old_importer_left(rows):
 def test_every_container(name, data):
     rows = stored(data, name)
     assert rows.height
-    assert_frame_equal(read_again(as_an_old_importer_left(rows)), rows)
+    assert_frame_equal(read_again(as_an_old_importer_left(rows))["spans"], rows)
 
 
 @pytest.mark.parametrize("folder", ["samples", "tests/fixtures/otlp", "../shared/cases"])
@@ -51,14 +51,14 @@ def test_every_example(folder):
         pytest.skip(f"{folder} is absent")
     spans = [span for path in paths for span in read(path.read_bytes(), path.name)[0]]
     rows = span_frame(spans, sources=["a"] * len(spans), versions=format_versions())
-    assert_frame_equal(read_again(as_an_old_importer_left(rows)), rows)
+    assert_frame_equal(read_again(as_an_old_importer_left(rows))["spans"], rows)
 
 
 @pytest.mark.parametrize("payload", [None, "[oops", "{}", json.dumps(step(started_at="1970-01-01T00:00:00Z"))])
 def test_a_row_without_a_readable_payload_stays_as_it_is(payload):
     good, bad = stored(lines([step(0), step(1, input_tokens=7)]), "a.jsonl").iter_slices(1)
     bad = bad.with_columns(payload=pl.lit(payload, pl.String), importer_version=pl.lit(1, pl.Int32))
-    assert_frame_equal(read_again(pl.concat([bad, as_an_old_importer_left(good)])), pl.concat([good, bad]))
+    assert_frame_equal(read_again(pl.concat([bad, as_an_old_importer_left(good)]))["spans"], pl.concat([good, bad]))
 
 
 def test_the_migration_reads_every_payload_again(tmp_path):

@@ -97,6 +97,7 @@ def test_pruned_runs_are_gone_for_good(traces, store):
     assert result.json == {
         "runs": 3,
         "steps": 2,
+        "scores": 0,
         "sources": [str(traces / "langfuse.jsonl"), str(traces / "otlp.jsonl")],
     }
     for _ in ways_back(traces, store):
@@ -106,10 +107,10 @@ def test_pruned_runs_are_gone_for_good(traces, store):
 
 
 def test_payloads_only_keeps_the_numbers_and_a_full_prune_can_follow(traces, store):
-    before = content(store)
+    before = content(store, attributes=False)
     assert prune(store, "--payloads-only", "--yes").status == 0
     for _ in ways_back(traces, store):
-        assert content(store) == before
+        assert content(store, attributes=False) == before
         assert not files_holding(store, SECRET)
         assert KEPT in str(open_store(store).trace("lf-bob"))
     assert open_store(store).trace("lf-ada").steps[0].output is None
@@ -126,7 +127,7 @@ def test_no_content_stores_the_same_numbers_and_is_remembered(traces, store, tmp
     ingest(traces, store)
     loupe("ingest", traces, "--no-content", "--store", bare)
     for _ in ways_back(traces, bare):
-        assert content(bare) == content(store)
+        assert content(bare, attributes=False) == content(store, attributes=False)
         assert not files_holding(bare, SECRET)
     assert [problem[:6] for problem in Store.at(bare).source(traces / "refused.jsonl").problems] == ["line 1", "line 2"]
 

@@ -21,7 +21,8 @@ def store_of(folder, runs, **options):
     return selection_of(folder / "store", **options)
 
 
-def content(store):
+def content(store, *, attributes=True):
     """All that a store says, in a form that can be compared."""
     snapshot = Store.at(store).snapshot()
-    return snapshot.runs().sort("id").collect().rows(), snapshot.steps().sort("run_id", "idx").collect().rows()
+    runs = snapshot.runs() if attributes else snapshot.runs().drop("attributes")
+    return runs.sort("id").collect().rows(), snapshot.steps().sort("run_id", "idx").collect().rows()

@@ -1,4 +1,4 @@
-"""Find the observation rows and trace rows in every shape of export. Other rows, such as scores, give no spans."""
+"""Find the observations, traces and scores in every shape of export."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import msgspec
 from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.decoding import dumps, unwrapped
 from loupe_core.importers.fields import BadField, shown
-from loupe_core.importers.langfuse import spreadsheet
+from loupe_core.importers.langfuse import scores, spreadsheet
 from loupe_core.importers.langfuse.log_view import LogView
 from loupe_core.importers.langfuse.observations import KINDS, observation, trace
 from loupe_core.importers.langfuse.rows import Row, by_column, column
@@ -36,7 +36,7 @@ _decode_row = msgspec.json.Decoder(Row).decode
 
 def is_header(cells: Sequence[str]) -> bool:
     names = {column(cell) for cell in cells if len(cell) < 40}
-    return len(names & _KEYS) >= 3 or _is_trace(names) or _is_score(names)
+    return len(names & _KEYS) >= 3 or _is_trace(names) or scores.is_score(names)
 
 
 class Export:
@@ -69,7 +69,7 @@ class Export:
         columns = by_column(cells)
         is_step = _is_observation(columns) or {"traceId", "startTime"} <= columns.keys()
         if not is_step and not _is_trace(set(columns)):
-            return [] if _is_score(set(columns)) else None
+            return scores.from_columns(columns, refuse) if scores.is_score(set(columns)) else None
         try:
             spreadsheet.check(columns)
         except BadField as error:
@@ -82,7 +82,9 @@ class Export:
         names = set(columns)
         if _is_observation(columns):
             return self._observation(value, columns, refuse)
-        if _is_score(names) or _is_empty_export(columns) or {"exportsource", "files"} <= names:
+        if scores.is_score(names):
+            return scores.from_columns(columns, refuse)
+        if _is_empty_export(columns) or {"exportsource", "files"} <= names:
             return []
         if _is_trace(names):
             return self._trace(value, columns, refuse)
@@ -112,10 +114,11 @@ class Export:
 
 def _kept(convert: Callable[[Row, bytes], Span], row: Row, payload: bytes, refuse: Refuse) -> list[Span]:
     try:
-        return [convert(row, payload)]
+        spans = [convert(row, payload)]
     except BadField:
         name = f"{'trace' if convert is trace else 'observation'} {shown(row.id or row.name or '')}"
-        return read_despite_bad_fields(convert, row, payload, name=name, refuse=refuse)
+        spans = read_despite_bad_fields(convert, row, payload, name=name, refuse=refuse)
+    return spans + scores.inside(spans[0], row, refuse) if spans else spans
 
 
 def _is_plain_observation(row: Row) -> bool:
@@ -135,10 +138,6 @@ def _is_trace(names: set[str]) -> bool:
     if "timestamp" not in names:
         return {"name", "observations"} <= names
     return bool(names & _TRACE_SIGNS and names & (_LABELS | {"observations"})) or len(names & _LABELS) >= 4
-
-
-def _is_score(names: set[str]) -> bool:
-    return {"id", "name", "source"} <= names and bool(names & {"datatype", "value"} and names & {"traceId", "datatype"})
 
 
 def _is_empty_export(columns: dict[str, Any]) -> bool:

@@ -32,6 +32,7 @@ class Row(msgspec.Struct, rename="camel", gc=False):
     metadata: Any = None
     output: Any = None
     depth: Any = None
+    comments: Any = None
 
     model: Any = None
     provided_model_name: Any = None

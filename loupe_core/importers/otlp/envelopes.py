@@ -20,7 +20,7 @@ def from_value(value: Any, refuse: Refuse) -> list[Span] | None:
     """Read any decoded OpenTelemetry object, or return None when it is not one. Metrics give no spans."""
     keys = folded(value)
     if not _SIGNALS.isdisjoint(keys):
-        return [*_spans(keys.get("resourcespans"), refuse), *_logs(keys.get("resourcelogs"))]
+        return [*_spans(keys.get("resourcespans"), refuse), *_logs(keys.get("resourcelogs"), refuse)]
     if any(not _SCOPES.isdisjoint(folded(batch)) for batch in objects(keys.get("batches"))):
         return list(_spans(keys["batches"], refuse))
     if not _SCOPES.isdisjoint(keys):
@@ -63,8 +63,8 @@ def _groups(value: Any, field: str, refuse: Refuse) -> list[Json]:
     return [folded(item) for item in objects(items)]
 
 
-def _logs(batches: Any) -> Iterator[Span]:
+def _logs(batches: Any, refuse: Refuse) -> Iterator[Span]:
     for batch in map(folded, objects(batches)):
         for group in map(folded, objects(batch.get("scopelogs"))):
             for position, record in enumerate(objects(group.get("logrecords"))):
-                yield from read_log(record, position)
+                yield from read_log(record, position, refuse)

@@ -30,7 +30,10 @@ def read_request(data: bytes, refuse: Refuse) -> list[Span] | None:
     groups = [group for batch in _parsed(LogsData, data).resource_logs for group in batch.scope_logs]
     if any(log.time_unix_nano or log.observed_time_unix_nano for group in groups for log in group.log_records):
         return [
-            span for group in groups for at, log in enumerate(group.log_records) for span in read_log(_log(log), at)
+            span
+            for group in groups
+            for at, log in enumerate(group.log_records)
+            for span in read_log(_log(log), at, refuse)
         ]
 
     groups = [group for batch in _parsed(MetricsData, data).resource_metrics for group in batch.scope_metrics]

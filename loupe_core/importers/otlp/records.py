@@ -15,6 +15,7 @@ from loupe_core.importers.failures import needs_result
 from loupe_core.importers.otlp.failures import read_error
 from loupe_core.importers.otlp.possible_calls import names_model_or_tokens
 from loupe_core.importers.otlp.sampling import sample_rate
+from loupe_core.importers.otlp.scores import FIRST_ANNOTATIONS, read_scores
 from loupe_core.importers.otlp.values import Json, identifier
 from loupe_core.schema.spans import Span
 
@@ -100,6 +101,8 @@ def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
         describe(span, scalars)
     if span.error or (span.kind == "tool" and needs_result(span)):
         read_error(span, fields.text(record.message), attributes, record.events)
+    if record.events or not FIRST_ANNOTATIONS.isdisjoint(attributes):
+        read_scores(span, attributes, record.events, record.links)
     return span
 
 

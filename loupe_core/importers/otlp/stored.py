@@ -32,7 +32,7 @@ def read_again(stored: Stored) -> list[Span]:
     if stored.record == "log":
         log = loads(payload)
         ids = {"traceId": stored.run_id, "spanId": stored.span_id}
-        return read_log(log | ids | {"eventName": log["name"]}, log["position"])
+        return read_log(log | ids | {"eventName": log["name"]}, log["position"], lambda _: None)
     return [to_span(_record(payload), _origin(stored.resource), payload)]
 
 
