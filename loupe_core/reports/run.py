@@ -39,6 +39,7 @@ from loupe_core.schema.model import Run, Step
 
 _MAX_TEXT = 200
 _MAX_ERROR = 4000
+_NO_MESSAGE = "error"  # What importers store for a failure without a message.
 _COUNT_LABELS = {
     "steps": "Steps",
     "llm_calls": "Model calls",
@@ -125,8 +126,8 @@ class Note(NamedTuple):
 
 def failure_text(error: str) -> str:
     """A stack trace can be long, and its cause is at the start or the end."""
-    if error == "error":
-        return "The trace gives no message."
+    if error == _NO_MESSAGE:
+        return "The run failed, and its trace gives no message."
     if len(error) <= _MAX_ERROR:
         return error
     return f"{error[: _MAX_ERROR // 2]}\n[the JSON has the whole error]\n{error[-_MAX_ERROR // 2 :]}"
@@ -136,10 +137,12 @@ def failure_notes(run: OpenRun, calls: Calls) -> list[Note]:
     """Where the error of a failed run began."""
     if (failure := failure_of(run)) is None:
         return []
-    notes = [Note("It was raised outside the recorded steps.")] if failure.is_own else []
+    notes = [Note("No step recorded this error.")] if failure.is_own else []
     if failure.origin is not None:
-        subject = "The top step failed too. Its error" if failure.is_own else "It"
-        notes.append(Note(f"{subject} began in {(failure.origin_label or '')[:_MAX_TEXT]}, at", failure.origin))
+        start = "The top step's error began in" if failure.is_own else "It began in"
+        if failure.error == _NO_MESSAGE:  # Nothing shows that the two errors are the same.
+            start = "The last error before it began in"
+        notes.append(Note(f"{start} {(failure.origin_label or '')[:_MAX_TEXT]}, at", failure.origin))
         notes += asker_notes(asker_of(run, calls, failure.origin))
     return notes
 

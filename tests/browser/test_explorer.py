@@ -262,6 +262,7 @@ def test_a_failed_run_opens_where_its_error_began(visit):
     page = visit("/run?id=declined")
     expect_step(page, 2)
     expect(page.get_by_role("region", name="Why the run failed")).to_contain_text("It began in charge, at step 2.")
+    expect(page.locator(".footer")).to_be_in_viewport(ratio=1)
     expect(page.get_by_role("link", name="acme")).to_have_attribute("href", "./runs?attr.tenant=acme")
     page.locator(".step_panel").get_by_role("button", name="step 1").click()
     expect_step(page, 1)

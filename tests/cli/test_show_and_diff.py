@@ -1,10 +1,12 @@
+import json
 from unittest.mock import ANY
 
 import pytest
 
 from tests.support.cli import loupe
 from tests.support.conversations import Agent
-from tests.support.records import llm, run, tool
+from tests.support.otel import otlp_span, request
+from tests.support.records import llm, run, tool, write
 from tests.support.stores import store_of
 
 
@@ -81,7 +83,7 @@ def test_diff_prints_the_first_difference_word_by_word(command):
 def test_the_error_of_a_run_is_in_show_search_and_the_diff(command):
     out = command("show", "crashed").out
     assert "Errors 1" in out
-    assert "Error: OverBudget: ZEBRA\nIt was raised outside the recorded steps." in out
+    assert "Error: OverBudget: ZEBRA\nNo step recorded this error." in out
     assert command("show", "crashed", "--json").json["run"]["error"] == "OverBudget: ZEBRA"
     assert [one["error"] for one in command("runs", "--search", "zebra", "--json").json] == ["OverBudget: ZEBRA"]
     assert "error: {+OverBudget: ZEBRA+}" in command("diff", "mon", "crashed").out
@@ -99,6 +101,27 @@ def test_show_has_attributes_prompts_cached_answers_and_wrong_clocks(command):
         assert text in out
     assert "Left out of the duration: 1 step with a wrong clock" in out
     assert "Slowest: step 2, chat gpt-4o-mini took 1.00 s, 50" in out
+
+
+def test_a_failed_call_in_two_traces_is_one_error_and_names_the_run_that_counts_it(tmp_path):
+    call = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"}
+    for letter, scope in (("a", "framework"), ("b", "client")):
+        span = otlp_span(call, traceId=letter * 32, status={"code": 2, "message": "HTTP 429"})
+        (tmp_path / f"{scope}.json").write_text(json.dumps(request(span, scope=scope, resource={"service.name": "s"})))
+    assert loupe("ingest", *tmp_path.glob("*.json")).status == 0
+    assert [(one["count"], one["example"]["run_id"]) for one in loupe("failures", "--json").json] == [(1, "a" * 32)]
+    assert f"1 call recorded twice, and counted in run {'a' * 32}." in loupe("show", "bbb").out
+
+
+def test_a_store_without_content_keeps_a_runs_error_as_it_keeps_a_steps(tmp_path):
+    traces = write(tmp_path / "runs.jsonl", run("r", tool("find", input="secret", error="Timeout"), error="gave up"))
+    assert loupe("ingest", traces, "--no-content").status == 0
+    shown = loupe("show", "r", "--json").json
+    assert (shown["run"]["error"], shown["steps"][1]["error"], shown["steps"][1]["input"]) == (
+        "gave up",
+        "Timeout",
+        None,
+    )
 
 
 def test_a_run_with_no_steps(command):

@@ -3,6 +3,7 @@
 import { diffList } from "./diff_list.js";
 import { element } from "./dom.js";
 import { contentSearch } from "./finder.js";
+import { trackSpaceAbove } from "./layout.js";
 import { pairPanel } from "./pair_panel.js";
 import { stepPanel } from "./step_panel.js";
 import { contextChart, diffTitle, diffTotals, findings, runFailure, runLinks, runTitle, runTotals } from "./summary.js";
@@ -25,7 +26,9 @@ const PARTS = {
   pair_panel: pairPanel,
 };
 
-/** @type {WeakMap<ShadowRoot, {json: string, root: HTMLElement, stop: (() => void) | void}>} */
+const FILL_THE_WINDOW = ["waterfall", "step_panel", "diff_list", "pair_panel"];
+
+/** @type {WeakMap<ShadowRoot, {json: string, root: HTMLElement, stop: () => void}>} */
 const drawn = new WeakMap();
 
 /**
@@ -38,10 +41,16 @@ export default function (component) {
   const before = drawn.get(parentElement);
   if (before?.json !== json || !before.root.isConnected) {
     const focused = before?.root.contains(parentElement.activeElement) && parentElement.activeElement;
-    before?.stop?.();
+    before?.stop();
     before?.root.remove();
     const root = parentElement.appendChild(element("div", `part ${name}`));
-    drawn.set(parentElement, { json, root, stop: PARTS[name](root, JSON.parse(json), component) });
+    const stopTracking = FILL_THE_WINDOW.includes(name) ? trackSpaceAbove(root) : undefined;
+    const stopPart = PARTS[name](root, JSON.parse(json), component);
+    const stop = () => {
+      stopTracking?.();
+      stopPart?.();
+    };
+    drawn.set(parentElement, { json, root, stop });
     // A run that is still growing is drawn again while it is being read.
     const successor = focused && root.querySelector(focused.matches("input") ? "input" : "[tabindex]");
     if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
@@ -50,6 +59,6 @@ export default function (component) {
     const last = drawn.get(parentElement);
     drawn.delete(parentElement);
     last?.root.remove();
-    last?.stop?.();
+    last?.stop();
   };
 }
