@@ -1,6 +1,6 @@
 """Every format. A record goes to the first one that recognises it."""
 
-from loupe_core.importers import langfuse, loupe_jsonl, otlp, score_rows
+from loupe_core.importers import bills, langfuse, loupe_jsonl, otlp, score_rows
 from loupe_core.schema.traits import Trait, Traits
 
 FORMATS = {
@@ -10,6 +10,7 @@ FORMATS = {
         langfuse,
         otlp,
         score_rows,
+        bills,
     )
 }
 

@@ -1,0 +1,5 @@
+"""A provider's bill against the traces. `docs/bills.md` gives the method."""
+
+from loupe_core.analysis.reconcile.result import CAUSES, Reconciliation, default_bill_month, reconcile, watched_bills
+
+__all__ = ["CAUSES", "Reconciliation", "default_bill_month", "reconcile", "watched_bills"]
