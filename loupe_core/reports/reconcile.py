@@ -289,7 +289,7 @@ def _about_the_traces(result: Reconciliation) -> Iterator[str]:
 
 
 def _days(days: Iterable[date]) -> str:
-    """`1–7, 9 Nov`"""
+    """Days of one month, with consecutive ones as a range."""
     ordered = sorted(days)
     runs = ([day for _, day in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1].day - pair[0]))
     ranges = (f"{run[0].day}" + f"–{run[-1].day}" * (len(run) > 1) for run in runs)

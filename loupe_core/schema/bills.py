@@ -58,7 +58,7 @@ class BillLine:
 
 @dataclass
 class Export:
-    """One table of a CSV file, or one time bucket of an API page. It says all that there is to say from `start` to `end`.
+    """One table of a CSV file, or one time bucket of an API page. It is complete from `start` to `end`.
 
     Attributes:
         is_utc: Its days are UTC days. Those of a plain CSV file have no time zone.
