@@ -45,6 +45,10 @@ class Groups:
         return [dimension.name for dimension in self.by]
 
     @property
+    def is_cut(self) -> bool:
+        return self.top.height < self.rows.height
+
+    @property
     def overlapping(self) -> list[Dimension]:
         """The dimensions that repeat a run's whole spend under each of its values."""
         return [one for one in self.by if one.is_list and not one.belongs_to_calls]

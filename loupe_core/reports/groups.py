@@ -42,7 +42,7 @@ class Grouping:
         page, params: Where a row leads, before its values are added to the filter.
         dates: The `since` and `until` of the period, for a link to another page.
         before: The name of the earlier period.
-        period: The first columns of the CSV, which say what period its rows cover.
+        period: The last columns of the CSV, which say what its rows cover.
     """
 
     groups: Groups
@@ -67,9 +67,8 @@ class Grouping:
             Column(first, first, format=_value_or_count, extra_keys=("others",), link=self._link, tone=_name_tone),
             *(Column(name, name, format=_value_or_blank, extra_keys=("others",), tone=_name_tone) for name in second),
         ]
-        is_cut = self.groups.top.height < self.groups.rows.height
-        where = f"All {self.groups.rows.height:,} groups are in the JSON and CSV."
-        return self._table(names, self.groups.top, *([where] if is_cut else []))
+        where = f"There are {self.groups.rows.height:,} groups. The CSV and the JSON have them all."
+        return self._table(names, self.groups.top, *([where] if self.groups.is_cut else []))
 
     def full_table(self) -> Table:
         names = [Column(name, name, format=lambda value: value or NO_VALUE) for name in self.groups.names]
@@ -83,7 +82,7 @@ class Grouping:
             p95_seconds=pl.col("p95_ms") / 1000,
             **{name: pl.lit(value) for name, value in self.period.items()},
         )
-        keys = (*self.period, *names, *_CSV_FIGURES, *compared, *_CSV_GAPS)
+        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *self.period)
         return table_csv(Table([Column(key, key) for key in keys], rows))
 
     def _table(self, names: list[Column], rows: pl.DataFrame, *notes: str) -> Table:

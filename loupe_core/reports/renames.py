@@ -1,22 +1,23 @@
 """Suggest an alias for an agent that was probably renamed."""
 
 import json
-from collections.abc import Sequence
+import re
 
 from loupe_core.analysis.renames import Rename
 from loupe_core.reports.formatting import day
 
-HOW_TO_ALIAS = "If it was renamed, add this to loupe.toml in the store, and every report treats both as one agent."
+
+def suggest_alias(rename: Rename) -> str:
+    """It gives one line and not the whole table, because TOML does not allow a table twice."""
+    return (
+        f"{rename.old} stopped as {rename.new} started, on {day(rename.day)}, and their runs look alike. If it was "
+        f"renamed, put this under [aliases.agent] in the store's loupe.toml to count them as one: {alias_line(rename)}"
+    )
 
 
-def describe_rename(rename: Rename) -> str:
-    return f"{rename.old} stopped as {rename.new} started, on {day(rename.day)}, and their runs look alike."
-
-
-def alias_lines(renames: Sequence[Rename], *, has_aliases: bool = False) -> str:
-    """The TOML to paste. A table cannot be declared twice, so `has_aliases` makes its heading a comment."""
-    heading = "# Under [aliases.agent]:" if has_aliases else "[aliases.agent]"
-    return "\n".join([heading, *(f"{_quoted(one.old)} = {_quoted(one.new)}" for one in renames)])
+def alias_line(rename: Rename) -> str:
+    key = rename.old if re.fullmatch(r"[A-Za-z0-9_-]+", rename.old) else _quoted(rename.old)
+    return f"{key} = {_quoted(rename.new)}"
 
 
 def _quoted(name: str) -> str:

@@ -32,10 +32,14 @@ def standout_params(found: Standout) -> dict[str, Value]:
 
 def describe_change(found: Standout, *, before: str) -> str:
     """For a result of `standout_in_change`. `before` names the earlier period, such as "in October"."""
+    return f"{standout_name(found)} {what_it_made(found, before=before)}"
+
+
+def what_it_made(found: Standout, *, before: str) -> str:
     way = "rise" if (found.usd or 0) > 0 else "fall"
     part = f"{_share(found.share)} of the {way}" if found.share < 1.005 else f"more than the whole {way}"
     usual = _share(found.usual_share) if found.usual_share else "none"
-    return f"{standout_name(found)} made {part} ({usd(found.usd, signed=True)}), with {usual} of the spend {before}."
+    return f"made {part} ({usd(found.usd, signed=True)}), with {usual} of the spend {before}."
 
 
 def describe_runs(found: Standout, *, among: str = "the same agents' runs") -> str:

@@ -125,3 +125,18 @@ def test_the_commands(selection):
     assert (listed["tag"]["runs"], listed["tag"]["values"]) == (1, 2)
     assert "user" not in listed
     assert ask("dimensions", "--where", "agent=nobody").out == "No run matches the filter.\n"
+
+
+def test_the_cost_review_has_the_groups_in_its_json_csv_and_html(selection, tmp_path):
+    files = ("--csv", tmp_path / "groups.csv", "--html", tmp_path / "groups.html")
+    options = ("--month", "2026-11", "--by", TENANT, "--store", selection.snapshot.store.root, "--json")
+    review = loupe("costs", *options, *files).json
+    spend = {one["key"][TENANT]: (one["cost_usd"], one["change_usd"]) for one in review["groups"]}
+    assert spend == {"acme": (24, 18), None: (4, 4), "idle": (0, 0), "=new()": (None, None)}
+    rows = list(csv.DictReader(io.StringIO((tmp_path / "groups.csv").read_text(encoding="utf-8"))))
+    assert [(row["month"], row[TENANT], float(row["change_usd"])) for row in rows[:3]] == [
+        ("2026-11", "acme", 18),
+        ("2026-11", "(none)", 4),
+        ("2026-11", "gone", -20),
+    ]
+    assert '<td>acme</td><td class="number">$24.00</td>' in (tmp_path / "groups.html").read_text(encoding="utf-8")

@@ -1,9 +1,12 @@
 import tomllib
 from datetime import date
 
+from loupe_core.analysis.costs import review_month
 from loupe_core.analysis.renames import Rename, likely_renames
-from loupe_core.reports.renames import alias_lines
-from tests.support.months import at, chat, priced_store, runs
+from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.renames import alias_line
+from loupe_core.schema.filter import Filter
+from tests.support.months import NOVEMBER, at, chat, priced_store, runs
 from tests.support.records import tool
 from tests.support.stores import selection_of
 
@@ -28,7 +31,10 @@ def test_only_a_look_alike_that_takes_over_is_suggested_and_its_alias_ends_the_s
     selection = priced_store(tmp_path, [one for agent in agents for one in agent])
     found = likely_renames(selection)
     assert found == [Rename(old, new, date(2026, 11, 11))]
-    assert tomllib.loads(alias_lines(found)) == {"aliases": {"agent": {old: new}}}
+    assert tomllib.loads(alias_line(found[0])) == {old: new}
+    notes = caveats(review_month(selection.where(Filter(agent=[old, "b1"])), NOVEMBER))
+    assert [note.endswith(alias_line(found[0])) for note in notes if old in note] == [True]
+    assert any("b1 had no data" in note for note in notes)
 
-    (tmp_path / "store" / "loupe.toml").write_text(alias_lines(found), encoding="utf-8")
+    (tmp_path / "store" / "loupe.toml").write_text(f"[aliases.agent]\n{alias_line(found[0])}", encoding="utf-8")
     assert likely_renames(selection_of(tmp_path / "store")) == []

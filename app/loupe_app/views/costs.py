@@ -4,7 +4,7 @@ from datetime import date
 
 import streamlit as st
 
-from loupe_app import controls, cost_charts, widgets
+from loupe_app import controls, cost_charts, group_by, widgets
 from loupe_app.address import current_filter, param
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
@@ -19,10 +19,13 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.reports.costs import explanation, html_file, tables, wording
 from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.costs.grouping import month_grouping
+from loupe_core.reports.groups import Grouping
 from loupe_core.reports.missing_input import describe_missing_input
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.render.csv import table_csv
 from loupe_core.reports.table import Table
+from loupe_core.schema.dimensions import Dimension
 
 _MOST_ROWS = 100
 _TABLE_HEIGHT = 400
@@ -33,6 +36,7 @@ def page() -> None:
     month_control = bar.container(width=190)
     with bar:
         selection = filter_bar(dates=False)
+        by = group_by.control()
     if not cached(extent, selection):
         nothing_passes(selection, "costs")
         return
@@ -42,6 +46,10 @@ def page() -> None:
     review = cached(review_month, selection, first_day)
 
     _cards(review)
+    grouping = cached(_grouping, selection, first_day, by) if by else None
+    with st.container():
+        if grouping:
+            group_by.section(grouping, file_name=_file_name(review, "csv"))
     _change(review)
     _spend(review)
     _savings(review)
@@ -49,7 +57,11 @@ def page() -> None:
         alternative = _what_if(selection, review)
     _prices(review)
     with bar:
-        _downloads(review, alternative)
+        _downloads(review, alternative, grouping)
+
+
+def _grouping(selection: Selection, first_day: date, by: tuple[Dimension, ...]) -> Grouping:
+    return month_grouping(selection, cached(review_month, selection, first_day), by)
 
 
 def _month(selection: Selection) -> date:
@@ -73,13 +85,17 @@ def _month_picker(first_day: date) -> None:
     )
 
 
-def _downloads(review: Review, alternative: WhatIf | None) -> None:
+def _file_name(review: Review, suffix: str) -> str:
+    return f"llm-spend-{review.month.first:%Y-%m}{'-so-far' * review.month.in_progress}.{suffix}"
+
+
+def _downloads(review: Review, alternative: WhatIf | None, grouping: Grouping | None) -> None:
     missing = describe_missing_input(missing_input(everything().snapshot.store))
     for label, suffix, content in (
-        ("Report", "html", lambda: html_file.render(review, alternative, missing)),
-        ("CSV", "csv", lambda: table_csv(tables.by_day(review))),
+        ("Report", "html", lambda: html_file.render(review, alternative, missing, grouping)),
+        ("CSV", "csv", lambda: grouping.csv() if grouping else table_csv(tables.by_day(review))),
     ):
-        name = f"llm-spend-{review.month.first:%Y-%m}{'-so-far' * review.month.in_progress}.{suffix}"
+        name = _file_name(review, suffix)
         st.download_button(label, content, name, f"text/{suffix}", icon=":material/download:", on_click="ignore")
 
 

@@ -18,8 +18,10 @@ from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs, run_ids
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.pricing import known_sum
 from loupe_core.analysis.ratios import ratio, relative_change
+from loupe_core.analysis.renames import Rename, likely_renames
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
+from loupe_core.analysis.standouts import Standout, standout_in_change
 from loupe_core.errors import LoupeError
 
 
@@ -96,6 +98,8 @@ class Review:
     by_dimension: dict[str, pl.DataFrame]
     expensive_runs: pl.DataFrame
     silent_agents: pl.DataFrame
+    renames: list[Rename]  # Of the silent agents.
+    standout: Standout | None
     outages: pl.DataFrame
     bridge_by_agent: pl.DataFrame
     causes: list[Cause]  # Without the one-offs, like the savings below.
@@ -184,6 +188,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
     total = Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end))
     with_share = partial(breakdown.with_share, total_usd=total.cost_usd)
+    silent = silent_agents(both_months, until=month.as_of, expected_since=month.start)
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
@@ -198,7 +203,9 @@ def review_month(selection: Selection, first_day: date) -> Review:
         by_class=with_share(breakdown.by_class(after.lines)),
         by_dimension={one.name: with_share(breakdown.by_dimension(runs, one)) for one in breakdown.REVIEWED},
         expensive_runs=breakdown.expensive_runs(runs),
-        silent_agents=silent_agents(both_months, until=month.as_of, expected_since=month.start),
+        silent_agents=silent,
+        renames=[one for one in likely_renames(both_months) if one.old in silent["agent"]] if silent.height else [],
+        standout=standout_in_change(previous, current),
         outages=outages(both_months),
         bridge_by_agent=per_agent(with_one_offs(effects, previous_one_offs, one_offs)),
         causes=main_causes(effects, usual_before, usual),

@@ -6,6 +6,7 @@ from datetime import date
 from loupe_core.analysis.costs import Review
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
+from loupe_core.reports.renames import suggest_alias
 
 
 def caveats(review: Review) -> list[str]:
@@ -44,7 +45,10 @@ def _of_silence(review: Review) -> Iterator[str]:
         nobody = f"{when}no" if when else "No"
         stopped = f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
         yield stopped + " The projection assumes that spending went on." * bool(review.forecast)
-    silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in review.silent_agents.rows()]
+    yield from map(suggest_alias, review.renames)
+    renamed = {rename.old for rename in review.renames}
+    gone = [(agent, last) for agent, last in review.silent_agents.rows() if agent not in renamed]
+    silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in gone]
     if silent:
         yield f"{when}{some(silent, '; ')}. Check that traces are not missing before you count this as a saving."
     if pauses := [f"{agent} has no runs {_on(first, last)}" for agent, first, last in review.outages.rows()]:

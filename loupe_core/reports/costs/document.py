@@ -12,6 +12,7 @@ from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.documents import Document, mapping
 from loupe_core.reports.groups import GroupDocument, Grouping
 from loupe_core.reports.missing_input import MissingInputDocument
+from loupe_core.reports.standouts import StandoutDocument, standout_document
 
 UsdByName = dict[str, float | None]  # Null if the cost is unknown.
 
@@ -83,6 +84,7 @@ class CostsDocument(Document, frozen=True):
     bridge: Bridge
     bridge_by_agent: dict[str, Bridge]
     one_offs: OneOffs
+    standout: StandoutDocument | None
     savings: Savings
     what_if: list[WhatIfCost] | None
     price_list: str
@@ -119,6 +121,7 @@ def costs_document(
         bridge=Bridge.from_row(review.bridge),
         bridge_by_agent={row["agent"]: Bridge.from_row(row) for row in review.bridge_by_agent.to_dicts()},
         one_offs=OneOffs(review.one_off_usd, run_ids(review.one_offs)),
+        standout=standout_document(review.standout),
         savings=Savings(
             failed_runs_usd=_costs(review.failed_spend, "agent"),
             cache_saved_usd=mapping(review.cache_savings, "agent", "saved_usd"),

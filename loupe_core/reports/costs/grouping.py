@@ -20,5 +20,10 @@ def month_grouping(selection: Selection, review: Review, by: tuple[Dimension, ..
         before=period_names(review)[0],
         params={"month": name},
         dates={"since": str(month.first), "until": str(month.until)},
-        period={"month": name, **({"so_far_until": str(month.day_of(month.as_of))} if month.in_progress else {})},
+        period={
+            "month": name,
+            "filter": review.where or "all runs",
+            "time_zone": month.tz,
+            "month_status": "finished" if month.is_over else "unfinished",
+        },
     )

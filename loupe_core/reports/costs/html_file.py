@@ -9,6 +9,7 @@ from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.reports.costs import charts, explanation, svg, tables, wording
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.formatting import timestamp
+from loupe_core.reports.groups import Grouping
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.render.html import table_html, tag
@@ -17,7 +18,9 @@ from loupe_core.reports.table import Table
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
 
-def render(review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument) -> str:
+def render(
+    review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument, grouping: Grouping | None = None
+) -> str:
     title = f"LLM spend, {wording.title(review)}"
     style = files("loupe_core.reports.costs").joinpath("report.css").read_text(encoding="utf-8")
     made = f"Made by Agent Loupe from traces, not invoices, at {timestamp(datetime.now(UTC), review.month.tz)}."
@@ -29,12 +32,14 @@ def render(review: Review, what_if: WhatIf | None, missing_input: MissingInputDo
         tag("h1", title),
         tag("p", wording.scope(review), "note"),
         *_opening(review, missing_input),
+        *([table_html(grouping.top_table())] if grouping else []),
         *_spend(review),
         _section(
             "Where to save", *tables.savings(review).values(), *([tables.what_if(review, what_if)] if what_if else [])
         ),
         _section("Prices", tables.prices(review)),
         *_to_paste(review),
+        *([_section("All groups", grouping.full_table())] if grouping and grouping.groups.is_cut else []),
         tag("footer", made, "note"),
         "</body></html>\n",
     ]
