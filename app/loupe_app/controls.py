@@ -68,8 +68,8 @@ class _Widget:
 
 def control(
     name: str, value: T, draw: Callable[..., Any], to_params: Callable[[T], dict[str, Value] | None] | None = None
-) -> Any:
-    """Bind any widget to the URL, and return what the widget holds. A change also returns a list to its first page.
+) -> None:
+    """Bind any widget to the URL. A change also returns a list to its first page.
 
     Args:
         name: Identifies the control on its page.
@@ -93,7 +93,6 @@ def control(
         widget.value = entered
         return True
 
-    entered = draw(key=widget.key, on_change=write)
+    draw(key=widget.key, on_change=write)
     if not is_new and write():  # Streamlit drops a callback if the user's next action interrupts it.
         st.rerun()
-    return entered

@@ -77,6 +77,4 @@ def _calendar(period: Period | None, data: Period) -> None:
         quick_select_options=False,
         width=215,
     )
-    picked = controls.control("days", days, draw, to_params)
-    if len(picked) == 1:
-        st.caption("Pick the last day too.", width="content")
+    controls.control("days", days, draw, to_params)

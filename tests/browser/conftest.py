@@ -14,6 +14,7 @@ import pytest
 
 from loupe_core import ingest
 from tests.support.browser import CHROMIUM, VIEWPORT, chromium, new_page, serve
+from tests.support.person import LAG_SCRIPT
 from tests.support.records import write
 
 # A test is over before optimised code has repaid the time to compile it.
@@ -32,7 +33,9 @@ def browser():
 
 @pytest.fixture(scope="package")
 def _shared_page(browser):
-    return new_page(browser, reduced_motion="reduce", permissions=["clipboard-read", "clipboard-write"])
+    page = new_page(browser, reduced_motion="reduce", permissions=["clipboard-read", "clipboard-write"])
+    page.add_init_script(LAG_SCRIPT)
+    return page
 
 
 @pytest.fixture

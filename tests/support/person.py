@@ -1,9 +1,20 @@
 """Read and use a page as a person does. Each function waits for a condition, so it works on a busy machine too."""
 
+import re
+
 from playwright.sync_api import expect
 
 _NEXT_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 _BETWEEN_ACTIONS_MS = 150
+_SECOND_MS = 1000
+# Run before the page's own scripts. It holds back each message from the server for `window.lagMs`.
+LAG_SCRIPT = """{
+  const listen = WebSocket.prototype.addEventListener;
+  WebSocket.prototype.addEventListener = function (type, listener, ...options) {
+    const late = (event) => (window.lagMs ? setTimeout(listener, window.lagMs, event) : listener(event));
+    listen.call(this, type, type === "message" ? late : listener, ...options);
+  };
+}"""
 
 
 def wait_until_drawn(page):
@@ -29,6 +40,23 @@ def choose(page, label, option):
     page.evaluate(_NEXT_FRAMES)
     box.click()
     page.get_by_role("option", name=option).click()
+
+
+def pick_day(page, day):
+    """Click a day such as "November 10" in the calendar, which is opened if need be."""
+    if not page.get_by_role("grid").is_visible():
+        page.get_by_role("button", name="Choose date range").click()
+    page.get_by_role("grid").get_by_role("button", name=re.compile(rf"{day}, \d{{4}}[^,]*$")).click()
+
+
+def pause(page, seconds=1):
+    """Do nothing, as a person does between two clicks. The page asks the server for news once a second meanwhile."""
+    page.wait_for_timeout(seconds * _SECOND_MS)
+
+
+def slow_down_the_network(page):
+    """Until the next load, replies take over a second. So the page asks for news before it has heard of a change."""
+    page.evaluate(f"window.lagMs = {1.2 * _SECOND_MS}")
 
 
 def download(page, label):

@@ -15,7 +15,7 @@ _TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table s
 
 
 def page() -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True):
         selection = filter_bar()
         by = group_by.control()
     data = cached(extent, everything())
