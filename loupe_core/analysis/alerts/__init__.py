@@ -1,0 +1,83 @@
+"""Find what needs attention. `docs/alerts.md` describes the methods.
+
+Nothing is remembered between checks. Each check replays the last weeks, so it gives the same incidents in any process,
+after a rebuild, and for any time in the past.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from loupe_core.analysis.alerts import shifts, silences
+from loupe_core.analysis.alerts.blind_spots import unpriced_models
+from loupe_core.analysis.alerts.bursts import spend_bursts
+from loupe_core.analysis.alerts.harmful_swaps import harmful_swaps
+from loupe_core.analysis.alerts.incident import LONGEST_DAYS, Incident
+from loupe_core.analysis.alerts.new_errors import new_errors
+from loupe_core.analysis.alerts.sums import Sums, read_sums
+from loupe_core.analysis.alerts.timeline import DAY, Timeline
+from loupe_core.analysis.selection import Selection
+
+_SAME_START = timedelta(days=1)
+# Traces that a filter on any other dimension selects stop in the normal course of things, such as a release's.
+_LASTING_DIMENSIONS = ("agent", "service", "environment", "tag")
+
+
+def find_incidents(selection: Selection) -> list[Incident]:
+    """The incidents of the runs, open and ended, as they stand at `selection.now`. The filter's dates are ignored."""
+    selection = selection.all_time()
+    sums = read_sums(selection, Timeline.up_to(selection.now, selection.tz))
+    cache_drops = list(shifts.cache_drops(sums))
+    spikes = _joined([*spend_bursts(sums), *shifts.cost_rises(sums)])
+    return [
+        *cache_drops,
+        *(spike for spike in spikes if not any(_explains(drop, spike) for drop in cache_drops)),
+        *shifts.failure_rises(sums),
+        *shifts.latency_rises(sums),
+        *shifts.failing_tools(sums),
+        *new_errors(sums),
+        *harmful_swaps(selection),
+        *_silences(selection, sums),
+        *unpriced_models(sums),
+    ]
+
+
+def worst_first(incidents: Sequence[Incident]) -> list[Incident]:
+    return sorted(incidents, key=lambda one: (-one.severity, one.kind, one.since, one.id))
+
+
+def _silences(selection: Selection, sums: Sums) -> Iterator[Incident]:
+    dimensions = (condition.dimension for condition in selection.conditions)
+    if not all(one.attribute or one.name in _LASTING_DIMENSIONS for one in dimensions):
+        return
+    if (sums.starts["slot"] >= sums.timeline.slots - 2 * LONGEST_DAYS * DAY).any():
+        yield from silences.silences(sums)
+    elif silence := silences.long_ago(selection, sums.timeline):
+        yield silence
+
+
+def _joined(spikes: Sequence[Incident]) -> list[Incident]:
+    """Bursts and a higher cost per run are one incident while they overlap. The largest open one gives the facts."""
+    groups: list[list[Incident]] = []
+    for spike in sorted(spikes, key=lambda one: (one.agent, one.opened)):
+        overlaps = groups and any(
+            one.agent == spike.agent and (not one.ended or one.ended >= (spike.opened or spike.since))
+            for one in groups[-1]
+        )
+        if overlaps:
+            groups[-1].append(spike)
+        else:
+            groups.append([spike])
+    joined = []
+    for group in groups:
+        if still_open := [one for one in group if not one.ended]:
+            shown = max(still_open, key=lambda one: one.severity)
+        else:
+            shown = max(group, key=lambda one: one.ended or one.since)
+        joined.append(shown.continuing(group[0]))
+    return joined
+
+
+def _explains(drop: Incident, spike: Incident) -> bool:
+    """Whether a spike is mostly the cost of a cache drop, which has its own incident."""
+    is_together = drop.agent == spike.agent and abs(drop.since - spike.since) <= _SAME_START
+    return is_together and drop.severity >= spike.severity / 2
