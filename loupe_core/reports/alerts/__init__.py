@@ -1,0 +1,99 @@
+"""`loupe check`: the list of what needs attention. The overview and the notifications use the same list."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from loupe_core.analysis.alerts import find_incidents, worst_first
+from loupe_core.analysis.alerts.blind_spots import refused_input
+from loupe_core.analysis.alerts.causes import find_causes
+from loupe_core.analysis.alerts.incident import Incident, Kind
+from loupe_core.analysis.selection import Selection
+from loupe_core.reports.alerts.wording import TITLES, Words, ending_of, evidence_of, subject_of
+from loupe_core.reports.documents import Document
+from loupe_core.reports.formatting import plural, timestamp
+from loupe_core.reports.links import Link
+from loupe_core.reports.parts import Lines
+from loupe_core.reports.report import Block, Report
+
+Call = Callable[..., Any]  # `call(function, *arguments)`. The dashboard passes one that caches.
+
+NOTHING_FOUND = "Nothing needs attention."
+
+
+@dataclass(frozen=True)
+class Alert:
+    """An open incident in words. `private_message` may leave the machine: it quotes no error and names no person."""
+
+    incident: Incident
+    title: str
+    subject: str
+    message: str
+    private_message: str
+    link: Link
+
+
+class AlertDocument(Document, frozen=True):
+    """`id` stays the same while the incident lasts. `usd` is the extra spend so far."""
+
+    id: str
+    kind: Kind
+    agent: str | None
+    since: datetime
+    message: str
+    url: str
+    usd: float | None
+
+
+class Alerts:
+    """What is open at `selection.now`, worst first, and how each of the earlier incidents ended."""
+
+    def __init__(self, selection: Selection, call: Call = lambda function, *arguments: function(*arguments)) -> None:
+        self.selection = selection = selection.all_time()
+        # Refused input is never cached: it does not change the snapshot.
+        found = [*call(find_incidents, selection), *refused_input(selection.snapshot.store, selection.now)]
+        self.open = [self._alert(one, call) for one in worst_first([one for one in found if not one.ended])]
+        self.endings = {one.id: ending_of(one) for one in found if one.ended}
+
+    def _alert(self, incident: Incident, call: Call) -> Alert:
+        causes, tz = call(find_causes, self.selection, incident), self.selection.tz
+        messages = (Words(tz, private).message(incident, causes) for private in (False, True))
+        evidence = evidence_of(incident, causes, tz)
+        return Alert(incident, TITLES[incident.kind], subject_of(incident), next(messages), next(messages), evidence)
+
+    def url(self, alert: Alert) -> str:
+        """The address of the evidence. Without a `dashboard` in the settings, it is a path."""
+        link = alert.link
+        kept = [one.params() for one in self.selection.filters if link.keeps != "nothing"]
+        params = {key: value for one in (*kept, link.params) for key, value in one.items() if value is not None}
+        base = (self.selection.settings.notify.dashboard or "").rstrip("/")
+        return f"{base}/{link.page}{'?' * bool(params)}{urlencode(params, doseq=True)}"
+
+
+class CheckReport(Report):
+    def __init__(self, selection: Selection) -> None:
+        super().__init__(selection)
+        self.alerts = Alerts(selection)
+        self.fails_gate = bool(self.alerts.open)
+        self._has_runs = not selection.between(None, selection.now).runs().head(1).collect().is_empty()
+
+    def document(self) -> list[AlertDocument]:
+        return [
+            AlertDocument.from_row(
+                vars(alert.incident), id=alert.incident.id, message=alert.message, url=self.alerts.url(alert)
+            )
+            for alert in self.alerts.open
+        ]
+
+    def blocks(self) -> Iterator[Block]:
+        selection, count = self.alerts.selection, len(self.alerts.open)
+        found = f"{plural(count, 'thing')} {'needs' if count == 1 else 'need'}" if count else "Nothing needs"
+        yield Lines([f"{found} attention at {timestamp(selection.now, selection.tz, seconds=False)} {selection.tz}."])
+        for alert in self.alerts.open:
+            yield Lines([f"{alert.title}: {' '.join(alert.message.split())}", f"  {self.alerts.url(alert)}"])
+
+    def messages(self) -> Iterator[str]:
+        if not self._has_runs:  # Otherwise a misspelt filter would look like good news.
+            yield "No run up to that time matches, so nothing was checked. `loupe runs` lists the store's runs."

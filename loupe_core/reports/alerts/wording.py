@@ -1,0 +1,243 @@
+"""An incident in words: what, since when, how much, the likely cause, and where to look."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from loupe_core.analysis.alerts.causes import Causes
+from loupe_core.analysis.alerts.incident import (
+    LONGEST_DAYS,
+    Burst,
+    HarmfulSwap,
+    Incident,
+    Kind,
+    NewError,
+    Shift,
+    Silence,
+    UnpricedCalls,
+)
+from loupe_core.analysis.failures.groups import group_id
+from loupe_core.analysis.missing_input import MissingInput
+from loupe_core.analysis.standouts import Standout
+from loupe_core.reports.compare.wording import movements
+from loupe_core.reports.formatting import day, duration, number, percent, plural, usd
+from loupe_core.reports.links import Link, Value, link
+from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
+from loupe_core.reports.standouts import standout_name
+from loupe_core.reports.swaps import describe_swap
+from loupe_core.schema.filter import Filter
+
+TITLES: dict[Kind, str] = {
+    "spend_spike": "Spend spike",
+    "cache_drop": "Cache drop",
+    "score_drop": "Worse scores",
+    "failure_rise": "More failures",
+    "latency_rise": "Slower runs",
+    "failing_tool": "Failing tool",
+    "new_failure": "New error",
+    "swap_worse": "Harmful model swap",
+    "budget": "Budget",
+    "no_data": "No traces",
+    "unpriced": "Unpriced calls",
+    "refused": "Refused input",
+}
+
+_MAX_NAME = 80
+_CONTEXT = timedelta(days=7)  # A link to a chart also shows the days before.
+# The parts of an error that cannot be a quotation: the exception's type and an HTTP status.
+_ERROR_TYPE = re.compile(r"(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout)(?=:|$)|HTTP [45]\d\d\b")
+# Values of other dimensions may be personal data or pieces of a prompt.
+_IMPERSONAL = re.compile(
+    r"(?i)(environment|service|tag|release|model|provider|prompt)$"
+    r"|attr\.(.*[._ ])?(tenant|customer|account|org|organi[sz]ation|team|plan|region|feature)([._ ]?(id|name))?$"
+)
+
+
+class Words(NamedTuple):
+    """The wording of one check. With `private`, it leaves out trace text that may quote a prompt or name a person."""
+
+    tz: str
+    private: bool = False
+
+    def message(self, incident: Incident, causes: Causes) -> str:
+        return " ".join([self._finding(incident), *self._causes(incident, causes)])
+
+    def _finding(self, incident: Incident) -> str:
+        agent, since = _name(incident.agent or ""), self._time(incident.since)
+        match incident.facts:
+            case Shift() as shift:
+                return self._shift(incident, shift)
+            case Burst(spent_usd, usual_usd, runs, usual_runs, last):
+                return (
+                    f"{agent} spent {usd(spent_usd)} {self._period(incident.since, last)}, in {plural(runs, 'run')}. "
+                    f"It usually spends {usd(usual_usd)} in those hours, in {_about_runs(usual_runs)}."
+                )
+            case NewError() as error:
+                share = f"{error.runs:,} of {plural(error.of_runs, 'run')}"
+                where = "" if error.name == incident.agent else f" in {_name(error.name)}"
+                return f"{agent} has had a new error{where} since {since}, in {share}{self._error_text(error)}"
+            case Silence(expected, resumed):
+                source = f"from {agent}" if incident.agent else "from any agent"
+                missed = f" There are usually {_about_runs(expected)} in that time." if expected > 1 else ""
+                if resumed:
+                    return f"No run came {source} {self._period(incident.since, resumed)}.{missed} Runs have resumed."
+                check = "it still runs and" if incident.agent else "the agents still run, that they export and"
+                return f"No run has come {source} since {since}.{missed} Check that {check} that Loupe gets the traces."
+            case HarmfulSwap(swap, worse):
+                return f"{describe_swap(swap)}: {movements(worse, 'worse')}."
+            case UnpricedCalls(calls):
+                model = _name(incident.subject or "an unnamed model")
+                return (
+                    f"No price is known for {plural(calls, 'call')} to {model} since {since}, "
+                    "so spend is shown too low. Add the model to the price file."
+                )
+            case MissingInput() as missing:
+                return str(describe_missing_input(missing).note)
+
+    def _shift(self, incident: Incident, shift: Shift) -> str:
+        before, after = _levels(incident.kind, shift)
+        way = "rose" if shift.level > shift.usual else "fell"
+        when = self._period(incident.since, shift.last) if shift.has_recovered else f"since {self._time(incident.since)}"
+        cost = f" That has cost {usd(incident.usd)} more than usual." if incident.usd else ""
+        now = " It is back to normal now." if shift.has_recovered else ""
+        runs = plural(shift.runs, "scored run" if incident.kind == "score_drop" else "run")
+        return f"{_measure(incident)} {way} from {before} to {after}, in {runs} {when}.{cost}{now}"
+
+    def _error_text(self, error: NewError) -> str:
+        if not self.private:
+            return f": {error.signature.rstrip('.')}."
+        kind = _ERROR_TYPE.match(error.signature)
+        return f": {kind[0]}." if kind else "."
+
+    def _causes(self, incident: Incident, causes: Causes) -> Iterator[str]:
+        if loop := causes.loop:
+            tool = f" and called {_name(loop.tool)} {loop.tool_calls:,} times" if loop.tool else ""
+            yield (
+                f"Likely cause: a loop in {plural(len(loop.run_ids), 'run')}. "
+                f"{'It' if len(loop.run_ids) == 1 else 'The most expensive'} made {loop.calls:,} model calls "
+                f"(usually {number(loop.usual_calls)}){tool}."
+            )
+        if found := causes.standout:
+            what = "those runs" if loop else "the extra spend" if found.usd else _AFFECTED[incident.kind]
+            usual = "the spend before" if found.usd else "the agent's runs"
+            yield (
+                f"{self._values(found)} has {_whole(min(found.share, 1))} of {what}, "
+                f"but {_whole(found.usual_share)} of {usual}."
+            )
+
+    def _values(self, found: Standout) -> str:
+        if not self.private or _IMPERSONAL.match(found.dimension.name):
+            return _name(standout_name(found))
+        return f"{'One value' if len(found.values) == 1 else 'A group of values'} of {_name(found.dimension.name)}"
+
+    def _time(self, moment: datetime) -> str:
+        local = moment.astimezone(ZoneInfo(self.tz))
+        return f"{day(local)} {local:%H:%M %Z}"
+
+    def _period(self, since: datetime, until: datetime) -> str:
+        first, last = (moment.astimezone(ZoneInfo(self.tz)) for moment in (since, until))
+        if first.date() == last.date():
+            return f"on {day(first)} between {first:%H:%M} and {last:%H:%M %Z}"
+        return f"between {day(first)} {first:%H:%M} and {self._time(until)}"
+
+
+_AFFECTED: dict[Kind, str] = {
+    "failure_rise": "the failed runs",
+    "latency_rise": "the slow runs",
+    "score_drop": "the runs with bad scores",
+    "failing_tool": "the runs in which it failed",
+    "new_failure": "the runs with this error",
+}
+
+
+def subject_of(incident: Incident) -> str:
+    """A few words that tell this incident from others of its kind."""
+    match incident.kind, incident.facts:
+        case _, HarmfulSwap(swap):
+            detail = f"{swap.from_model} to {swap.to_model}"
+        case _, NewError(name=name, signature=signature):
+            kind = _ERROR_TYPE.match(signature)
+            detail = kind[0] if kind else name * (name != incident.agent)
+        case "no_data", _ if incident.agent is None:
+            detail = "all agents"
+        case _:
+            detail = incident.subject or ""
+    return ", ".join(_name(part) for part in (incident.agent, detail) if part)
+
+
+def ending_of(incident: Incident) -> str:
+    if incident.ending == "no_runs":
+        return "There has been no run to measure it on for over a week."
+    if incident.ending == "accepted" and incident.kind == "no_data":
+        return f"It has still sent nothing after {LONGEST_DAYS} days, so Loupe takes it as retired."
+    if incident.ending == "accepted":
+        return "It has not recovered. It has lasted so long that Loupe now takes it as usual."
+    if incident.kind == "no_data":
+        return "Runs have resumed."
+    return "It is back to normal." + (f" It cost {usd(incident.usd)} more than usual." if incident.usd else "")
+
+
+def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
+    first_day = incident.since.astimezone(ZoneInfo(tz)).date()
+    runs: dict[str, Value] = {"agent": incident.agent, "since": str(first_day), "until": None}
+    with_context = runs | {"since": str(first_day - _CONTEXT)}
+    match incident.kind, incident.facts:
+        case _, Burst():
+            return link("run", id=causes.loop.run_ids[0]) if causes.loop else link("runs", **runs, sort="cost")
+        case _, HarmfulSwap(swap):
+            return Link("compare", {"baseline": str(swap.baseline), "candidate": str(swap.candidate)})
+        case _, NewError() as error:
+            return link("failures", **with_context, cause=group_id(vars(error)))
+        case "failing_tool", _:
+            return link("failures", **with_context, tool=incident.subject)
+        case "failure_rise", _:
+            return link("failures", **with_context)
+        case _, Shift():
+            return _before_and_after(incident)
+        case "no_data", _:
+            return link("runs", **with_context) if incident.agent else SOURCES_PAGE
+        case "unpriced", _:
+            return link("costs", month=f"{first_day:%Y-%m}")
+        case _:
+            return SOURCES_PAGE
+
+
+def _before_and_after(incident: Incident) -> Link:
+    assert isinstance(incident.facts, Shift)
+    agent, since = incident.agent or "", incident.since
+    until = {"until": incident.facts.last} if incident.facts.has_recovered else {}
+    sides = Filter(agent=agent, since=since - 2 * _CONTEXT, until=since), Filter(agent=agent, since=since, **until)
+    return link("compare", baseline=str(sides[0]), candidate=str(sides[1]), since=None, until=None)
+
+
+def _measure(incident: Incident) -> str:
+    agent, subject = _name(incident.agent or ""), _name(incident.subject or "")
+    measure = {
+        "spend_spike": "cost per run",
+        "cache_drop": "cache hit rate",
+        "score_drop": f"mean {subject} score",
+        "failure_rise": "failure rate",
+        "latency_rise": "typical run time",
+        "failing_tool": f"error rate of the tool {subject}",
+    }[incident.kind]
+    return f"In {agent}, the {measure}"
+
+
+def _levels(kind: Kind, shift: Shift) -> tuple[str, str]:
+    shown = {"spend_spike": usd, "latency_rise": duration, "score_drop": lambda value: number(value, digits=2)}
+    before, after = (shown.get(kind, percent)(level) for level in (shift.usual, shift.level))
+    return before, after
+
+
+def _about_runs(runs: float) -> str:
+    return f"about {plural(round(runs), 'run')}" if runs >= 0.5 else "less than one run"
+
+
+def _whole(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def _name(text: str) -> str:
+    return text if len(text) <= _MAX_NAME else text[: _MAX_NAME - 1] + "…"
