@@ -7,15 +7,17 @@ import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.charts import NEUTRAL
-from loupe_app.context import cached
+from loupe_app.context import cached, site
 from loupe_app.text import plain
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.swaps import Swap, dated_within, find_swaps
-from loupe_core.reports import attention
+from loupe_core.outbound.notify import failed_deliveries
+from loupe_core.reports.alerts import Alerts
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.swaps import describe_swap
 
 _MOST_LABELS = 3
+_MOST_LINES = 5
 
 
 def swaps_of(selection: Selection) -> list[Swap]:
@@ -23,17 +25,27 @@ def swaps_of(selection: Selection) -> list[Swap]:
 
 
 def needs_attention(selection: Selection) -> None:
-    """Call it last, into a container made earlier: the rest of the page is then on screen while the checks run."""
-    concerns = attention.concerns(selection, cached)
-    if not concerns:
-        widgets.notes([attention.NOTHING_FOUND], key="attention", style="small")
+    """Call it last, into a container made earlier: the rest of the page is then on screen while the checks run.
+
+    For a period that is over, it shows what was open at its end.
+    """
+    until, when = selection.bounds[1], ""
+    if until and selection.has_passed(until):
+        selection, when = selection.at(until), " at the end of this period"
+    alerts = Alerts(selection, cached).open
+    monitor = site().monitor
+    if problems := [monitor.error] if monitor and monitor.error else failed_deliveries(site().store):
+        widgets.notes([Cell(problem, tone="bad") for problem in problems], key="undelivered")
+    if not alerts:
+        widgets.notes([f"Nothing {'needed' if when else 'needs'} attention{when}."], key="attention", style="small")
         return
     with st.container(border=True, gap="xsmall"):
-        st.subheader("Needs attention")
-        lines = (
-            [Cell(f"{attention.TITLES[one.kind]}: ", tone="strong"), Cell(one.message, one.link)] for one in concerns
-        )
-        widgets.notes(lines, key="attention", style="list")
+        st.subheader(f"Needed attention{when}" if when else "Needs attention")
+        lines = [[Cell(one.title, one.link, tone="strong"), f": {one.message}"] for one in alerts]
+        widgets.notes(lines[:_MOST_LINES], key="attention", style="list")
+        if rest := lines[_MOST_LINES:]:
+            with st.expander(f"{len(rest):,} more"):
+                widgets.notes(rest, key="attention-more", style="list")
 
 
 def mark_swaps(figure: go.Figure, selection: Selection, *, agents: Container[str] | None = None) -> None:

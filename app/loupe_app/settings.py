@@ -7,6 +7,7 @@ from pathlib import Path
 from loupe_core.analysis.clock import Clock, Expiry
 from loupe_core.analysis.selection import Selection, select
 from loupe_core.ingestion.watch import Watcher
+from loupe_core.outbound.notify import Monitor
 from loupe_core.store import Store
 
 
@@ -17,6 +18,7 @@ class Site:
     tz: str = "UTC"
     prices: Path | None = None
     watcher: Watcher | None = None
+    monitor: Monitor | None = None
     is_demo: bool = False
 
     def selection(self) -> Selection:

@@ -1,5 +1,6 @@
 """Agents that were probably renamed: one stopped just as another that looks like it started."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -25,19 +26,20 @@ class Rename:
     day: date  # Of the new name's first run.
 
 
-def likely_renames(selection: Selection) -> list[Rename]:
+def likely_renames(selection: Selection, stopped: Sequence[str] | None = None) -> list[Rename]:
     """Pairs with the same service, main model and usual tools, and with runs of a similar size and number.
 
     It looks at all runs up to the selection's end, whatever the filter. An agent with two look-alikes gets none.
+    `stopped` names the agents that may be old names. By default, they are the `silent_agents`.
     """
     history = selection.unfiltered().between(None, selection.bounds[1])
-    stopped = silent_agents(history).select(old="agent", last_seen="last_seen")
-    if stopped.is_empty():
+    stopped = silent_agents(history)["agent"].to_list() if stopped is None else stopped
+    if not stopped:
         return []
     runs = history.runs().filter(~pl.col("trivial"))
     started, first_seen, last_seen = pl.col("started_at"), pl.col("first_seen"), pl.col("last_seen")
     lives = runs.group_by("agent").agg(first_seen=started.min(), last_seen=started.max()).collect()
-    pairs = lives.join(stopped, left_on="agent", right_on="old", how="semi").join(lives, how="cross", suffix="_new")
+    pairs = lives.filter(pl.col("agent").is_in(stopped)).join(lives, how="cross", suffix="_new")
     pairs = pairs.filter(
         (pl.col("first_seen_new") - last_seen).abs() <= MAX_GAP,
         pl.col("first_seen_new") > first_seen + MAX_GAP,

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from loupe_core.cli import (
+    check,
     compare,
     costs,
     diff,
@@ -34,6 +35,9 @@ from loupe_core.errors import LoupeError, check_unicode
 
 
 class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, check.with_default_address(args) if self.name == "check" else args)
+
     def invoke(self, ctx: Any) -> Any:
         """Check the text arguments of every command in one place. A `Path` is not checked: it may hold any bytes."""
         for given in ctx.params.values():
@@ -52,6 +56,7 @@ for command in (
     ingest.watch,
     sources.sources,
     sources.files,
+    check.check,
     summary.summary,
     dimensions.dimensions,
     costs.costs,

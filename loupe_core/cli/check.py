@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
@@ -84,7 +83,9 @@ def _addresses(given: Sequence[str], store: "Store") -> "list[Address]":
 
     in_settings = store.settings().notify.urls if FROM_SETTINGS in given else ()
     if FROM_SETTINGS in given and not in_settings:
-        raise LoupeError(f"There is no address to notify. Pass --notify URL, or see [notify] in {store.settings_file()}.")
+        raise LoupeError(
+            f"There is no address to notify. Pass --notify URL, or see [notify] in {store.settings_file()}."
+        )
     return read_addresses([*in_settings, *(text for text in given if text != FROM_SETTINGS)])
 
 
@@ -101,7 +102,7 @@ def _as_of(selection: "Selection", at: str | None) -> "Selection":
         raise LoupeError(f"--at {at!r} is not a time: write it like 2026-12-03 or 2026-12-03T14:00.") from None
     if not 2000 <= now.year <= 2100:
         raise LoupeError(f"--at {at!r} is outside the years 2000 to 2100. Check the date.")
-    return replace(selection, now=now)
+    return selection.at(now)
 
 
 def _report(outcome: "Outcome") -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, StoreOption
+from loupe_core.cli.options import JsonOption, NoContentOption, PollOption, PricesOption, StoreOption, TzOption
 from loupe_core.cli.output import note, print_json
 from loupe_core.cli.stores import open_for_ingest, progress_bar
 from loupe_core.errors import LoupeError
@@ -90,19 +90,21 @@ def watch(
     store: StoreOption = None,
     poll: PollOption = False,
     no_content: NoContentOption = False,
+    tz: TzOption = "UTC",
+    prices: PricesOption = None,
 ) -> None:
-    """Keep ingesting, with no dashboard, until Ctrl-C."""
+    """Keep ingesting, with no dashboard, until Ctrl-C. Notifies the addresses in loupe.toml."""
     from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing
     from loupe_core.ingestion.watch import Watcher
+    from loupe_core.outbound.notify import Monitor
 
     roots = existing(folders)
     target = open_for_ingest(store, no_content=no_content)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        Watcher(roots, target, poll=poll, workers=default_workers(), on_report=reporter()),
-        suppress(KeyboardInterrupt),
-    ):
+    watcher = Watcher(roots, target, poll=poll, workers=default_workers(), on_report=reporter())
+    monitor = Monitor(target, is_reading=lambda: watcher.progress is not None, report=note, tz=tz, prices=prices)
+    with watcher, monitor, suppress(KeyboardInterrupt):
         note(f"Watching {', '.join(map(str, roots))} into {target.root}. Ctrl-C stops.")
         while True:
             time.sleep(1)

@@ -4,7 +4,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -96,6 +96,7 @@ def _serve(
     from loupe_core.ingestion.pipeline import IngestReport, existing
     from loupe_core.ingestion.receiver.inbox import Inbox
     from loupe_core.ingestion.watch import Watcher
+    from loupe_core.outbound.notify import Monitor
 
     access = Access.checked(host, port, token=os.environ.get("LOUPE_TOKEN"), no_auth=no_auth)
     roots = existing(folders)
@@ -107,7 +108,8 @@ def _serve(
         inbox.sweep_after_ingest()
 
     watcher = Watcher([*roots, inbox.folder], target, poll=poll, workers=default_workers(), on_report=after_ingest)
-    site = Site(target, folders=roots, tz=tz, prices=prices, watcher=watcher, is_demo=is_demo)
+    monitor = Monitor(target, is_reading=lambda: watcher.progress is not None, report=note, tz=tz, prices=prices)
+    site = Site(target, folders=roots, tz=tz, prices=prices, watcher=watcher, monitor=monitor, is_demo=is_demo)
     site.selection()  # A wrong zone or price file is an error here, not on every page.
 
     def announce() -> None:
@@ -118,5 +120,6 @@ def _serve(
             webbrowser.open(access.url)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with inbox, watcher, suppress(KeyboardInterrupt):
+    # The demo's incidents are synthetic, so nobody is notified of them.
+    with inbox, watcher, nullcontext() if is_demo else monitor, suppress(KeyboardInterrupt):
         run_server(site, access, inbox, on_ready=announce)

@@ -17,9 +17,11 @@ NO_CONTENT = "no-content"
 INBOX = "inbox"
 DAMAGED = "damaged"
 SPARE_SPACE = "spare-space"
+NOTIFIED = "notified.json"
+NOTIFY_LOCK = "notify.lock"
 OWN_NAMES = frozenset(
     {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRUNED, NO_CONTENT, INBOX, DAMAGED, SPARE_SPACE}
-).union(TABLES, (PRICES, SETTINGS))
+).union(TABLES, (PRICES, SETTINGS, NOTIFIED, NOTIFY_LOCK))
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 

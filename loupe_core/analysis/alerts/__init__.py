@@ -9,12 +9,14 @@ from datetime import timedelta
 
 from loupe_core.analysis.alerts import shifts, silences
 from loupe_core.analysis.alerts.blind_spots import unpriced_models
+from loupe_core.analysis.alerts.budgets import overruns
 from loupe_core.analysis.alerts.bursts import spend_bursts
 from loupe_core.analysis.alerts.harmful_swaps import harmful_swaps
 from loupe_core.analysis.alerts.incident import LONGEST_DAYS, Incident
 from loupe_core.analysis.alerts.new_errors import new_errors
 from loupe_core.analysis.alerts.sums import Sums, read_sums
-from loupe_core.analysis.alerts.timeline import DAY, Timeline
+from loupe_core.analysis.alerts.timeline import DAY, Timeline, at_last_look
+from loupe_core.analysis.renames import likely_renames
 from loupe_core.analysis.selection import Selection
 
 _SAME_START = timedelta(days=1)
@@ -24,7 +26,7 @@ _LASTING_DIMENSIONS = ("agent", "service", "environment", "tag")
 
 def find_incidents(selection: Selection) -> list[Incident]:
     """The incidents of the runs, open and ended, as they stand at `selection.now`. The filter's dates are ignored."""
-    selection = selection.all_time()
+    selection = at_last_look(selection)
     sums = read_sums(selection, Timeline.up_to(selection.now, selection.tz))
     cache_drops = list(shifts.cache_drops(sums))
     spikes = _joined([*spend_bursts(sums), *shifts.cost_rises(sums)])
@@ -34,8 +36,10 @@ def find_incidents(selection: Selection) -> list[Incident]:
         *shifts.failure_rises(sums),
         *shifts.latency_rises(sums),
         *shifts.failing_tools(sums),
+        *shifts.score_drops(sums, selection.settings),
         *new_errors(sums),
         *harmful_swaps(selection),
+        *overruns(selection),
         *_silences(selection, sums),
         *unpriced_models(sums),
     ]
@@ -50,7 +54,10 @@ def _silences(selection: Selection, sums: Sums) -> Iterator[Incident]:
     if not all(one.attribute or one.name in _LASTING_DIMENSIONS for one in dimensions):
         return
     if (sums.starts["slot"] >= sums.timeline.slots - 2 * LONGEST_DAYS * DAY).any():
-        yield from silences.silences(sums)
+        found = list(silences.silences(sums))
+        stopped = [one.agent for one in found if one.agent and not one.ended]
+        renames = likely_renames(selection.between(sums.timeline.start, sums.timeline.end), stopped) if stopped else []
+        yield from (one for one in found if one.agent not in {rename.old for rename in renames})
     elif silence := silences.long_ago(selection, sums.timeline):
         yield silence
 

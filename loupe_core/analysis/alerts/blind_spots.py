@@ -9,7 +9,7 @@ from loupe_core.analysis.alerts.incident import Incident, UnpricedCalls
 from loupe_core.analysis.alerts.sums import Sums
 from loupe_core.analysis.alerts.timeline import WEEK
 from loupe_core.analysis.missing_input import MissingInput
-from loupe_core.store import Store
+from loupe_core.analysis.selection import Selection
 
 
 def unpriced_models(sums: Sums) -> Iterator[Incident]:
@@ -23,11 +23,11 @@ def unpriced_models(sums: Sums) -> Iterator[Incident]:
         yield Incident("unpriced", None, model, timeline.time(latest["slot"][0]), calls)
 
 
-def refused_input(store: Store, now: datetime) -> Iterator[Incident]:
+def refused_input(selection: Selection) -> Iterator[Incident]:
     """One incident for all the files. A file counts from the time at which it was last written."""
-    refused = (source for source in store.sources(with_problems=True) if source.is_refused)
+    refused = (source for source in selection.snapshot.store.sources(with_problems=True) if source.is_refused)
     written = {source.path: datetime.fromtimestamp(source.modified_ns / 1e9, UTC) for source in refused}
-    if paths := tuple(path for path, time in written.items() if time <= now):
+    if paths := tuple(path for path, time in written.items() if selection.has_passed(time)):
         # A file that could never be opened has no time.
-        since = min((written[path] for path in paths if written[path].timestamp()), default=now)
+        since = min((written[path] for path in paths if written[path].timestamp()), default=selection.clock.time)
         yield Incident("refused", None, None, since, MissingInput(paths, (), 0, (), 0))

@@ -1,66 +1,139 @@
 """What changed when an incident began, and which runs it is in."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from loupe_core.analysis.alerts.incident import Burst, Incident, NewError, Shift
+from loupe_core.analysis.alerts.timeline import whole_days_before
+from loupe_core.analysis.changes import find_changes
 from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs
 from loupe_core.analysis.failures.origins import own_errors
+from loupe_core.analysis.scores import direction
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.standouts import Standout, standout_in_change, standout_in_runs
+from loupe_core.schema.dimensions import Dimension, dimension_named
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.tables import IS_TOOL_CALL
 
-_SAMPLE = timedelta(days=7)  # The week before an incident is compared with its first week.
-_LEAD = timedelta(hours=1)  # A run that ended in an incident's first slot may have started earlier.
-_LOOP_SHARE = 0.5
+_VERSIONS = tuple(map(dimension_named, ("model", "prompt", "release")))
+_DAY = timedelta(days=1)
+_SAMPLE = 7 * _DAY  # The week before an incident is compared with its first week.
+_RUN_LEAD = timedelta(hours=1)  # A run that ended in an incident's first slot may have started earlier.
+_SCORE_LEAD = 3 * _DAY  # Feedback comes days after the change that caused it.
+_MOST, _ALMOST_NONE = 0.5, 0.1
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    """A model, prompt or release that came into use. `is_partial` if only some runs have it."""
+
+    dimension: str
+    old: str
+    new: str
+    day: date
+    subagent: str | None = None
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)
 class Causes:
-    """`standout` holds most of the extra spend, or of the runs that went wrong."""
+    """`standout` holds most of the loop's runs, of the extra spend, or of the runs that went wrong."""
 
     loop: OneOff | None = None
     standout: Standout | None = None
+    versions: tuple[NewVersion, ...] = ()
 
 
 def find_causes(selection: Selection, incident: Incident) -> Causes:
     if incident.agent is None or not isinstance(incident.facts, Shift | Burst | NewError):
         return Causes()
     own = selection.all_time().where(Filter(agent=incident.agent))
-    since, until = incident.since - _LEAD, min(incident.facts.last, incident.since + _SAMPLE)
-    during = own.between(since, until)
-    loop = _loop(during, incident) if isinstance(incident.facts, Burst) else None
-    if loop:
-        return Causes(loop, standout_in_runs(own.between(since - _SAMPLE, until), loop.run_ids))
-    return Causes(None, _standout(own, incident, since, until))
+    since, until = incident.since - _RUN_LEAD, min(incident.facts.last, incident.since + _SAMPLE)
+    before, during = own.between(since - _SAMPLE, since), own.between(since, until)
+    versions = tuple(version for one in _VERSIONS for version in _new_versions(own, one, incident, until))
+    if isinstance(incident.facts, Burst) and (loop := _loop(during, incident)):
+        return Causes(loop, standout_in_runs(during, loop.run_ids), versions)
+    if incident.kind in ("spend_spike", "cache_drop"):
+        found = standout_in_change(before, during, before_weight=(until - since) / _SAMPLE)
+        return Causes(None, found if found and (found.usd or 0) > 0 else None, versions)
+    return Causes(None, _standout(before, during, incident), versions)
 
 
 def _loop(during: Selection, incident: Incident) -> OneOff | None:
     loops = (one for one in find_one_offs(during) if one.is_loop)
-    return next((one for one in loops if one.cost_usd >= _LOOP_SHARE * (incident.usd or 0)), None)
+    return next((one for one in loops if one.cost_usd >= _MOST * (incident.usd or 0)), None)
 
 
-def _standout(own: Selection, incident: Incident, since: datetime, until: datetime) -> Standout | None:
-    during, among = own.between(since, until), None
+def _new_versions(own: Selection, dimension: Dimension, incident: Incident, until: datetime) -> Iterator[NewVersion]:
+    earliest = incident.since - (_SCORE_LEAD if incident.kind == "score_drop" else _DAY)
+    first, day = (moment.astimezone(ZoneInfo(own.tz)).date() for moment in (earliest, incident.since))
+    changes = [
+        NewVersion(dimension.name, one.old, one.new, one.day, one.subagent, one.kind == "rollout")
+        for one in find_changes(whole_days_before(own, own.now), dimension)
+        if first <= one.day <= day + _DAY or (one.kind == "rollout" and first - _SAMPLE <= one.day <= day)
+    ]
+    # `find_changes` needs days of runs after a change, and the first message goes out within hours.
+    yield from changes or _fresh_version(own, dimension, earliest, incident.since, min(until, incident.since + _DAY))
+
+
+def _fresh_version(
+    own: Selection, dimension: Dimension, earliest: datetime, since: datetime, until: datetime
+) -> Iterator[NewVersion]:
+    """A value that most runs had from `since` to `until`, and almost none in the week before `earliest`."""
+    runs = own.between(earliest - _SAMPLE, until).runs().filter(~pl.col("trivial"))
+    started = pl.col("started_at")
+    sides = runs.with_columns(was=started < earliest, now=started >= since)
+    shares = sides.with_columns(pl.col("was", "now") / pl.col("was", "now").sum(), own.day())
+    values = (
+        dimension.one_row_per_value(shares)
+        .group_by(value=dimension.name)
+        .agg(pl.col("was", "now").sum().fill_nan(0), pl.col("day").filter(started >= earliest).min())
+        .drop_nulls("value")
+        .sort("value")
+        .collect()
+    )
+    was, now = pl.col("was"), pl.col("now")
+    new = values.filter(now >= _MOST, was <= _ALMOST_NONE).top_k(1, by="now")
+    old = values.filter(was > _ALMOST_NONE, now <= was / 2).top_k(1, by="was")
+    if new.height and old.height:
+        yield NewVersion(dimension.name, old["value"][0], new["value"][0], new["day"][0])
+
+
+def _standout(before: Selection, during: Selection, incident: Incident) -> Standout | None:
+    runs = _measured(during, incident).collect()
+    worst = runs.filter(pl.col("value") > pl.col("value").mean())["run_id"]
+    if worst.is_empty() or not (found := standout_in_runs(during, worst, among=runs.lazy())):
+        return None
+
+    def rise(where: Filter) -> float:
+        old, new = (
+            _measured(side.where(where), incident).select("value").mean().collect() for side in (before, during)
+        )
+        return float(new.item() or 0) - float(old.item() or 0) if new.item() is not None else 0
+
+    # A tenant that was always the slowest stands out in any slowdown. It is a cause only if the others were spared.
+    others = Filter(**{f"{found.dimension.name}!": found.values})
+    return found if rise(others) < _MOST * rise(Filter()) else None
+
+
+def _measured(selection: Selection, incident: Incident) -> pl.LazyFrame:
+    """The `value` of the incident's measure in each `run_id` that has one. Higher is worse."""
     match incident.kind, incident.facts:
-        case "spend_spike" | "cache_drop", _:
-            found = standout_in_change(
-                own.between(since - _SAMPLE, since), during, before_weight=(until - since) / _SAMPLE
-            )
-            return found if found and (found.usd or 0) > 0 else None
-        case "failure_rise", _:
-            wrong = during.rated_runs().filter(FAILED).select(run_id="id")
-        case "latency_rise", Shift(level=level):
-            wrong = during.timed_runs().filter(pl.col("duration_ms") > level).select(run_id="id")
+        case "latency_rise", _:
+            return selection.timed_runs().select(run_id="id", value=pl.col("duration_ms").clip(1).log())
         case "failing_tool", _:
-            among = during.steps().filter(IS_TOOL_CALL, tool=incident.subject)
-            wrong = among.filter(pl.col("error").is_not_null())
+            calls = selection.steps().filter(IS_TOOL_CALL, tool=incident.subject)
+            return calls.group_by("run_id").agg(value=pl.col("error").is_not_null().mean())
+        case "score_drop", _:
+            scores = selection.run_scores().filter(pl.col("at") < selection.now, name=incident.subject)
+            better = direction(incident.subject or "", selection.settings) or 0
+            return scores.select("run_id", pl.col("value") * -better)
         case _, NewError(kind=kind, signature=signature):
-            wrong = own_errors(during).lazy().filter(kind=kind, signature=signature)
+            failed = own_errors(selection).filter(kind=kind, signature=signature)["run_id"]
+            return selection.runs().select(run_id="id", value=pl.col("id").is_in(failed.implode()).cast(pl.Float64))
         case _:
-            return None
-    run_ids = wrong.select("run_id").unique().collect().to_series()
-    return standout_in_runs(during, run_ids, among=among) if len(run_ids) else None
+            return selection.rated_runs().select(run_id="id", value=FAILED.cast(pl.Float64))

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from loupe_core.analysis.alerts.incident import LONGEST_DAYS, MINOR_HARM, HarmfulSwap, Incident
+from loupe_core.analysis.alerts.timeline import whole_days_before
 from loupe_core.analysis.compare import Comparison, Criteria
 from loupe_core.analysis.compare.metrics import Result
 from loupe_core.analysis.selection import Selection
@@ -21,14 +21,14 @@ _HELD_DAYS = 7
 
 def harmful_swaps(selection: Selection) -> Iterator[Incident]:
     """Swaps are judged on whole UTC days, so the answer changes once a day."""
-    today = _before(selection, selection.now)
+    today = whole_days_before(selection, selection.now)
     for swap in swaps_in_force(_swaps(today)):
         since = datetime.combine(swap.date, time(), ZoneInfo(selection.tz))
         if selection.now - since > timedelta(days=LONGEST_DAYS):
             continue
         comparison = _judged(today, swap)
         # Once certain, it stays open while the ordinary verdict is `worse`, so that it does not come and go.
-        earlier = (_before(selection, selection.now - timedelta(days=back)) for back in range(_HELD_DAYS))
+        earlier = (whole_days_before(selection, selection.now - timedelta(days=back)) for back in range(_HELD_DAYS))
         if comparison.verdict == "worse" and any(_is_certain(day, swap) for day in earlier):
             worse = tuple(result for result in comparison.deciding if result.verdict == "worse")
             yield Incident(
@@ -49,13 +49,6 @@ def swaps_in_force(swaps: Sequence[Swap]) -> list[Swap]:
         for at, swap in enumerate(swaps)
         if not any((later.agent, later.from_model) == (swap.agent, swap.to_model) for later in swaps[at + 1 :])
     ]
-
-
-def _before(selection: Selection, moment: datetime) -> Selection:
-    """The store as it was at the start of that UTC day. A filter would not do: swaps ignore a filter's dates."""
-    day = moment.astimezone(UTC).date()
-    parts = tuple(part for part in selection.snapshot.parts if str(part.day) < str(day))
-    return replace(selection, snapshot=replace(selection.snapshot, parts=parts), now=datetime.combine(day, time(), UTC))
 
 
 @lru_cache(maxsize=32)

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from loupe_core.analysis.compare.metrics import Result
+from loupe_core.analysis.costs.budgets import BudgetStatus
+from loupe_core.analysis.costs.month import Month
 from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.swaps import Swap
 
@@ -84,7 +86,13 @@ class UnpricedCalls:
     calls: int
 
 
-Facts = Shift | Burst | NewError | Silence | HarmfulSwap | UnpricedCalls | MissingInput
+@dataclass(frozen=True)
+class Overrun:
+    status: BudgetStatus
+    month: Month
+
+
+Facts = Shift | Burst | NewError | Silence | HarmfulSwap | Overrun | UnpricedCalls | MissingInput
 
 
 @dataclass(frozen=True)
@@ -97,6 +105,7 @@ class Incident:
         opened: When a check could first report it. None if that is not known: the state is only known for now.
         usd: The extra spend.
         harmed_runs: The extra runs that failed or scored worse. Runs with less harm count in part.
+        stage: It rises when the incident gets worse in a way that is news, as when a budget runs out.
         first_since: The `since` of the incident that this one continues.
     """
 
@@ -110,6 +119,7 @@ class Incident:
     ending: Ending | None = None
     usd: float | None = None
     harmed_runs: float = 0
+    stage: int = 0
     first_since: datetime | None = None
 
     def continuing(self, earlier: "Incident") -> "Incident":

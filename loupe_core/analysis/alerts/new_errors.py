@@ -52,9 +52,20 @@ def _if_new(rows: pl.DataFrame, runs_before: Floats, timeline: Timeline) -> Inci
     ending: Ending = "accepted" if ends[final] == expires else "recovered"
 
     row, runs = rows.row(final, named=True), int(count[final])
-    facts = NewError(row["kind"], row["name"], row["signature"], runs, int(recent[final]), timeline.time(row["slot"] + 1))
+    facts = NewError(
+        row["kind"], row["name"], row["signature"], runs, int(recent[final]), timeline.time(row["slot"] + 1)
+    )
     subject = "\n".join((row["kind"], row["source"], row["signature"]))
     since = timeline.time(first)
     return Incident(
-        "new_failure", row["agent"], subject, since, facts, timeline.time(opened), ended, ended and ending, None, runs / 2
+        "new_failure",
+        row["agent"],
+        subject,
+        since,
+        facts,
+        timeline.time(opened),
+        ended,
+        ended and ending,
+        None,
+        runs / 2,
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from operator import mul
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,15 @@ from loupe_core.analysis.alerts.cusum import Episode, find_episodes
 from loupe_core.analysis.alerts.incident import MIN_USD, MINOR_HARM, Incident, Kind, Shift
 from loupe_core.analysis.alerts.sums import Sums
 from loupe_core.analysis.alerts.timeline import DAY, Timeline
+from loupe_core.analysis.scores import direction
+from loupe_core.schema.settings import Settings
 
 _FAILURES = Rule(margin=lambda usual: np.maximum(0.01, usual / 2), min_runs=5, floor=4, is_rate=True)
 # The value is the logarithm of milliseconds. The margin is 25%, and at least a quarter of a second.
 _LATENCY = Rule(margin=lambda usual: np.log1p(np.maximum(0.25, 250 / np.exp(usual))), min_runs=10)
 _CACHE_MISSES = Rule(margin=lambda usual: np.full_like(usual, 0.15), min_runs=10, floor=2)
 _COST_PER_RUN = Rule(margin=lambda usual: np.maximum(1e-6, usual / 2), min_runs=10, floor=MIN_USD)
+_SCORES = Rule(margin=lambda usual: 0.05 * np.maximum(1, np.abs(usual)), min_runs=10)
 
 # An incident that has the measure's own values, with its slots' rows, and how much the rise adds up to.
 _Found = tuple[Incident, pl.DataFrame, float]
@@ -57,6 +62,22 @@ def cost_rises(sums: Sums) -> Iterator[Incident]:
     costs = rows.with_columns(value=pl.col("usd") / pl.col("runs"))
     for incident, _, extra in _watch("spend_spike", costs, _COST_PER_RUN, sums.timeline):
         yield replace(incident, usd=extra)
+
+
+def score_drops(sums: Sums, settings: Settings) -> Iterator[Incident]:
+    """A score whose direction is unknown is not watched."""
+    for (name,), scores in sums.scores.group_by("name"):
+        if better := direction(name, settings):
+            rows = _by_slot(scores.rename({"name": "subject"}), "runs", "total")
+            rows = rows.with_columns(value=-better * pl.col("total") / pl.col("runs"))
+            for incident, high, extra in _watch(
+                "score_drop", rows, _SCORES, sums.timeline, shown=partial(mul, -better)
+            ):
+                # The scored runs stand for all runs. A score that falls by its whole size counts as a failure.
+                size = max(1, *np.abs(high["value"].to_numpy()))
+                during = pl.col("slot").is_between(high["slot"][0], high["slot"][-1])
+                runs = sums.ends.filter(during, agent=incident.agent)["runs"].sum()
+                yield replace(incident, harmed_runs=extra / size * max(1, float(runs) / float(high["runs"].sum())))
 
 
 def _with_runs(sums: Sums, *columns: str) -> pl.DataFrame:

@@ -4,6 +4,7 @@ Each fact goes into the slot in which it became known: a call when it ended, and
 """
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from loupe_core.analysis.selection import FAILED, IN_FLIGHT, IS_TIMED, Selection
 from loupe_core.schema.tables import IS_RETRIEVAL, IS_TOOL_CALL
 
 _RUN_DAY = pl.col("started_at").dt.date().alias("part_day")
+_LATEST_SCORE = timedelta(days=7)  # Later scores, as from a new judge run over old traces, say nothing about now.
 _IS_TRAFFIC = ~pl.col("trivial") & ~IS_FORK
 
 
@@ -30,6 +32,7 @@ class Sums:
             `cacheable_usd`, which is what the input costs with no cache hit, less what it costs with only hits.
         tools: By `tool`: the `runs` that called it, the sum of each run's `failed_share`, `calls` and `failed_calls`.
         errors: By `kind`, `name` and `signature`: the `runs` that had this error.
+        scores: By `name`, in the slot in which they were given: the scored `runs`, and the `total` of their values.
     """
 
     timeline: Timeline
@@ -38,6 +41,7 @@ class Sums:
     charges: pl.DataFrame
     tools: pl.DataFrame
     errors: pl.DataFrame
+    scores: pl.DataFrame
 
 
 def read_sums(selection: Selection, timeline: Timeline) -> Sums:
@@ -45,7 +49,9 @@ def read_sums(selection: Selection, timeline: Timeline) -> Sums:
     starts, ends, costs, tools, errors = (
         timeline.place(kept_by_day(query, recent)) for query in (_starts, _ends, _charges, _tools, _errors)
     )
-    return Sums(timeline, starts, ends, timeline.place(costs, "start_slot"), tools, errors)
+    return Sums(
+        timeline, starts, ends, timeline.place(costs, "start_slot"), tools, errors, timeline.place(_scores(recent))
+    )
 
 
 def _starts(selection: Selection) -> pl.DataFrame:
@@ -105,3 +111,10 @@ def _errors(selection: Selection) -> pl.DataFrame:
     keys = ("agent", "kind", "name", "signature")
     by_run = own_errors(selection).group_by(PART_DAY, *keys, "run_id").agg(pl.col("ended_at").min())
     return by_run.group_by("part_day", *keys, slot_of(pl.col("ended_at"))).agg(runs=pl.len())
+
+
+def _scores(selection: Selection) -> pl.DataFrame:
+    runs = selection.runs().filter(_IS_TRAFFIC).select("agent", "ended_at", run_id="id")
+    scores = selection.run_scores().join(runs, on="run_id").filter(pl.col("at") <= pl.col("ended_at") + _LATEST_SCORE)
+    sums = scores.group_by("agent", "name", slot_of(pl.max_horizontal("at", "ended_at")))
+    return sums.agg(runs=pl.len(), total=pl.col("value").sum()).collect()

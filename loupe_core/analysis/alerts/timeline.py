@@ -1,6 +1,6 @@
 """The quarter-hours that a check looks at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from loupe_core.analysis.selection import Selection
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -21,6 +23,21 @@ HISTORY_DAYS = 91  # The longest incident, with the weeks that it is compared wi
 def slot_of(moment: pl.Expr) -> pl.Expr:
     """The number of the quarter-hour, counted from 1970."""
     return (moment.dt.epoch("s") // SLOT.seconds).alias("slot")
+
+
+def at_last_look(selection: Selection) -> Selection:
+    """All dates of the selection, with the clock set back to the end of the last slot that is over."""
+    now = selection.clock.time.astimezone(UTC)
+    look = now - (now - now.replace(minute=0, second=0, microsecond=0)) % SLOT
+    selection.has_passed(look + SLOT)  # This tells the dashboard when to ask again.
+    return selection.all_time().at(look)
+
+
+def whole_days_before(selection: Selection, moment: datetime) -> Selection:
+    """The store as it was at the start of that UTC day. It is for analyses that ignore a filter's dates."""
+    day = moment.astimezone(UTC).date()
+    parts = tuple(part for part in selection.snapshot.parts if str(part.day) < str(day))
+    return replace(selection, snapshot=replace(selection.snapshot, parts=parts)).at(datetime.combine(day, time(), UTC))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Where messages go. An address is a secret, so no error, log or file may hold any part of it."""
 
-import hashlib
 import json
 import os
 import re
@@ -28,10 +27,6 @@ class Address:
 
     name: str
     url: str = field(repr=False)
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.url.encode()).hexdigest()[:16]
 
     @property
     def is_webhook(self) -> bool:

@@ -1,5 +1,6 @@
 """Compare a check with what each address knows, and send the difference."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,7 @@ from loupe_core.outbound.notify.addresses import Address, NotDelivered
 from loupe_core.outbound.notify.message import TEST, Item, Message, compose
 from loupe_core.outbound.notify.sent import Channel, Known, load_channels, save_channels
 from loupe_core.reports.alerts import Alert, Alerts
+from loupe_core.reports.alerts.wording import ending_without_record
 
 # An incident can also leave the list without a recorded end, as when late traces fill a gap. It ends once it has been
 # gone for this long. Traces that come in daily batches then cause one message, and not two every day.
@@ -32,7 +34,7 @@ def notify(alerts: Alerts, addresses: Sequence[Address], *, is_replay: bool = Fa
     store = selection.snapshot.store
     channels = load_channels(store)
     for address in addresses:
-        key = " ".join([address.digest, *["replay"] * is_replay, *map(_digest_of_filter, selection.filters)])
+        key = hashlib.sha256(repr((address.url, is_replay, selection.filters)).encode()).hexdigest()[:16]
         channel = channels.setdefault(key, Channel())
         _update(channel, alerts)
         # This also proves that the record can be written. If it cannot, every check would send the message again.
@@ -88,7 +90,7 @@ def _ending(known: Known, current: Alert | None, alerts: Alerts) -> str | None:
         return ending if is_another else None
     gone_for = _GONE_FOR_SILENCE if known.item.kind == "no_data" else _GONE_FOR
     if not ending and now >= max(known.opened_at + SHORTEST, known.seen_at + gone_for):
-        return alerts.why_gone(known.item.kind)
+        return ending_without_record(known.item.kind)
     return ending
 
 

@@ -39,7 +39,10 @@ class Monitor:
         tz: str = "UTC",
         prices: Path | None = None,
     ) -> None:
-        read_addresses(store.settings().notify.urls)  # A wrong address is an error at the start.
+        if read_addresses(
+            store.settings().notify.urls
+        ):  # A wrong address, zone or price file is an error at the start.
+            select(store.snapshot(), tz=tz, prices=prices)
         self.error: str | None = None
         self._store, self._is_reading, self._report, self._tz, self._prices = store, is_reading, report, tz, prices
         self._problems: list[str] = []

@@ -10,6 +10,7 @@ from loupe_core.analysis.alerts import find_incidents, worst_first
 from loupe_core.analysis.alerts.blind_spots import refused_input
 from loupe_core.analysis.alerts.causes import find_causes
 from loupe_core.analysis.alerts.incident import Incident, Kind
+from loupe_core.analysis.alerts.timeline import at_last_look
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.alerts.wording import TITLES, Words, ending_of, evidence_of, subject_of
 from loupe_core.reports.documents import Document
@@ -19,8 +20,6 @@ from loupe_core.reports.parts import Lines
 from loupe_core.reports.report import Block, Report
 
 Call = Callable[..., Any]  # `call(function, *arguments)`. The dashboard passes one that caches.
-
-NOTHING_FOUND = "Nothing needs attention."
 
 
 @dataclass(frozen=True)
@@ -51,17 +50,17 @@ class Alerts:
     """What is open at `selection.now`, worst first, and how each of the earlier incidents ended."""
 
     def __init__(self, selection: Selection, call: Call = lambda function, *arguments: function(*arguments)) -> None:
-        self.selection = selection = selection.all_time()
+        self.selection, self._look = selection.all_time(), at_last_look(selection)
         # Refused input is never cached: it does not change the snapshot.
-        found = [*call(find_incidents, selection), *refused_input(selection.snapshot.store, selection.now)]
+        found = [*call(find_incidents, self._look), *refused_input(selection)]
         self.open = [self._alert(one, call) for one in worst_first([one for one in found if not one.ended])]
         self.endings = {one.id: ending_of(one) for one in found if one.ended}
 
     def _alert(self, incident: Incident, call: Call) -> Alert:
-        causes, tz = call(find_causes, self.selection, incident), self.selection.tz
-        messages = (Words(tz, private).message(incident, causes) for private in (False, True))
+        causes, tz = call(find_causes, self._look, incident), self.selection.tz
+        full, private = (Words(tz, private).message(incident, causes) for private in (False, True))
         evidence = evidence_of(incident, causes, tz)
-        return Alert(incident, TITLES[incident.kind], subject_of(incident), next(messages), next(messages), evidence)
+        return Alert(incident, TITLES[incident.kind], subject_of(incident), full, private, evidence)
 
     def url(self, alert: Alert) -> str:
         """The address of the evidence. Without a `dashboard` in the settings, it is a path."""

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from loupe_core.analysis.alerts.causes import Causes
+from loupe_core.analysis.alerts.causes import Causes, NewVersion
 from loupe_core.analysis.alerts.incident import (
     LONGEST_DAYS,
     Burst,
@@ -14,6 +14,7 @@ from loupe_core.analysis.alerts.incident import (
     Incident,
     Kind,
     NewError,
+    Overrun,
     Shift,
     Silence,
     UnpricedCalls,
@@ -22,6 +23,7 @@ from loupe_core.analysis.failures.groups import group_id
 from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.standouts import Standout
 from loupe_core.reports.compare.wording import movements
+from loupe_core.reports.costs.budgets import budget_link, budget_name, budget_sentence
 from loupe_core.reports.formatting import day, duration, number, percent, plural, usd
 from loupe_core.reports.links import Link, Value, link
 from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
@@ -44,7 +46,7 @@ TITLES: dict[Kind, str] = {
     "refused": "Refused input",
 }
 
-_MAX_NAME = 80
+_MAX_NAME, _MAX_VERSIONS = 80, 4
 _CONTEXT = timedelta(days=7)  # A link to a chart also shows the days before.
 # The parts of an error that cannot be a quotation: the exception's type and an HTTP status.
 _ERROR_TYPE = re.compile(r"(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout)(?=:|$)|HTTP [45]\d\d\b")
@@ -87,6 +89,8 @@ class Words(NamedTuple):
                 return f"No run has come {source} since {since}.{missed} Check that {check} that Loupe gets the traces."
             case HarmfulSwap(swap, worse):
                 return f"{describe_swap(swap)}: {movements(worse, 'worse')}."
+            case Overrun(status, month):
+                return budget_sentence(status, month)
             case UnpricedCalls(calls):
                 model = _name(incident.subject or "an unnamed model")
                 return (
@@ -99,7 +103,9 @@ class Words(NamedTuple):
     def _shift(self, incident: Incident, shift: Shift) -> str:
         before, after = _levels(incident.kind, shift)
         way = "rose" if shift.level > shift.usual else "fell"
-        when = self._period(incident.since, shift.last) if shift.has_recovered else f"since {self._time(incident.since)}"
+        when = (
+            self._period(incident.since, shift.last) if shift.has_recovered else f"since {self._time(incident.since)}"
+        )
         cost = f" That has cost {usd(incident.usd)} more than usual." if incident.usd else ""
         now = " It is back to normal now." if shift.has_recovered else ""
         runs = plural(shift.runs, "scored run" if incident.kind == "score_drop" else "run")
@@ -123,14 +129,18 @@ class Words(NamedTuple):
             what = "those runs" if loop else "the extra spend" if found.usd else _AFFECTED[incident.kind]
             usual = "the spend before" if found.usd else "the agent's runs"
             yield (
-                f"{self._values(found)} has {_whole(min(found.share, 1))} of {what}, "
-                f"but {_whole(found.usual_share)} of {usual}."
+                f"{_whole(min(found.share, 1))} of {what} {'is' if found.usd else 'are'} in {self._values(found)}, "
+                f"which {'had' if found.usd else 'has'} {_whole(found.usual_share)} of {usual}."
             )
+        if causes.versions:
+            named = found and found.dimension.name in {version.dimension for version in causes.versions}
+            label = "Also changed then" if loop or (found and not named) else "Likely cause"
+            yield f"{label}: {'; '.join(map(_version, causes.versions[:_MAX_VERSIONS]))}."
 
     def _values(self, found: Standout) -> str:
         if not self.private or _IMPERSONAL.match(found.dimension.name):
             return _name(standout_name(found))
-        return f"{'One value' if len(found.values) == 1 else 'A group of values'} of {_name(found.dimension.name)}"
+        return f"{'one value' if len(found.values) == 1 else 'a group of values'} of {_name(found.dimension.name)}"
 
     def _time(self, moment: datetime) -> str:
         local = moment.astimezone(ZoneInfo(self.tz))
@@ -160,6 +170,8 @@ def subject_of(incident: Incident) -> str:
         case _, NewError(name=name, signature=signature):
             kind = _ERROR_TYPE.match(signature)
             detail = kind[0] if kind else name * (name != incident.agent)
+        case _, Overrun(status, month):
+            detail = f"{budget_name(status)}, {month.first:%B %Y}"
         case "no_data", _ if incident.agent is None:
             detail = "all agents"
         case _:
@@ -179,6 +191,17 @@ def ending_of(incident: Incident) -> str:
     return "It is back to normal." + (f" It cost {usd(incident.usd)} more than usual." if incident.usd else "")
 
 
+def ending_without_record(kind: str) -> str:
+    """For an incident that left the list, and whose end the check has no record of."""
+    return {
+        "swap_worse": f"The swap was undone, no longer looks harmful, or is over {LONGEST_DAYS} days old.",
+        "budget": "The month is over, the budget has changed, or it is now expected to hold.",
+        "no_data": "The traces have arrived, or the agent has a new name.",
+        "unpriced": "The model has a price now, or has not been called for a week.",
+        "refused": "No input is refused any more.",
+    }.get(kind, "With the traces and prices that the store has now, it is no incident.")
+
+
 def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
     first_day = incident.since.astimezone(ZoneInfo(tz)).date()
     runs: dict[str, Value] = {"agent": incident.agent, "since": str(first_day), "until": None}
@@ -188,6 +211,8 @@ def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
             return link("run", id=causes.loop.run_ids[0]) if causes.loop else link("runs", **runs, sort="cost")
         case _, HarmfulSwap(swap):
             return Link("compare", {"baseline": str(swap.baseline), "candidate": str(swap.candidate)})
+        case _, Overrun(status, month):
+            return budget_link(status, month)
         case _, NewError() as error:
             return link("failures", **with_context, cause=group_id(vars(error)))
         case "failing_tool", _:
@@ -210,6 +235,13 @@ def _before_and_after(incident: Incident) -> Link:
     until = {"until": incident.facts.last} if incident.facts.has_recovered else {}
     sides = Filter(agent=agent, since=since - 2 * _CONTEXT, until=since), Filter(agent=agent, since=since, **until)
     return link("compare", baseline=str(sides[0]), candidate=str(sides[1]), since=None, until=None)
+
+
+def _version(version: NewVersion) -> str:
+    what = f"the {version.dimension}" + (f" of {_name(version.subagent)}" if version.subagent else "")
+    old, new = _name(version.old), _name(version.new)
+    verb = "began to move" if version.is_partial else "changed"
+    return f"{what} {verb} from {old} to {new} on {day(version.day)}"
 
 
 def _measure(incident: Incident) -> str:
