@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -38,6 +38,7 @@ class Selection:
     clock: Clock = field(default_factory=Clock)
     filters: tuple[Filter, ...] = ()
     settings: Settings = field(default_factory=Settings)
+    horizon: datetime | None = None  # See `as_of`.
 
     def where(self, other: Filter | str) -> "Selection":
         """Narrow the selection. A name that the store does not have is an error."""
@@ -68,6 +69,12 @@ class Selection:
         """The same runs, with the clock set to a fixed time."""
         return replace(self, clock=Clock(time))
 
+    def as_of(self, time: datetime) -> "Selection":
+        """Like `at`, but runs and scores from then on do not exist. Unlike a filter's date, no method removes that."""
+        last_day = str((time - timedelta.resolution).astimezone(UTC).date())
+        parts = tuple(part for part in self.snapshot.parts if str(part.day) <= last_day)
+        return replace(self.at(time), snapshot=replace(self.snapshot, parts=parts), horizon=time)
+
     @property
     def now(self) -> datetime:
         """The exact time. The dashboard works out an answer that uses it again every minute."""
@@ -93,7 +100,8 @@ class Selection:
             [[moment(value, ZoneInfo(self.tz)) for value in one.params().get(key, ())] for one in self.filters]
             for key in DATE_KEYS
         )
-        return max(map(min, filter(None, since)), default=None), min(map(max, filter(None, until)), default=None)
+        ends = filter(None, [*map(max, filter(None, until)), self.horizon])
+        return max(map(min, filter(None, since)), default=None), min(ends, default=None)
 
     @property
     def conditions(self) -> list[Condition]:
@@ -136,7 +144,7 @@ class Selection:
 
     def scores(self) -> pl.LazyFrame:
         """Each score of the selected runs. With no filter, also those that match no run: see `is_matched`."""
-        scores = current_scores(self.snapshot).lazy()
+        scores = self._given_scores()
         return (
             scores.join(self.runs().select(run_id="id"), on="run_id", how="semi", maintain_order="left")
             if self.filters
@@ -149,7 +157,7 @@ class Selection:
         `value` is the mean of the run's scores of that name. `at` is when the first of them was given, or the run's
         end if the source does not say. `is_binary` is true if every score of that name in the store is 0 or 1.
         """
-        numbers = current_scores(self.snapshot).lazy().drop_nulls("value")
+        numbers = self._given_scores().drop_nulls("value")
         means = (
             numbers.with_columns(is_binary=pl.col("value").is_in([0.0, 1.0]).all().over("name"))
             .group_by("run_id", "name", "is_binary", maintain_order=True)
@@ -160,6 +168,10 @@ class Selection:
             ends = ends.clear()
         joined = means.join(ends, on="run_id", maintain_order="left")
         return joined.select("run_id", "name", "value", pl.coalesce("at", "ended_at"), "is_binary")
+
+    def _given_scores(self) -> pl.LazyFrame:
+        scores = current_scores(self.snapshot).lazy()
+        return scores.filter((pl.col("at") < self.horizon).fill_null(True)) if self.horizon else scores
 
     def timed_runs(self) -> pl.LazyFrame:
         """The runs whose duration is a latency."""

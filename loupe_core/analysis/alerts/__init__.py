@@ -5,7 +5,7 @@ after a rebuild, and for any time in the past.
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from loupe_core.analysis.alerts import shifts, silences
 from loupe_core.analysis.alerts.blind_spots import unpriced_models
@@ -19,7 +19,7 @@ from loupe_core.analysis.alerts.timeline import DAY, Timeline, at_last_look
 from loupe_core.analysis.renames import likely_renames
 from loupe_core.analysis.selection import Selection
 
-_SAME_START = timedelta(days=1)
+_DAY = timedelta(days=1)
 # Traces that a filter on any other dimension selects stop in the normal course of things, such as a release's.
 _LASTING_DIMENSIONS = ("agent", "service", "environment", "tag")
 
@@ -45,8 +45,9 @@ def find_incidents(selection: Selection) -> list[Incident]:
     ]
 
 
-def worst_first(incidents: Sequence[Incident]) -> list[Incident]:
-    return sorted(incidents, key=lambda one: (-one.severity, one.kind, one.since, one.id))
+def worst_first(incidents: Sequence[Incident], now: datetime) -> list[Incident]:
+    """By severity per day, so that a runaway of this morning comes before a small leak of three weeks."""
+    return sorted(incidents, key=lambda one: (-one.severity / max(1, (now - one.since) / _DAY), one.kind, one.id))
 
 
 def _silences(selection: Selection, sums: Sums) -> Iterator[Incident]:
@@ -86,5 +87,5 @@ def _joined(spikes: Sequence[Incident]) -> list[Incident]:
 
 def _explains(drop: Incident, spike: Incident) -> bool:
     """Whether a spike is mostly the cost of a cache drop, which has its own incident."""
-    is_together = drop.agent == spike.agent and abs(drop.since - spike.since) <= _SAME_START
+    is_together = drop.agent == spike.agent and abs(drop.since - spike.since) <= _DAY
     return is_together and drop.severity >= spike.severity / 2

@@ -25,8 +25,8 @@ def overruns(selection: Selection) -> Iterator[Incident]:
     yield from (_incident(status, month, status.runs_out or today) for status in over.values())
 
     days = [today - timedelta(days=back) for back in range(min(_HELD_DAYS, today.day))]
-    for name, status in _at_risk(everyone.at(month.midnight(today)), month.first).items():
-        earlier = (_at_risk(everyone.at(month.midnight(day)), month.first).get(name) for day in days)
+    for name, status in _at_risk(everyone.as_of(month.midnight(today)), month.first).items():
+        earlier = (_at_risk(everyone.as_of(month.midnight(day)), month.first).get(name) for day in days)
         if name not in over and any(map(_is_clearly_over, earlier)):
             yield _incident(status, month, month.first)
 

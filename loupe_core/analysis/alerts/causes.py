@@ -129,7 +129,7 @@ def _measured(selection: Selection, incident: Incident) -> pl.LazyFrame:
             calls = selection.steps().filter(IS_TOOL_CALL, tool=incident.subject)
             return calls.group_by("run_id").agg(value=pl.col("error").is_not_null().mean())
         case "score_drop", _:
-            scores = selection.run_scores().filter(pl.col("at") < selection.now, name=incident.subject)
+            scores = selection.run_scores().filter(name=incident.subject)
             better = direction(incident.subject or "", selection.settings) or 0
             return scores.select("run_id", pl.col("value") * -better)
         case _, NewError(kind=kind, signature=signature):

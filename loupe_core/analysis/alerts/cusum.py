@@ -8,21 +8,22 @@ upper bound (Bennett's inequality). So it needs only sums, and assumes no shape 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from loupe_core.analysis.alerts.baseline import Baseline, Rule, Series, fit_baseline
 from loupe_core.analysis.alerts.incident import LONGEST_DAYS, Ending
-from loupe_core.analysis.alerts.timeline import DAY, HOUR, Floats, Ints, Timeline
+from loupe_core.analysis.alerts.timeline import DAY, Flags, Floats, Ints, Timeline
 
 # A measure that stays at its limit gives one false alarm in this many slots with runs, or fewer.
 AVERAGE_RUN_LENGTH = 10_000
-_RECOVERY_ODDS = 1000
+_RECOVERY_ERRORS = 4  # In standard errors. This is looked at continuously too, so 2 would be too few.
+_RISE_KEPT = 0.75  # A rise looks larger than it is when it is found. Recovery is tested against this part of it.
 _RISES = 2.0 ** np.arange(-1, 5)  # The rises above the limit that are tested, in margins.
 _LARGEST_RISE = 0.9  # Of the distance from the limit to the upper bound.
 _CLIP_DEVIATIONS = 3  # The upper bound of a measure that has none, so that one extreme run proves little.
 _ABOVE_HABIT = 1.5  # Evidence must also exceed the most that the baseline's own days reach, by this factor.
-_CALM = 6 * HOUR
 _NO_RUNS = 8 * DAY
 
 
@@ -56,8 +57,23 @@ def find_episodes(series: Series, rule: Rule, timeline: Timeline) -> Iterator[Ep
         start = int(np.searchsorted(series.slots, episode.ended))
 
 
-def _log_ratios(series: Series, rule: Rule, baseline: Baseline, rows: Ints, days: Ints) -> tuple[Floats, Floats]:
-    """Each row's log likelihood ratio for each tested rise, and its excess over the limit, by the baseline of `days`."""
+class _TwoPoints(NamedTuple):
+    """Rows of a series on the scale of the worst case: runs that are 0 or 1, and 1 with the probability `limit`."""
+
+    runs: Floats
+    seen: Floats
+    limit: Floats
+    margin: Floats
+
+    def log_ratios(self) -> Floats:
+        """For each tested rise and each row, how much more likely the rise is than the limit."""
+        higher = self.limit + np.minimum(_RISES[:, None] * self.margin, _LARGEST_RISE * (1 - self.limit))
+        of_one, of_zero = np.log(higher / self.limit), np.log((1 - higher) / (1 - self.limit))
+        return np.asarray(self.runs * (self.seen * of_one + (1 - self.seen) * of_zero))
+
+
+def _two_points(series: Series, rule: Rule, baseline: Baseline, rows: Ints, days: Ints) -> _TwoPoints:
+    """Each of the `rows` is held against the baseline of its entry in `days`."""
     limit, margin = baseline.limit[days, series.days[rows] % 7], baseline.margin[days]
     if rule.is_rate:
         limit = limit.clip(0, 0.999)
@@ -65,13 +81,9 @@ def _log_ratios(series: Series, rule: Rule, baseline: Baseline, rows: Ints, days
     else:
         variance = np.maximum(baseline.variance[days], (margin / 2) ** 2)
         room = _CLIP_DEVIATIONS * np.sqrt(variance)
-    excess = np.minimum(series.values[rows] - limit, room)
-    # The worst case has two values, `width` apart, and takes the higher one with the probability `high`.
     width, high = room + variance / room, variance / (variance + room**2)
-    higher = high + np.minimum(_RISES[:, None] * margin, _LARGEST_RISE * room) / width
-    seen, runs = high + excess / width, series.runs[rows]
-    ratios = runs * (seen * np.log(higher / high) + (1 - seen) * np.log((1 - higher) / (1 - high)))
-    return ratios, runs * excess
+    seen = high + np.minimum(series.values[rows] - limit, room) / width
+    return _TwoPoints(series.runs[rows], seen, high, margin / width)
 
 
 def _cusum(log_ratios: Floats) -> Floats:
@@ -84,13 +96,13 @@ def _mixture(cusums: Floats) -> Floats:
     return np.asarray(top + np.log(np.exp(cusums - top).mean(axis=0)))
 
 
-def _first_alarm(series: Series, rule: Rule, baseline: Baseline, start: int) -> tuple[int, int, int] | None:
-    """The row at which the rise began, the row at which it was certain, and which tested rise fits best."""
+def _first_alarm(series: Series, rule: Rule, baseline: Baseline, start: int) -> tuple[int, int] | None:
+    """The row at which the rise began, and the row at which it was certain."""
     rows = start + np.flatnonzero(baseline.is_known[series.days[start:]])
     if not len(rows):
         return None
     days = series.days[rows]
-    cusums = _cusum(_log_ratios(series, rule, baseline, rows, days)[0])
+    cusums = _cusum(_two_points(series, rule, baseline, rows, days).log_ratios())
     evidence, best = _mixture(cusums), cusums.argmax(axis=0)
     is_alarm = evidence >= np.log(AVERAGE_RUN_LENGTH)
     if not is_alarm.any():
@@ -108,30 +120,27 @@ def _first_alarm(series: Series, rule: Rule, baseline: Baseline, start: int) -> 
     for day in np.unique(days[is_alarm]):
         certain = np.flatnonzero(is_alarm & (days == day) & (evidence >= _habit(series, rule, baseline, day)))
         if len(certain):
-            return int(rows[began[certain[0]]]), int(rows[certain[0]]), int(best[certain[0]])
+            return int(rows[began[certain[0]]]), int(rows[certain[0]])
     return None
 
 
 def _habit(series: Series, rule: Rule, baseline: Baseline, day: int) -> float:
     """The evidence that a regular pattern, such as a slow hour every night, cannot reach."""
     rows = np.flatnonzero(baseline.made_of[day][series.days])
-    ratios, _ = _log_ratios(series, rule, baseline, rows, np.full(len(rows), day))
+    ratios = _two_points(series, rule, baseline, rows, np.full(len(rows), day)).log_ratios()
     return _ABOVE_HABIT * float(_mixture(_cusum(ratios)).max())
 
 
-def _follow(series: Series, rule: Rule, baseline: Baseline, began: int, alarm: int, rise: int, *, now: int) -> Episode:
+def _follow(series: Series, rule: Rule, baseline: Baseline, began: int, alarm: int, *, now: int) -> Episode:
     """Follow a rise to its end, against the baseline of the day on which it was found."""
     day, opened = series.days[alarm], int(series.slots[alarm]) + 1
     expires = opened + LONGEST_DAYS * DAY
     rows = np.arange(began, np.searchsorted(series.slots, expires))
-    ratios, excess = _log_ratios(series, rule, baseline, rows, np.full(len(rows), day))
-    path, total, position = ratios[rise].cumsum(), excess.cumsum(), np.arange(len(rows))
-    last_high = np.maximum.accumulate(np.where(total >= np.maximum.accumulate(total), position, 0))
+    last_high, has_recovered = _recovery(_two_points(series, rule, baseline, rows, np.full(len(rows), day)))
 
     # When the episode would end if no further row came.
     known = series.slots[rows] + 1
-    has_recovered = path[last_high] - path >= np.log(_RECOVERY_ODDS)
-    calm = np.maximum(np.maximum(known, known[last_high] + _CALM), opened + DAY)
+    calm = np.maximum(np.maximum(known, known[last_high] + DAY), opened + DAY)
     ends = np.minimum(np.where(has_recovered, calm, known + _NO_RUNS), expires)
     is_final = (ends < np.append(known[1:], expires + 1)) & (rows >= alarm)
     final = int(is_final.argmax())
@@ -142,3 +151,17 @@ def _follow(series: Series, rule: Rule, baseline: Baseline, began: int, alarm: i
         return Episode(high, usual, bool(has_recovered[final]), opened, None, None)
     ending: Ending = "recovered" if has_recovered[final] else "accepted" if ends[final] == expires else "no_runs"
     return Episode(high, usual, ending == "recovered", opened, int(ends[final]), ending)
+
+
+def _recovery(rows: _TwoPoints) -> tuple[Ints, Flags]:
+    """At each row: the last row of the rise so far, and whether the rows after it are clearly below the rise."""
+    excess = rows.seen - rows.limit
+    runs, total, squares = (np.cumsum(rows.runs * excess**power) for power in range(3))
+    last = np.maximum.accumulate(np.where(total >= np.maximum.accumulate(total), np.arange(len(runs)), 0))
+    rise, later_runs = total[last] / runs[last], runs - runs[last]
+    fall = _RISE_KEPT * rise - (total - total[last]) / later_runs.clip(1)
+    # The runs of the rise may vary more than usual ones do.
+    risen = (rows.limit + _RISE_KEPT * rise).clip(0, 1)
+    own_variance = (squares[last] - total[last] * rise) / last.clip(1)
+    variance = np.max([own_variance, risen * (1 - risen), rows.limit * (1 - rows.limit)], axis=0)
+    return last, fall * np.sqrt(later_runs / variance) >= _RECOVERY_ERRORS

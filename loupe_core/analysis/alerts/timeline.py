@@ -1,6 +1,6 @@
 """The quarter-hours that a check looks at."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -26,18 +26,16 @@ def slot_of(moment: pl.Expr) -> pl.Expr:
 
 
 def at_last_look(selection: Selection) -> Selection:
-    """All dates of the selection, with the clock set back to the end of the last slot that is over."""
+    """All dates of the selection, as of the end of the last slot that is over."""
     now = selection.clock.time.astimezone(UTC)
     look = now - (now - now.replace(minute=0, second=0, microsecond=0)) % SLOT
     selection.has_passed(look + SLOT)  # This tells the dashboard when to ask again.
-    return selection.all_time().at(look)
+    return selection.all_time().as_of(look)
 
 
 def whole_days_before(selection: Selection, moment: datetime) -> Selection:
-    """The store as it was at the start of that UTC day. It is for analyses that ignore a filter's dates."""
-    day = moment.astimezone(UTC).date()
-    parts = tuple(part for part in selection.snapshot.parts if str(part.day) < str(day))
-    return replace(selection, snapshot=replace(selection.snapshot, parts=parts)).at(datetime.combine(day, time(), UTC))
+    """The selection as of the start of that UTC day. It is the same all day, so answers about it can be kept."""
+    return selection.as_of(datetime.combine(moment.astimezone(UTC).date(), time(), UTC))
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ class Alerts:
         self.selection, self._look = selection.all_time(), at_last_look(selection)
         # Refused input is never cached: it does not change the snapshot.
         found = [*call(find_incidents, self._look), *refused_input(selection)]
-        self.open = [self._alert(one, call) for one in worst_first([one for one in found if not one.ended])]
+        in_order = worst_first([one for one in found if not one.ended], self._look.now)
+        self.open = [self._alert(one, call) for one in in_order]
         self.endings = {one.id: ending_of(one) for one in found if one.ended}
 
     def _alert(self, incident: Incident, call: Call) -> Alert:
@@ -68,7 +69,7 @@ class Alerts:
         kept = [one.params() for one in self.selection.filters if link.keeps != "nothing"]
         params = {key: value for one in (*kept, link.params) for key, value in one.items() if value is not None}
         base = (self.selection.settings.notify.dashboard or "").rstrip("/")
-        return f"{base}/{link.page}{'?' * bool(params)}{urlencode(params, doseq=True)}"
+        return f"{base}/{link.page}{'?' * bool(params)}{urlencode(params, doseq=True, safe='=,:')}"
 
 
 class CheckReport(Report):

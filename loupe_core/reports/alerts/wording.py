@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -74,7 +74,7 @@ class Words(NamedTuple):
             case Burst(spent_usd, usual_usd, runs, usual_runs, last):
                 return (
                     f"{agent} spent {usd(spent_usd)} {self._period(incident.since, last)}, in {plural(runs, 'run')}. "
-                    f"It usually spends {usd(usual_usd)} in those hours, in {_about_runs(usual_runs)}."
+                    f"Usual for that time of the week: {usd(usual_usd)}, in {_about_runs(usual_runs)}."
                 )
             case NewError() as error:
                 share = f"{error.runs:,} of {plural(error.of_runs, 'run')}"
@@ -134,8 +134,8 @@ class Words(NamedTuple):
             )
         if causes.versions:
             named = found and found.dimension.name in {version.dimension for version in causes.versions}
-            label = "Also changed then" if loop or (found and not named) else "Likely cause"
-            yield f"{label}: {'; '.join(map(_version, causes.versions[:_MAX_VERSIONS]))}."
+            label = "At the same time," if loop or (found and not named) else "Likely cause:"
+            yield f"{label} {', and '.join(map(_version, causes.versions[:_MAX_VERSIONS]))}."
 
     def _values(self, found: Standout) -> str:
         if not self.private or _IMPERSONAL.match(found.dimension.name):
@@ -219,8 +219,8 @@ def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
             return link("failures", **with_context, tool=incident.subject)
         case "failure_rise", _:
             return link("failures", **with_context)
-        case _, Shift():
-            return _before_and_after(incident)
+        case _, Shift() as shift:
+            return _before_and_after(incident, shift)
         case "no_data", _:
             return link("runs", **with_context) if incident.agent else SOURCES_PAGE
         case "unpriced", _:
@@ -229,12 +229,14 @@ def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
             return SOURCES_PAGE
 
 
-def _before_and_after(incident: Incident) -> Link:
-    assert isinstance(incident.facts, Shift)
-    agent, since = incident.agent or "", incident.since
-    until = {"until": incident.facts.last} if incident.facts.has_recovered else {}
-    sides = Filter(agent=agent, since=since - 2 * _CONTEXT, until=since), Filter(agent=agent, since=since, **until)
-    return link("compare", baseline=str(sides[0]), candidate=str(sides[1]), since=None, until=None)
+def _before_and_after(incident: Incident, shift: Shift) -> Link:
+    first, since, last = (
+        f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M}Z"
+        for moment in (incident.since - 2 * _CONTEXT, incident.since, shift.last)
+    )
+    agent, until = incident.agent or "", {"until": last} if shift.has_recovered else {}
+    baseline, candidate = Filter(agent=agent, since=first, until=since), Filter(agent=agent, since=since, **until)
+    return link("compare", baseline=str(baseline), candidate=str(candidate), since=None, until=None)
 
 
 def _version(version: NewVersion) -> str:
