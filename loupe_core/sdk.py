@@ -36,7 +36,7 @@ from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar, get_args, overload
 
-__all__ = ["run", "step", "trace_step", "wrap_anthropic", "wrap_openai"]
+__all__ = ["run", "score", "step", "trace_step", "wrap_anthropic", "wrap_openai"]
 
 _Kind = Literal["llm", "tool", "agent", "retrieval", "other"]
 _Json = dict[str, Any]
@@ -84,7 +84,7 @@ def run(
     with no suffix), which gets one file for each process. `content=False` leaves out all inputs and outputs.
     `attributes`, such as `{"tenant": "acme"}`, are what you want to filter and group runs by.
     """
-    current = _Run(out, content=content)
+    current = _process().last_run = _Run(out, content=content)
     labels = {"service": service, "environment": environment, "release": release, "session": session, "user": user}
     start = {"type": "run_start", "id": current.id, "name": name, "started_at": _now()}
     current.write(
@@ -110,6 +110,33 @@ def step(kind: _Kind, name: str, input: Any = None) -> _Body[_Json]:
     with _at(current.inside):
         exception = yield current.record
     current.end(exception)
+
+
+def score(
+    name: str,
+    value: float | bool | str,
+    run_id: str | None = None,
+    *,
+    comment: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> None:
+    """Record a number, a boolean or a label such as "pass" for the current step or run, or for the run `run_id`.
+
+    A second score of the same name replaces the first. Outside a run, it is written to `out`, or else to where the
+    last run of this process was written.
+    """
+    position = _position()
+    if run_id is None and position is None:
+        _warn_once("Loupe cannot record a score outside a run: pass run_id")
+        return
+    writer = position.run if position else _process().last_run
+    if writer is None or out is not None:
+        writer = _Run(out or "runs.jsonl", content=writer.content if writer else True)
+    target = (
+        {"run_id": position.run.id, "idx": position.parent_idx} if position and run_id is None else {"run_id": run_id}
+    )
+    details = {"name": name, "value": value, "comment": comment if writer.content else None, "at": _now()}
+    writer.write({"type": "score"} | _stated(target | details))
 
 
 @overload
@@ -155,6 +182,7 @@ class _Process:
         self.lock = threading.RLock()  # Re-entrant, as the garbage collector may end a dropped stream mid-write.
         # For steps in the run of a parent process, which counts from 0. Loupe reads any idx below 2**53.
         self.indexes = itertools.count((1 << 51) + uuid.uuid4().int % (1 << 51))
+        self.last_run: _Run | None = None
 
 
 _processes: dict[int, _Process] = {}

@@ -1,7 +1,8 @@
-"""The overview's two charts. A click on a point leads to the runs behind it."""
+"""The overview's charts. A click on a point leads to the runs behind it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 
 import plotly.graph_objects as go
@@ -15,9 +16,11 @@ from loupe_app.context import cached
 from loupe_app.text import plain
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import Period
+from loupe_core.analysis.scores.figures import PREFIX, daily_means
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports import formatting
 from loupe_core.reports.links import Link, link, runs_of_model
+from loupe_core.reports.scores import mean_text
 from loupe_core.reports.summary import NO_MODEL_CALLS, NO_TOOL_CALLS
 
 _MOST_LINES = 8
@@ -63,6 +66,26 @@ def spend(selection: Selection) -> None:
         )
     figure.update_yaxes(DOLLAR_AXIS)
     _show_by_day(figure, selection, key=f"spend-{key}", sort="cost", empty="No call in these runs has a known cost.")
+
+
+def scores(selection: Selection, totals: pl.DataFrame) -> None:
+    """One score at a time, with a line for each agent: a mean over all agents would hide a fall in one."""
+    is_binary = dict(totals.drop_nulls("mean").select("name", "is_binary").iter_rows())
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("Scores by day")
+        look = {"label_visibility": "collapsed", "width": 220}
+        name = controls.choice("Score", "score", is_binary, default=next(iter(is_binary), ""), **look)
+    days, colour_of, figure = cached(daily_means, selection, name), agent_colours(), go.Figure()
+    runs = days.group_by("agent").agg(pl.col("runs").sum()).sort("runs", "agent", descending=[True, False])
+    for agent, rows in _series(days.join(runs.head(_MOST_LINES), on="agent", how="semi"), "agent"):
+        rows = rows.upsample("day", every="1d")
+        points = _points(rows["mean"], partial(mean_text, is_binary=is_binary.get(name)), agent, agent=agent)
+        counts = (formatting.plural(count or 0, "run") for count in rows["runs"])
+        points["hovertext"] = [f"{text}, {count}" for text, count in zip(points["hovertext"], counts, strict=True)]
+        line = {"mode": "lines+markers", "line": {"color": colour_of[agent], "width": 2}, "marker": {"size": 5}}
+        figure.add_scatter(x=rows["day"], y=rows["mean"], name=plain(agent), showlegend=True, **line, **points)
+    figure.update_yaxes(tickformat=".0%" if is_binary.get(name) else None)
+    _show_by_day(figure, selection, key="scores-by-day", sort=PREFIX + name, empty="No run here has a numeric score.")
 
 
 def _title(title: str, options: list[str], *, param: str) -> str:

@@ -16,7 +16,7 @@ from loupe_app.guard import Access, Guard
 from loupe_app.settings import Site
 from loupe_app.warming import warm_up
 from loupe_core.ingestion.receiver.inbox import Inbox
-from loupe_core.ingestion.receiver.route import traces_route
+from loupe_core.ingestion.receiver.route import otlp_routes
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
@@ -37,7 +37,7 @@ def run_server(site: Site, access: Access, inbox: Inbox, *, on_ready: Callable[[
     warming.start()
     warming.join(_LONGEST_WARM_UP_SECONDS)
     guard = Middleware(Guard, access=access)
-    app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=[traces_route(inbox)], middleware=[guard])
+    app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=otlp_routes(inbox), middleware=[guard])
     app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})
 
 

@@ -9,6 +9,9 @@ import polars as pl
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.pricing import BILLABLE
+from loupe_core.analysis.scores import direction
+from loupe_core.analysis.scores.choosing import check_name, runs_passing
+from loupe_core.analysis.scores.figures import PREFIX, score_columns
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
 from loupe_core.errors import LoupeError
@@ -53,13 +56,19 @@ def list_runs(
     search: str = "",
     called: str = "",
     failed_tool: str = "",
+    score: str = "",
     limit: int | None = None,
 ) -> RunList:
-    """`called` keeps the runs with any call to that model, and `failed_tool` those with a failed call to that tool."""
-    if sort not in SORTS:
-        raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
-    key, descending = SORTS[sort]
+    """`called` keeps the runs with any call to that model, and `failed_tool` those with a failed call to that tool.
+
+    `score` is a test such as `correctness<0.5`.
+    """
+    key, descending = sort_named(selection, sort)
     runs = selection.priced_runs() if sort == "cost" else selection.runs()
+    if sort.startswith(PREFIX):
+        runs = runs.join(score_columns(selection, [sort.removeprefix(PREFIX)]), on="id", how="left")
+    if score:
+        runs = runs.join(runs_passing(selection, score), on="id", how="semi")
     if called:
         is_charged = BILLABLE | pl.col("reported_cost_usd").is_not_null()
         runs = _with_step(runs, selection, is_charged & MODEL.eq(called))
@@ -73,6 +82,16 @@ def list_runs(
         found = islice(matching(selection, search, run_ids.to_list()), None if limit is None else limit + 1)
         run_ids = pl.Series("id", list(found), dtype=pl.String)
     return RunList(run_ids[:limit], is_complete=limit is None or len(run_ids) <= limit)
+
+
+def sort_named(selection: Selection, sort: str) -> Sort:
+    """One of `SORTS`, or `score:NAME`, which puts the worst first, or the lowest if the direction is unknown."""
+    if sort.startswith(PREFIX):
+        check_name(selection, name := sort.removeprefix(PREFIX))
+        return Sort(pl.col(sort), descending=direction(name, selection.settings) == -1)
+    if sort not in SORTS:
+        raise LoupeError(f"Runs cannot be sorted by {sort!r}: use {', '.join(SORTS)} or {PREFIX}NAME.")
+    return SORTS[sort]
 
 
 def _with_step(runs: pl.LazyFrame, selection: Selection, test: pl.Expr) -> pl.LazyFrame:

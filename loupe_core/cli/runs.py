@@ -20,11 +20,15 @@ def runs(
             metavar="TEXT", help="Only runs with all these words in their names, errors, content or attributes."
         ),
     ] = "",
+    score: Annotated[
+        str, typer.Option(metavar="TEST", help="Only runs whose score passes, such as 'correctness<0.5' or tone=rude.")
+    ] = "",
     sort: Annotated[
         str,
         typer.Option(
             metavar="KEY",
-            help="Largest first: started, duration, cost, tokens, steps, errors. A to Z: agent, model, outcome.",
+            help="Largest first: started, duration, cost, tokens, steps, errors. A to Z: agent, model, outcome. "
+            "Worst first: score:NAME.",
         ),
     ] = "started",
     reverse: Annotated[bool, typer.Option("--reverse", help="Reverse the order.")] = False,
@@ -41,10 +45,11 @@ def runs(
 
     \b
     loupe runs --where outcome=failed --sort cost --limit 10
+    loupe runs --sort score:correctness --limit 10
     loupe runs --search 'refund "order 4711"'
     """
     from loupe_core.reports.runs import RunsReport
 
     limit = _TABLE_ROWS if limit is None and not as_json else limit
-    report = partial(RunsReport, sort=sort, reverse=reverse, search=search, limit=limit)
+    report = partial(RunsReport, sort=sort, reverse=reverse, search=search, score=score, limit=limit)
     print_report(query(report, store=store, where=where, tz=tz, prices=prices), as_json=as_json)

@@ -36,7 +36,8 @@ def sources(
         print_json([source_document(source) for source in found])
         return
     path = Column("path", "Path", max_length=_LONGEST_PATH)
-    columns = (Column("format", "Format"), count_column("spans", "Spans"), path)
+    scores = [count_column("scores", "Scores")] * any(source.scores for source in found)
+    columns = (Column("format", "Format"), count_column("spans", "Spans"), *scores, path)
     rows = [{column.key: getattr(source, column.key) for column in columns} for source in found]
     print_table(Table(columns, rows, if_empty="No source file has been read."))
     for source in found:

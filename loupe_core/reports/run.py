@@ -17,6 +17,7 @@ from loupe_core.analysis.run.findings import (
 from loupe_core.analysis.run.partners import Partner
 from loupe_core.analysis.run.totals import duration_ms, totals, uncounted
 from loupe_core.analysis.run.tree import tree
+from loupe_core.analysis.scores.figures import means_of_runs, scores_of_run
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import OpenRun, find_run
 from loupe_core.reports.documents import Document
@@ -34,6 +35,7 @@ from loupe_core.reports.formatting import (
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Lines
 from loupe_core.reports.report import Block, Report
+from loupe_core.reports.scores import ScoreDocument, ScoredRun, run_scores_table, with_scores
 from loupe_core.reports.table import Column, Row, Table
 from loupe_core.schema.model import Run, Step
 
@@ -73,8 +75,9 @@ _WHY_LEFT_OUT = {
 class RunDocument(Document, frozen=True):
     """One run, and every step with its input and output."""
 
-    run: Run
+    run: ScoredRun
     steps: list[Step]
+    scores: list[ScoreDocument]
     missing_input: MissingInputDocument
 
 
@@ -83,11 +86,15 @@ class RunReport(Report):
         """Reading the content is slow, and only the document needs it."""
         super().__init__(selection)
         self._run, self._tz = find_run(selection, run_id), selection.tz
+        run_id = self._run.run.id
+        self._scores = scores_of_run(selection, run_id, self._run.steps)
+        self._means = means_of_runs(selection, [run_id])[run_id]
         self._trace = self._run.trace() if with_content else None
 
     def document(self) -> RunDocument:
         trace = self._trace or self._run.trace()
-        return RunDocument(trace.run, trace.steps, self.missing_input)
+        scores = [ScoreDocument.from_row(row) for row in self._scores.iter_rows(named=True)]
+        return RunDocument(with_scores(trace.run, self._means), trace.steps, scores, self.missing_input)
 
     def blocks(self) -> Iterator[Block]:
         run = self._run.run
@@ -104,6 +111,8 @@ class RunReport(Report):
         if run.error is not None:
             origin = " ".join(note.line for note in failure_notes(self._run, calls_of(self._run.steps)))
             yield Lines([*f"Error: {failure_text(run.error)}".splitlines(), origin])
+        if self._scores.height:
+            yield run_scores_table(self._scores, self._tz)
         yield _steps_table(self._run)
         findings = map(describe_finding, quick_findings(self._run))
         yield Lines([f"{one.title}: step {one.steps[0]}, {one.text}" for one in findings])

@@ -1,17 +1,20 @@
 """`loupe runs` and the Runs page: a list of runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
 from loupe_core.analysis.listing import list_runs, run_rows
+from loupe_core.analysis.scores.choosing import parse_test
+from loupe_core.analysis.scores.figures import PREFIX, means_of_runs, measured_names
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.formatting import duration
 from loupe_core.reports.links import link, session_link, user_link
 from loupe_core.reports.parts import Tone
 from loupe_core.reports.report import Block, Report
+from loupe_core.reports.scores import SHOWN_NAMES, ScoredRun, mean_columns, with_scores
 from loupe_core.reports.table import Column, Table, cost_column, count_column, time_column
-from loupe_core.schema.model import Run, run_from_row
+from loupe_core.schema.model import run_from_row
 
 # For each column that the list can be sorted by, the name of that order in `listing.SORTS`.
 SORT_OF_COLUMN = {
@@ -36,19 +39,22 @@ class RunsReport(Report):
         sort: str = "started",
         reverse: bool = False,
         search: str = "",
+        score: str = "",
         limit: int | None = None,
     ) -> None:
         super().__init__(selection)
-        listing = list_runs(selection, sort=sort, reverse=reverse, search=search, limit=limit)
+        listing = list_runs(selection, sort=sort, reverse=reverse, search=search, score=score, limit=limit)
         self._rows = run_rows(selection, tuple(listing.run_ids))
+        self._scores = means_of_runs(selection, self._rows["id"].to_list())
+        self._score_names = listed_scores(selection, sort=sort, score=score)
         self._is_complete, self._tz = listing.is_complete, selection.tz
 
-    def document(self) -> list[Run]:
-        return [run_from_row(row) for row in self._rows.iter_rows(named=True)]
+    def document(self) -> list[ScoredRun]:
+        return [with_scores(run_from_row(row), self._scores[row["id"]]) for row in self._rows.iter_rows(named=True)]
 
     def blocks(self) -> Iterator[Block]:
         if not self._rows.is_empty():
-            yield runs_table(self._rows, self._tz)
+            yield runs_table(self._rows, self._tz, self._score_names, self._scores)
 
     def messages(self) -> Iterator[str]:
         if not self._is_complete:
@@ -57,8 +63,24 @@ class RunsReport(Report):
             yield "No run matches."
 
 
-def runs_table(rows: pl.DataFrame, tz: str) -> Table:
-    """`rows` come from `listing.run_rows`."""
+def listed_scores(selection: Selection, *, sort: str, score: str) -> list[str]:
+    """The scores that get a column: the most used ones, and any that the list is sorted or filtered by."""
+    names = measured_names(selection)
+    asked = (sort.removeprefix(PREFIX) if sort.startswith(PREFIX) else "", score and parse_test(selection, score)[0])
+    return [name for position, name in enumerate(names) if position < SHOWN_NAMES or name in asked]
+
+
+def runs_table(
+    rows: pl.DataFrame,
+    tz: str,
+    score_names: Sequence[str] = (),
+    scores: Mapping[str, Mapping[str, float]] | None = None,
+) -> Table:
+    """`rows` come from `listing.run_rows`, and `scores` from `means_of_runs`."""
+    means = [(scores or {}).get(run_id, {}) for run_id in rows["id"]]
+    rows = rows.with_columns(
+        pl.Series(PREFIX + name, [one.get(name) for one in means], pl.Float64) for name in score_names
+    )
     columns = (
         Column(
             "id", "Run", link=lambda row: link("run", id=row["id"]), tone=lambda row: "code", hint=lambda row: row["id"]
@@ -67,6 +89,7 @@ def runs_table(rows: pl.DataFrame, tz: str) -> Table:
         Column("agent", "Agent"),
         Column("model", "Model", swatch="model"),
         Column("outcome", "Outcome", tone=lambda row: OUTCOME_TONES[row["outcome"]]),
+        *mean_columns(score_names),
         count_column("steps", "Steps"),
         count_column("tool_errors", "Tool errors"),
         Column("duration_ms", "Duration", "right", duration),

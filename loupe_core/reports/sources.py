@@ -7,7 +7,7 @@ from loupe_core.store.ledger import MissingInput
 
 
 def source_document(source: Source) -> dict[str, object]:
-    keys = ("path", "format", "spans", "problems", "waiting_bytes", "unrecognised_calls")
+    keys = ("path", "format", "spans", "scores", "problems", "waiting_bytes", "unrecognised_calls")
     return {key: getattr(source, key) for key in keys} | {"notes": notes_on(source)}
 
 

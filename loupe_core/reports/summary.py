@@ -7,6 +7,7 @@ import polars as pl
 from loupe_core.analysis.groups import group_runs, parse_by
 from loupe_core.analysis.overview import Headline, summary
 from loupe_core.analysis.periods import Trend, covered, extent, period_before
+from loupe_core.analysis.scores.figures import score_totals
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports import formatting
 from loupe_core.reports.documents import Document, mapping
@@ -16,6 +17,7 @@ from loupe_core.reports.links import link, runs_of_model, runs_of_tool
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Card, Lines
 from loupe_core.reports.report import Block, Report
+from loupe_core.reports.scores import totals_table
 from loupe_core.reports.table import Column, Table, cost_column, count_column
 from loupe_core.schema.dimensions import Dimension
 
@@ -65,6 +67,7 @@ class SummaryReport(Report):
         dimensions = parse_by(selection, by)
         self._grouping = summary_grouping(selection, dimensions) if dimensions else None
         self._summary = summary(selection)
+        self._scores = totals_table(score_totals(selection), selection.settings)
         self._is_filtered = bool(selection.filters)
 
     def document(self) -> SummaryDocument:
@@ -105,6 +108,8 @@ class SummaryReport(Report):
         yield Lines(caveats(head), "warning")
         if self._grouping:
             yield self._grouping.top_table()
+        if len(self._scores.rows):
+            yield self._scores
         yield from (tools_table(found.tools), models_table(found.models), agents_table(found.agents))
 
 

@@ -4,7 +4,7 @@ import re
 
 import streamlit as st
 
-from loupe_app import address, explorer, widgets
+from loupe_app import address, explorer, tables, widgets
 from loupe_app.context import everything, site
 from loupe_app.explorer.partners import offer_partners
 from loupe_app.explorer.run_data import RunData, note_data, run_data, run_title
@@ -12,12 +12,16 @@ from loupe_app.explorer.step_data import step_panel
 from loupe_core.analysis.run.detail import step_named
 from loupe_core.analysis.run.facets import steps_with
 from loupe_core.analysis.run.partners import family
+from loupe_core.analysis.scores.figures import scores_of_run
+from loupe_core.reports.formatting import plural
 from loupe_core.reports.links import link
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.run import Note
+from loupe_core.reports.scores import run_scores_line, run_scores_table
 from loupe_core.store import Store
 
 _WIDTHS = (61, 39)
+_SCORES_IN_LINE = 6
 _FINDINGS_HEIGHT = 108
 
 
@@ -29,6 +33,7 @@ def page() -> None:
     with st.container(gap="xsmall"):
         _title(data)
         explorer.mount("run_totals", data.totals(family(everything(), data.run.run)))
+        _scores(data)
         if failure := data.failure():
             explorer.mount("run_failure", failure)
     if data.run.steps.is_empty():
@@ -64,6 +69,15 @@ def _title(data: RunData) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
+
+
+def _scores(data: RunData) -> None:
+    scores = scores_of_run(everything(), data.run.run.id, data.run.steps)
+    if scores.height:
+        widgets.notes([run_scores_line(scores.head(_SCORES_IN_LINE))], key="scores-line")
+    if scores.height > _SCORES_IN_LINE or scores["comment"].count():
+        with st.expander(f"{plural(scores.height, 'score')}, {plural(scores['comment'].count(), 'comment')}"):
+            tables.show(run_scores_table(scores, everything().tz), key="scores")
 
 
 @st.fragment

@@ -18,6 +18,7 @@ _COLUMNS = (
     Column("name", "File"),
     Column("format", "Format"),
     count_column("spans", "Spans"),
+    count_column("scores", "Scores"),
     Column("state", "State", format=lambda state: state.text, tone=lambda row: row["state"].tone),
 )
 
@@ -59,7 +60,7 @@ def _name(source: Source) -> str:
 
 def _row(source: Source) -> Row:
     if source.is_refused:
-        state = Cell("Partly refused" if source.spans else "Refused", tone="bad")
+        state = Cell("Partly refused" if source.spans or source.scores else "Refused", tone="bad")
     elif source.bad_fields:
         state = Cell("Read; bad fields were ignored", tone="warn")
     elif source.unrecognised_calls:
@@ -68,4 +69,10 @@ def _row(source: Source) -> Row:
         state = Cell("Read; its last record is half written", tone="warn")
     else:
         state = Cell("Read", tone="muted")
-    return {"name": _name(source), "format": format_of(source), "spans": source.spans, "state": state}
+    return {
+        "name": _name(source),
+        "format": format_of(source),
+        "spans": source.spans,
+        "scores": source.scores,
+        "state": state,
+    }

@@ -1,4 +1,4 @@
-"""`POST /v1/traces`, with the status codes and bodies of the OTLP/HTTP specification."""
+"""`POST /v1/traces` and `/v1/logs`, with the status codes and bodies of the OTLP/HTTP specification."""
 
 import asyncio
 import gzip
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTracePartialSuccess,
     ExportTraceServiceRequest,
@@ -27,7 +28,37 @@ from loupe_core.ingestion.receiver.inbox import Inbox
 # Before and after decompression. An SDK's batch of 512 spans with long prompts outgrows the specification's 20 MiB.
 BODY_LIMIT = 64 << 20
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-_NO_SPANS = "The body holds no spans. Send an OTLP trace request, with its spans in resourceSpans[].scopeSpans[].spans."
+
+
+class _Signal(NamedTuple):
+    """Traces or logs. OTLP names the parts of both in the same way."""
+
+    path: str
+    request: Any
+    response: Any
+    plural: str  # As in `resourceSpans` and `scopeSpans`.
+    records: str  # The field of a scope that holds them.
+    if_empty: str
+
+
+_SIGNALS = (
+    _Signal(
+        "/v1/traces",
+        ExportTraceServiceRequest,
+        ExportTraceServiceResponse,
+        "spans",
+        "spans",
+        "The body holds no spans. Send an OTLP trace request, with its spans in resourceSpans[].scopeSpans[].spans.",
+    ),
+    _Signal(
+        "/v1/logs",
+        ExportLogsServiceRequest,
+        ExportLogsServiceResponse,
+        "logs",
+        "log_records",
+        "The body holds no logs. Send an OTLP logs request, with its records in resourceLogs[].scopeLogs[].logRecords.",
+    ),
+)
 
 
 class _Refusal(Exception):
@@ -35,10 +66,13 @@ class _Refusal(Exception):
         self.status, self.message = status, message
 
 
-def traces_route(inbox: Inbox) -> Route:
+def otlp_routes(inbox: Inbox) -> list[Route]:
     """Requests are checked and stored one at a time, off the event loop, so that pages stay responsive."""
     turn = asyncio.Lock()
+    return [_route(inbox, signal, turn) for signal in _SIGNALS]
 
+
+def _route(inbox: Inbox, signal: _Signal, turn: asyncio.Lock) -> Route:
     async def receive(request: Request) -> Response:
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         compression = request.headers.get("content-encoding", "").strip().lower()
@@ -47,14 +81,15 @@ def traces_route(inbox: Inbox) -> Route:
                 raise _Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send {PROTOBUF} or {JSON}, plain or with gzip.")
             body = await _body(request)
             async with turn:
-                answer = await run_in_threadpool(_accept, inbox, body, _ENCODINGS[media_type], compression == "gzip")
+                encoding, is_gzip = _ENCODINGS[media_type], compression == "gzip"
+                answer = await run_in_threadpool(_accept, inbox, body, signal, encoding, is_gzip)
         except _Refusal as refusal:
             return _failure(refusal, media_type)
         if media_type == JSON:
             return JSONResponse(MessageToDict(answer))
         return Response(answer.SerializeToString(), media_type=PROTOBUF)
 
-    return Route("/v1/traces", receive, methods=["POST"])
+    return Route(signal.path, receive, methods=["POST"])
 
 
 def _failure(refusal: _Refusal, media_type: str) -> Response:
@@ -89,53 +124,56 @@ def _check_size(size: int) -> None:
 
 class _Request(NamedTuple):
     record: bytes  # As it is appended to a segment.
-    may_be_empty: bool  # OTLP allows a trace request without spans.
+    may_be_empty: bool  # OTLP allows a request without records, and Loupe has no use for most logs.
 
 
-def _as_frame(body: bytes) -> _Request:
-    batches = ExportTraceServiceRequest.FromString(body).resource_spans
-    has_spans = any(group.spans for batch in batches for group in batch.scope_spans)
-    return _Request(len(body).to_bytes(4) + body if has_spans else b"", may_be_empty=not has_spans)
+def _as_frame(body: bytes, signal: _Signal) -> _Request:
+    batches = getattr(signal.request.FromString(body), f"resource_{signal.plural}")
+    groups = (group for batch in batches for group in getattr(batch, f"scope_{signal.plural}"))
+    if not any(getattr(group, signal.records) for group in groups):
+        return _Request(b"", may_be_empty=True)
+    return _Request(len(body).to_bytes(4) + body, may_be_empty=signal.plural == "logs")
 
 
-def _as_line(body: bytes) -> _Request:
+def _as_line(body: bytes, signal: _Signal) -> _Request:
     """Any JSON object that the importers read from a file is accepted here too."""
     request: Any = loads(body)
     if not isinstance(request, dict):
         raise ValueError("it is not a JSON object")
     line = body.translate(None, b"\r\n").strip() + b"\n"  # Valid JSON has line breaks only as white space.
-    return _Request(line, may_be_empty=not request or "resourceSpans" in request or "resource_spans" in request)
+    keys = (f"resource{signal.plural.title()}", f"resource_{signal.plural}")
+    return _Request(line, may_be_empty=not request or any(key in request for key in keys))
 
 
 class _Encoding(NamedTuple):
-    parse: Callable[[bytes], _Request]  # Raises for a body that is not in this encoding.
+    parse: Callable[[bytes, _Signal], _Request]  # Raises for a body that is not in this encoding.
     suffix: str
 
 
 _ENCODINGS = {PROTOBUF: _Encoding(_as_frame, ".pb"), JSON: _Encoding(_as_line, ".jsonl")}
 
 
-def _accept(inbox: Inbox, body: bytes, encoding: _Encoding, is_gzip: bool) -> ExportTraceServiceResponse:
+def _accept(inbox: Inbox, body: bytes, signal: _Signal, encoding: _Encoding, is_gzip: bool) -> Any:
     """Store the request. It is first read as the ingest will read it, so that the answer says what is kept."""
     try:
         if is_gzip:
             body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(BODY_LIMIT + 1)
             _check_size(len(body))
-        record, may_be_empty = encoding.parse(body)
+        record, may_be_empty = encoding.parse(body, signal)
     except (OSError, EOFError, zlib.error, DecodeError, ValueError, RecursionError) as error:
-        raise _Refusal(HTTPStatus.BAD_REQUEST, f"The body is not an OTLP trace request: {error}") from None
+        raise _Refusal(HTTPStatus.BAD_REQUEST, f"The body is not an OTLP request for {signal.path}: {error}") from None
 
     reading = Reading()
     kept = sum(1 for _ in read_spans(io.BytesIO(record), reading, name=f"request{encoding.suffix}"))
     problems = [*reading.problems, *reading.bad_fields] if reading.format else []
     reasons = "; ".join(dict.fromkeys(problem.text for problem in problems[:3]))
     if not kept and (reading.problems or not may_be_empty):
-        raise _Refusal(HTTPStatus.BAD_REQUEST, reasons or _NO_SPANS)
+        raise _Refusal(HTTPStatus.BAD_REQUEST, reasons or signal.if_empty)
     try:
         if kept:
             inbox.append(record, suffix=encoding.suffix)
     except OSError as error:
         raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"Loupe cannot write to its store: {error.strerror}") from None
     rejected = len(reading.problems) + reading.more_problems  # With none, OTLP takes the message for a warning.
-    partial = ExportTracePartialSuccess(rejected_spans=rejected, error_message=reasons) if reasons else None
-    return ExportTraceServiceResponse(partial_success=partial)
+    partial = {f"rejected_{signal.records}": rejected, "error_message": reasons} if reasons else None
+    return signal.response(partial_success=partial)

@@ -6,6 +6,7 @@ from loupe_core.importers import conventions
 from loupe_core.importers.attribute_names import METADATA, attribute_name
 from loupe_core.importers.attributes import EXPORTED
 from loupe_core.importers.decoding import dumps
+from loupe_core.importers.otlp import scores
 from loupe_core.outbound.export.messages import gen_ai_messages, openinference_messages, text
 from loupe_core.outbound.export.reading import Row
 from loupe_core.schema.model import Run, Step
@@ -66,6 +67,20 @@ def own_attributes(values: dict[str, str]) -> Attributes:
     plain = {name: value for name, value in values.items() if attribute_name(name) == name != METADATA}
     rest = {name: value for name, value in values.items() if name not in plain}
     return plain | {EXPORTED: text(rest or None)}
+
+
+def score_attributes(score: Row, scope: str | None) -> Attributes:
+    """Those of a GenAI evaluation event. `scope` says what the score judges, if that is not the event's span."""
+    return {
+        scores.NAME: score["name"],
+        scores.VALUE: score["value"],
+        scores.LABEL: score["label"],
+        scores.COMMENT: score["comment"],
+        scores.SCOPE: scope,
+        scores.SCORE_ID: score["score_id"],
+        scores.USER: score["user"],
+        "session.id": score["session"] if scope == "session" else None,
+    }
 
 
 def step_attributes(step: Step, row: Row, source: Row) -> Attributes:

@@ -11,6 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from loupe_core.importers.decoding import dumps
 from loupe_core.importers.fields import EPOCH
+from loupe_core.importers.otlp import scores
 from loupe_core.outbound.export.attributes import Attributes
 from loupe_core.outbound.export.spans import ExportedRun, ExportedSpan
 
@@ -63,6 +64,9 @@ def _span(trace_id: bytes, exported: ExportedSpan) -> Span:
         status=Status(code=Status.STATUS_CODE_ERROR, message=exported.error) if exported.error else None,
     )
     _add_attributes(span.attributes, exported.attributes)
+    for given_at, attributes in exported.scores:
+        event = span.events.add(name=scores.EVENT, time_unix_nano=_nanoseconds(given_at or exported.ended_at))
+        _add_attributes(event.attributes, attributes)
     return span
 
 

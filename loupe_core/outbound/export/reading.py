@@ -13,6 +13,7 @@ from loupe_core.schema.model import Run, Step, Trace
 from loupe_core.schema.spans import Content
 from loupe_core.schema.tables import PAYLOADS
 from loupe_core.store import Snapshot
+from loupe_core.store.scores import current_scores
 
 Row = dict[str, Any]
 
@@ -23,7 +24,7 @@ class StoredRun(NamedTuple):
     trace: Trace
     steps: list[Row]  # Rows of `steps/`, by idx.
     records: list[Row]  # Rows of `spans/` without payloads, one for each id: what the source itself said.
-    attributes: dict[str, str]  # The run's.
+    scores: list[Row]
 
 
 def stored_runs(selection: Selection) -> Iterator[StoredRun]:
@@ -36,15 +37,13 @@ def stored_runs(selection: Selection) -> Iterator[StoredRun]:
 
 def _read(run_ids: list[str], snapshot: Snapshot) -> list[StoredRun]:
     tables = snapshot.of_runs(run_ids)
-    rows = tables.runs.sort("started_at", "id").collect().rows(named=True)
-    runs = [Run(**row) for row in rows]
+    runs = [Run(**row) for row in tables.runs.sort("started_at", "id").collect().iter_rows(named=True)]
     if not runs:
         return []  # They have been pruned since the export began.
     steps, spans = tables.steps.sort("run_id", "idx").collect(), tables.spans.collect()
-    stored = {
-        run.id: StoredRun(Trace(run=run, steps=[]), [], [], row["attributes"] or {})
-        for run, row in zip(runs, rows, strict=True)
-    }
+    stored = {run.id: StoredRun(Trace(run=run, steps=[]), [], [], []) for run in runs}
+    for row in current_scores(snapshot).filter(pl.col("run_id").is_in(list(stored))).iter_rows(named=True):
+        stored[row["run_id"]].scores.append(row)
     for row, content in zip(steps.iter_rows(named=True), _contents(runs[0], steps, spans), strict=True):
         own = stored[row["run_id"]]
         own.steps.append(row)

@@ -2,11 +2,18 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from loupe_core.importers import format_traits
-from loupe_core.outbound.export.attributes import Attributes, own_attributes, run_attributes, step_attributes
+from loupe_core.outbound.export.attributes import (
+    Attributes,
+    own_attributes,
+    run_attributes,
+    score_attributes,
+    step_attributes,
+)
 from loupe_core.outbound.export.reading import Row, StoredRun
 from loupe_core.schema.attributes import unpack
 from loupe_core.schema.model import Run, Step
@@ -24,6 +31,7 @@ class ExportedSpan(NamedTuple):
     error: str | None
     is_client: bool
     attributes: Attributes
+    scores: Sequence[tuple[datetime | None, Attributes]] = ()  # Each becomes an event, at its own time.
 
 
 class ExportedRun(NamedTuple):
@@ -69,13 +77,23 @@ def exported(stored: StoredRun, *, service_name: str | None) -> ExportedRun:
         "service.version": run.release,
         "deployment.environment.name": run.environment,
     }
-    return ExportedRun(trace_id, resource, spans)
+    return ExportedRun(trace_id, resource, _with_scores(spans, stored.scores, ids))
+
+
+def _with_scores(spans: list[ExportedSpan], scores: list[Row], ids: dict[str, bytes]) -> list[ExportedSpan]:
+    """A score goes on the step that it judges, or else on the first span."""
+    events: dict[bytes, list[tuple[datetime | None, Attributes]]] = {}
+    for score in scores:
+        step_id = ids.get(score["span_id"])
+        scope = "session" if score["is_for_session"] else None if step_id else "run"
+        events.setdefault(step_id or spans[0].span_id, []).append((score["at"], score_attributes(score, scope)))
+    return [span._replace(scores=events[span.span_id]) if span.span_id in events else span for span in spans]
 
 
 def _about_the_run(stored: StoredRun, *, is_renamed: bool) -> Attributes:
     """A run's name outranks its agents' names, so it is stated only if the source stated one."""
     run = stored.trace.run
-    attributes = own_attributes(stored.attributes) | run_attributes(run)
+    attributes = own_attributes(run.attributes) | run_attributes(run)
     if any(record["run_name"] for record in stored.records):
         attributes["loupe.run.name"] = run.name
     if is_renamed and not any(record["agent"] for record in stored.records):

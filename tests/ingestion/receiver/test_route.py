@@ -10,11 +10,14 @@ from pathlib import Path
 import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
@@ -23,6 +26,7 @@ from loupe_core.ingestion.receiver.route import BODY_LIMIT, JSON, PROTOBUF
 from loupe_core.outbound.http import post
 from loupe_core.store import Store
 from tests.support.browser import eventually, serve
+from tests.support.otel import key_values
 
 
 @dataclass
@@ -173,3 +177,28 @@ def test_a_store_that_cannot_be_written_asks_for_a_retry(server):
         assert server.post(json.dumps(request(span("e"))).encode()).status == 503
     finally:
         lock.rmdir()
+
+
+def test_scores_arrive_as_logs_and_other_logs_are_accepted(server):
+    url = server.url.replace("/traces", "/logs")
+    provider = LoggerProvider()
+    provider.add_log_record_processor(SimpleLogRecordProcessor(OTLPLogExporter(url)))
+    result = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 0.5, "gen_ai.response.id": "resp"}
+    provider.get_logger("judge").emit(event_name="gen_ai.evaluation.result", attributes=result)
+    provider.shutdown()
+
+    def send(*records):
+        body = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}).encode()
+        return post(url, body, {"Content-Type": JSON}, timeout_seconds=60)
+
+    def score(value):
+        attributes = {"gen_ai.evaluation.name": "check", "gen_ai.evaluation.score.value": value}
+        return {"eventName": "gen_ai.evaluation.result", "traceId": "e" * 32, "attributes": key_values(attributes)}
+
+    assert send({"body": {"stringValue": "started"}}).status == 200
+    assert "4/5" in json.loads(send(score(1), score("4/5")).body)["partialSuccess"]["errorMessage"]
+
+    def stored():
+        return Store(server.store).read(lambda snapshot: snapshot.scores().select("name", "value").collect().rows())
+
+    eventually(lambda: sorted(stored()) == [("check", 1), ("tone", 0.5)])
