@@ -8,16 +8,19 @@ from dataclasses import dataclass
 import polars as pl
 
 from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
+from loupe_core.analysis.scores.figures import PREFIX, measured_names, score_columns
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import Dimension
 
 MAX_DIMENSIONS = 2
 TOP_GROUPS = 30
+MAX_SCORES = 20
 
 # A group with no cost spent $0, unless it has calls whose cost is unknown.
 _SPENT = pl.when(pl.sum_horizontal(GAPS) == 0).then(pl.col("cost_usd").fill_null(0)).otherwise("cost_usd")
 _COST = (known_sum("cost_usd"), pl.col(GAPS).sum())
+_SCORES = pl.selectors.starts_with(PREFIX)
 _PREVIOUS = ("previous_cost_usd", *(f"previous_{gap}" for gap in GAPS))
 
 
@@ -33,12 +36,14 @@ class Groups:
         top: The first `TOP_GROUPS` rows and the row with no value, then one for all the rest if there are any.
             `others` is the number of groups in that last row, and null in every other.
         is_compared: There is an earlier period. Without one, its columns are null.
+        score_names: The most used scores. A row has the mean over its runs of each, as `score:NAME`.
     """
 
     by: tuple[Dimension, ...]
     rows: pl.DataFrame
     top: pl.DataFrame
     is_compared: bool
+    score_names: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +78,8 @@ def by_text(names: Iterable[str]) -> str:
 def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selection | None = None) -> Groups:
     """`before` is the period to compare spend with."""
     names = [dimension.name for dimension in by]
-    now = _members(selection, by)
+    scores = tuple(measured_names(selection)[:MAX_SCORES])
+    now = _members(selection, by).join(score_columns(selection, scores).collect(), on="id", how="left")
     earlier = None if before is None else _members(before, by)
     total_usd = _each_call_once(now, by)["cost_usd"].sum()
 
@@ -87,15 +93,15 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
     has_no_value = pl.all_horizontal(pl.col(names).is_null())
     top = rows.filter((pl.int_range(pl.len()) < TOP_GROUPS) | has_no_value)
     if rows.height - top.height <= 1:
-        return Groups(by, rows, rows.with_columns(others=pl.lit(None, pl.Int64)), before is not None)
+        return Groups(by, rows, rows.with_columns(others=pl.lit(None, pl.Int64)), before is not None, scores)
 
     def rest(members: pl.DataFrame) -> pl.DataFrame:
         unlisted = _each_call_once(members.join(top, on=names, how="anti", nulls_equal=True), by)
-        runs = unlisted.group_by("id").agg(*_COST, pl.col("trivial", "failed", "duration_ms").first())
+        runs = unlisted.group_by("id").agg(*_COST, pl.col("trivial", "failed", "duration_ms").first(), _SCORES.first())
         return runs.with_columns(others=pl.lit(rows.height - top.height, pl.Int64))
 
     others = figures(rest(now), None if earlier is None else rest(earlier), ["others"])
-    return Groups(by, rows, pl.concat([top, others], how="diagonal"), before is not None)
+    return Groups(by, rows, pl.concat([top, others], how="diagonal"), before is not None, scores)
 
 
 def _members(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
@@ -127,6 +133,7 @@ def _each_call_once(members: pl.DataFrame, by: Sequence[Dimension]) -> pl.DataFr
 def _figures(members: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     groups = members.group_by(keys).agg(
         *_COST,
+        _SCORES.mean(),
         runs=pl.len(),
         trivial_runs=pl.col("trivial").sum(),
         failure_rate=pl.col("failed").mean(),
