@@ -7,11 +7,13 @@ from functools import partial
 import polars as pl
 
 from loupe_core.analysis.groups import Groups
+from loupe_core.analysis.scores.figures import PREFIX
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import NO_AGENT_WORK, duration, percent, plural, seconds, usd
 from loupe_core.reports.links import Link, Value, here, link
 from loupe_core.reports.parts import Tone
 from loupe_core.reports.render.csv import table_csv
+from loupe_core.reports.scores import SHOWN_NAMES, mean_columns
 from loupe_core.reports.table import Column, Row, Table, cost_column, count_column
 from loupe_core.schema.dimensions import MODEL, NO_VALUE
 
@@ -32,6 +34,7 @@ class GroupDocument(Document, frozen=True):
     p95_seconds: float | None
     unpriced_calls: int
     calls_without_usage: int
+    scores: dict[str, float]  # The mean of each score that the group's runs have.
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,12 @@ class Grouping:
         """Every group that has runs in the period."""
         names, rows = self.groups.names, self.groups.rows.filter(pl.col("runs") > 0).iter_rows(named=True)
         return [
-            GroupDocument.from_row(row, key={name: row[name] for name in names}, p95_seconds=seconds(row["p95_ms"]))
+            GroupDocument.from_row(
+                row,
+                key={name: row[name] for name in names},
+                p95_seconds=seconds(row["p95_ms"]),
+                scores={name: mean for name in self.groups.score_names if (mean := row[PREFIX + name]) is not None},
+            )
             for row in rows
         ]
 
@@ -82,7 +90,8 @@ class Grouping:
             p95_seconds=pl.col("p95_ms") / 1000,
             **{name: pl.lit(value) for name, value in self.period.items()},
         )
-        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *self.period)
+        scores = (PREFIX + name for name in self.groups.score_names)
+        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *scores, *self.period)
         return table_csv(Table([Column(key, key) for key in keys], rows))
 
     def _table(self, names: list[Column], rows: pl.DataFrame, *notes: str) -> Table:
@@ -99,6 +108,7 @@ class Grouping:
             Column("cost_per_run_usd", "Per run", "right", usd),
             Column("failure_rate", "Failed", "right", percent),
             Column("p95_ms", "p95", "right", duration),
+            *mean_columns(self.groups.score_names[:SHOWN_NAMES], digits=2),
         )
         title, note = f"By {' and '.join(self.groups.names)}", " ".join([*notes, *_notes(self.groups)])
         return Table(columns, rows, title, note, "There are no runs to group.", is_uncut=True)

@@ -9,7 +9,10 @@ from loupe_app.filter_bar import filter_bar
 from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import extent, trend
+from loupe_core.analysis.scores.figures import score_totals
+from loupe_core.analysis.selection import Selection
 from loupe_core.reports import summary
+from loupe_core.reports.scores import totals_table
 
 _TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table scrolls.
 
@@ -37,6 +40,8 @@ def page() -> None:
         daily_charts.latency(selection)
     with right:
         daily_charts.spend(selection)
+    with st.container():
+        _scores(selection)
     with st.container(border=True):
         tools = summary.tools_table(cached(overview.failing_tools, selection))
         tables.section(tools, key="tools", max_height=_TABLE_HEIGHT)
@@ -49,3 +54,15 @@ def page() -> None:
         tables.section(agents, key="by-agent", max_height=_TABLE_HEIGHT)
     with attention:
         needs_attention(selection)
+
+
+def _scores(selection: Selection) -> None:
+    if (totals := cached(score_totals, selection)).is_empty():
+        return
+    left, right = st.columns(2, border=True)
+    with left:
+        daily_charts.scores(selection, totals)
+    with right:
+        table = totals_table(totals, selection.settings)
+        keys = (column.key for column in table.columns if column.key != "count")
+        tables.section(table.select(*keys), key="scores", max_height=_TABLE_HEIGHT)
