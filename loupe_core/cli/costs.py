@@ -51,7 +51,9 @@ def costs(
     build = partial(CostsReport, month=first_day, by=by or (), what_if_model=model, budget_usd=budget)
     report = query(build, store=store, where=where, tz=tz, prices=prices)
     if html:
-        _write(html, html_file.render(report.review, report.what_if, report.missing_input, report.grouping))
+        _write(
+            html, html_file.render(report.review, report.year, report.what_if, report.missing_input, report.grouping)
+        )
     if csv:
         _write(csv, report.grouping.csv() if report.grouping else table_csv(tables.by_day(report.review)))
     print_report(report, as_json=as_json)

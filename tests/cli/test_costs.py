@@ -35,6 +35,20 @@ def test_another_price_file_reprices_history(store, tmp_path):
     assert (document["cost_usd"], document["previous_cost_usd"], document["unpriced"]) == (3, 1, {})
 
 
+def test_the_lines_to_paste_name_the_price_file_in_use(store, tmp_path):
+    (mine := tmp_path / "negotiated.toml").write_text("")
+    result = loupe("costs", "--store", store, "--prices", mine, "--html", tmp_path / "r.html")
+    for text in (result.out, (tmp_path / "r.html").read_text(encoding="utf-8")):
+        assert f"add this to {mine}" in text and "prices.toml" not in text
+
+
+def test_the_year_follows_the_first_dimension_of_by(store, tmp_path):
+    result = loupe("costs", "--store", store, "--by", "model,agent", "--json", "--html", tmp_path / "r.html")
+    assert result.json["year"]["by_month"] == {"2026-02": 2, "2026-03": 22}
+    assert result.json["year"]["groups"][0] == {"value": "large", "by_month": {"2026-03": 20}}
+    assert "2 months by model" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
 def test_the_text_explains_the_change(store):
     result = loupe("costs", "--store", store, "--where", "agent=bot", "--what-if", "small")
     assert result.status == 0
@@ -48,7 +62,7 @@ def test_trace_text_stays_text_in_the_terminal_and_both_files(store, tmp_path):
     assert "\x1b" not in result.out
 
     report = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;" in report and "default-src 'none'" in report and report.count("<svg") == 2
+    assert "&lt;script&gt;" in report and "default-src 'none'" in report and report.count("<svg") == 3
     assert not re.search(r"<script|src=|href=|url\(|@import", report)
 
     with (tmp_path / "r.csv").open(encoding="utf-8", newline="") as file:

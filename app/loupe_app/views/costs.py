@@ -12,12 +12,14 @@ from loupe_app.tables import cards, show
 from loupe_app.text import own
 from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis.costs import Review, WhatIf, default_month, parse_month, review_month, what_if
+from loupe_core.analysis.costs.year import Year, year_by
 from loupe_core.analysis.listing import model_names
 from loupe_core.analysis.missing_input import missing_input
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.reports.costs import explanation, html_file, tables, wording
+from loupe_core.reports.costs import year as year_report
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.grouping import month_grouping
 from loupe_core.reports.groups import Grouping
@@ -52,12 +54,14 @@ def page() -> None:
             group_by.section(grouping, file_name=_file_name(review, "csv"))
     _change(review)
     _spend(review)
+    year = cached(year_by, selection, first_day, *by[:1])
+    _year(year)
     _savings(review)
     with st.container(border=True):
         alternative = _what_if(selection, review)
     _prices(review)
     with bar:
-        _downloads(review, alternative, grouping)
+        _downloads(review, year, alternative, grouping)
 
 
 def _grouping(selection: Selection, first_day: date, by: tuple[Dimension, ...]) -> Grouping:
@@ -89,10 +93,10 @@ def _file_name(review: Review, suffix: str) -> str:
     return f"llm-spend-{review.month.first:%Y-%m}{'-so-far' * review.month.in_progress}.{suffix}"
 
 
-def _downloads(review: Review, alternative: WhatIf | None, grouping: Grouping | None) -> None:
+def _downloads(review: Review, year: Year, alternative: WhatIf | None, grouping: Grouping | None) -> None:
     missing = describe_missing_input(missing_input(everything().snapshot.store))
     for label, suffix, content in (
-        ("Report", "html", lambda: html_file.render(review, alternative, missing, grouping)),
+        ("Report", "html", lambda: html_file.render(review, year, alternative, missing, grouping)),
         ("CSV", "csv", lambda: grouping.csv() if grouping else table_csv(tables.by_day(review))),
     ):
         name = _file_name(review, suffix)
@@ -141,6 +145,18 @@ def _breakdowns(review: Review) -> None:
     _rows(cuts[cut], "cut")
 
 
+def _year(year: Year) -> None:
+    if not year.months[1:]:
+        return
+    table = year_report.table(year)
+    with st.container(border=True):
+        widgets.notes([table.title], key="cost-year-title", style="lead")  # An attribute's name is trace text.
+        cost_charts.monthly(year)
+        with st.expander("As a table"):
+            _rows(table, "year")
+        st.caption("Click a month for its review. To see another dimension, use Group by at the top of the page.")
+
+
 def _savings(review: Review) -> None:
     st.header("Where to save")
     found = tables.savings(review)
@@ -176,7 +192,7 @@ def _prices(review: Review) -> None:
     with st.container(border=True):
         _rows(tables.prices(review), "prices")
         if entries := tables.entries_to_paste(review):
-            widgets.notes([tables.HOW_TO_PASTE], key="cost-paste")
+            widgets.notes([tables.how_to_paste(review)], key="cost-paste")
             st.code(entries, language="toml")
     widgets.notes([wording.scope(review)], key="cost-scope", style="small")
 

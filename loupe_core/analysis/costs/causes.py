@@ -1,15 +1,21 @@
 """The largest causes of the change, each with the agent that contributed most and how that agent changed."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from loupe_core.analysis.changes import Change
+from loupe_core.analysis.costs import origins
 from loupe_core.analysis.costs.blind_spots import BLIND
 from loupe_core.analysis.costs.bridge import CAUSES, per_agent
 from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
+from loupe_core.analysis.coverage import dimension_names
+from loupe_core.analysis.renames import Rename
+from loupe_core.schema.dimensions import dimension_named
 
-MOST_CAUSES = 3
-WORTH_NAMING = 0.05  # Of the largest cause.
+MAX_CAUSES = 3
+MIN_SIZE = 0.05  # Of the largest cause.
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,9 @@ class Cause:
     embedding: bool
     before: Habits
     after: Habits
+    onset: origins.Onset | None = None
+    shift: origins.TrafficShift | None = None
+    model_change: Change | None = None
 
     @property
     def shifted_model(self) -> str:
@@ -43,22 +52,49 @@ class Cause:
         return max(sorted(new), key=lambda model: new[model] - old.get(model, 0.0))
 
 
-def main_causes(effects: pl.DataFrame, before: Spend, after: Spend) -> list[Cause]:
+def main_causes(effects: pl.DataFrame, before: Spend, after: Spend, renames: Collection[Rename]) -> list[Cause]:
     """Largest first, from the rows of `bridge`."""
-    agents = per_agent(effects)
+    agents = per_agent(_net_of_renames(effects, renames))
     sizes = {name: max(map(abs, [sum(agents[name]), *agents[name]])) for name in CAUSES}
-    floor = max(1e-9, WORTH_NAMING * max(sizes.values()))
-    largest = sorted(CAUSES, key=lambda name: -sizes[name])[:MOST_CAUSES]
-    return [_cause(name, sizes[name], effects, before, after) for name in largest if sizes[name] > floor]
+    floor = max(1e-9, MIN_SIZE * max(sizes.values()))
+    largest = sorted(CAUSES, key=lambda name: -sizes[name])[:MAX_CAUSES]
+    causes = (_cause(name, sizes[name], agents, effects, before, after) for name in largest if sizes[name] > floor)
+    return [_with_origin(cause, before, after) for cause in causes]
 
 
-def _cause(name: str, size_usd: float, effects: pl.DataFrame, before: Spend, after: Spend) -> Cause:
+def _net_of_renames(effects: pl.DataFrame, renames: Collection[Rename]) -> pl.DataFrame:
+    """An agent that was only renamed is no new spend, so its new name takes the volume that the old one lost."""
+    new_names = {one.old: one.new for one in renames if one.new in effects["agent"]}
+    volume = effects.select(pl.col("agent").replace(new_names), "volume")
+    return pl.concat([effects.drop("volume"), volume], how="diagonal")
+
+
+def _cause(
+    name: str, size_usd: float, agents: pl.DataFrame, effects: pl.DataFrame, before: Spend, after: Spend
+) -> Cause:
     usd = float(effects[name].sum())
     way = -1 if usd < -1e-9 else 1
-    agent, agent_usd = per_agent(effects).sort(-way * pl.col(name), "agent").select("agent", name).row(0)
+    agent, agent_usd = agents.sort(-way * pl.col(name), "agent").select("agent", name).row(0)
     embedding = effects.filter(agent=agent).sort(-pl.col(name).abs())["embedding"][0]
     habits = (_habits(side, agent, embedding) for side in (before, after))
     return Cause(name, usd, size_usd, agent, agent_usd, embedding, *habits)
+
+
+def _with_origin(cause: Cause, before: Spend, after: Spend) -> Cause:
+    selection, agent = after.selection.all_time(), pl.col("agent") == cause.agent
+    if cause.name == "model_mix":
+        until = max(after.lines["day"])
+        return replace(
+            cause, model_change=origins.model_change(selection, cause.agent, cause.shifted_model, until=until)
+        )
+    lines = pl.concat([before.lines, after.lines]).filter(agent, embedding=cause.embedding)
+    days = pl.concat([before.runs, after.runs]).filter(agent)
+    onset = origins.onset(selection, cause.name, lines, days, costs_more=cause.agent_usd > 0)
+    if cause.embedding:
+        return replace(cause, onset=onset)
+    by = [one for one in map(dimension_named, dimension_names(selection)) if one.attribute]
+    runs = (side.counted_runs().filter(agent) for side in (before, after))
+    return replace(cause, onset=onset, shift=origins.traffic_shift(cause.name, *runs, by=by))
 
 
 def _habits(side: Spend, agent: str, embedding: bool) -> Habits:

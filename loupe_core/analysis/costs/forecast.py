@@ -19,14 +19,13 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.schema.dimensions import AGENT, Dimension
 
 HISTORY = timedelta(weeks=8)
-CONFIDENCE = 0.9
-_Z = 1.645
+_Z = 1.645  # 90% in theory. Real changes come in jumps, so the range holds less often: see `docs/costs.md`.
 _MIN_DRIFT = 0.1  # The least by which spend is assumed to wander from one week to the next, as a share.
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """The month's total `usd`, and a range that should hold it with `CONFIDENCE`."""
+    """The month's total `usd`, and its likely range."""
 
     usd: float
     low_usd: float

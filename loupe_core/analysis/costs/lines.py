@@ -1,7 +1,8 @@
 """A period's spend as a small frame, from which most of the review is summed without another look at the steps."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -19,31 +20,42 @@ IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
 GROUP = ("agent", "embedding")
 
 
-class Spend(NamedTuple):
-    """One period: its `cost_lines` and `run_counts`."""
+@dataclass(frozen=True, eq=False)
+class Spend:
+    """One period, without the runs that are `left_out`. `lines` are its `cost_lines`."""
 
+    selection: Selection
     lines: pl.DataFrame
-    runs: pl.DataFrame
+    left_out: Sequence[str] = ()
+
+    def counted_runs(self) -> pl.LazyFrame:
+        """The runs that the bridge divides by. Health checks and other trivial runs are not among them."""
+        return self.selection.runs().filter(~pl.col("trivial"), ~pl.col("id").is_in(self.left_out))
+
+    @cached_property
+    def runs(self) -> pl.DataFrame:
+        """The number of `counted_runs` for each `agent` and `day`."""
+        return self.counted_runs().group_by("agent", self.selection.day()).agg(runs=pl.len().cast(pl.Int64)).collect()
 
     @property
     def runs_by_agent(self) -> pl.DataFrame:
         return self.runs.group_by("agent").agg(pl.col("runs").sum())
 
+    def without(self, one_offs: Collection[OneOff]) -> "Spend":
+        """Only the days of the one-offs are read again."""
+        if not one_offs:
+            return self
+        ids, days = run_ids(one_offs), [one.day for one in one_offs]
+        narrowed = self.selection.between(min(days), max(days) + DAY)
+        steps = narrowed.steps().with_columns(narrowed.day("run_started_at"))
+        kept = steps.filter(pl.col("day").is_in(days), ~pl.col("run_id").is_in(ids))
+        again = charges(kept, narrowed.prices, by=["day", "agent", IS_RETRIEVAL.alias("embedding")]).collect()
+        lines = [self.lines.filter(~pl.col("day").is_in(days)), cost_lines(again).select(self.lines.columns)]
+        return Spend(self.selection, pl.concat(lines), ids)
+
 
 def spend_of(selection: Selection) -> Spend:
-    return Spend(cost_lines(daily_charges(selection)), run_counts(selection, selection.runs()))
-
-
-def without_one_offs(selection: Selection, spend: Spend, one_offs: Collection[OneOff]) -> Spend:
-    """`spend_of(selection)` with those runs left out. Only their days are read again."""
-    if not one_offs:
-        return spend
-    ids, days = run_ids(one_offs), [one.day for one in one_offs]
-    steps = selection.between(min(days), max(days) + DAY).steps().with_columns(selection.day("run_started_at"))
-    kept = steps.filter(pl.col("day").is_in(days), ~pl.col("run_id").is_in(ids))
-    again = charges(kept, selection.prices, by=["day", "agent", IS_RETRIEVAL.alias("embedding")]).collect()
-    lines = pl.concat([spend.lines.filter(~pl.col("day").is_in(days)), cost_lines(again)], how="diagonal")
-    return Spend(lines, run_counts(selection, selection.runs().filter(~pl.col("id").is_in(ids))))
+    return Spend(selection, cost_lines(daily_charges(selection)))
 
 
 def cost_lines(lines: pl.DataFrame) -> pl.DataFrame:
@@ -63,11 +75,4 @@ def cost_lines(lines: pl.DataFrame) -> pl.DataFrame:
         MODEL,
         *(CLASS_TOKENS[name].alias(f"{name}_count") for name in CLASSES),
         *(class_usd(name).alias(f"{name}_usd") for name in CLASSES),
-    )
-
-
-def run_counts(selection: Selection, runs: pl.LazyFrame) -> pl.DataFrame:
-    """The `runs` of each `agent` and `day`, which the bridge divides by. Trivial runs are left out."""
-    return (
-        runs.filter(~pl.col("trivial")).group_by("agent", selection.day()).agg(runs=pl.len().cast(pl.Int64)).collect()
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import polars as pl
@@ -12,9 +13,9 @@ from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent, with_one_offs
 from loupe_core.analysis.costs.causes import Cause, main_causes
 from loupe_core.analysis.costs.forecast import Forecast, forecast
-from loupe_core.analysis.costs.lines import spend_of, without_one_offs
+from loupe_core.analysis.costs.lines import spend_of
 from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, whole_month
-from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs, run_ids
+from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.pricing import known_sum
 from loupe_core.analysis.ratios import ratio, relative_change
@@ -106,6 +107,7 @@ class Review:
     one_offs: list[OneOff]
     previous_one_offs: list[OneOff]
     prices: pl.DataFrame
+    price_file: Path | None
     unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
     near_misses: dict[int, str]
     failed_spend: pl.DataFrame
@@ -181,14 +183,14 @@ def review_month(selection: Selection, first_day: date) -> Review:
     both_months = undated.between(month.previous_start, month.horizon)
     before, after = spend_of(previous), spend_of(current)
     previous_one_offs, one_offs = find_one_offs(previous), find_one_offs(current)
-    usual_before = without_one_offs(previous, before, previous_one_offs)
-    usual = without_one_offs(current, after, one_offs)
+    usual_before, usual = before.without(previous_one_offs), after.without(one_offs)
     effects = bridge(usual_before, usual)
     runs = breakdown.costed_runs(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
     total = Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end))
     with_share = partial(breakdown.with_share, total_usd=total.cost_usd)
     silent = silent_agents(both_months, until=month.as_of, expected_since=month.start)
+    renames = [one for one in likely_renames(both_months) if one.old in silent["agent"]] if silent.height else []
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
@@ -204,19 +206,20 @@ def review_month(selection: Selection, first_day: date) -> Review:
         by_dimension={one.name: with_share(breakdown.by_dimension(runs, one)) for one in breakdown.REVIEWED},
         expensive_runs=breakdown.expensive_runs(runs),
         silent_agents=silent,
-        renames=[one for one in likely_renames(both_months) if one.old in silent["agent"]] if silent.height else [],
+        renames=renames,
         standout=standout_in_change(previous, current),
         outages=outages(both_months),
         bridge_by_agent=per_agent(with_one_offs(effects, previous_one_offs, one_offs)),
-        causes=main_causes(effects, usual_before, usual),
+        causes=main_causes(effects, usual_before, usual, renames),
         one_offs=one_offs,
         previous_one_offs=previous_one_offs,
         prices=price_table(after.lines),
+        price_file=selection.prices.path,
         unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
-        failed_spend=with_share(savings.failed_spend(runs, left_out=run_ids(one_offs))),
+        failed_spend=with_share(savings.failed_spend(runs, left_out=usual.left_out)),
         cache_savings=savings.cache_savings(usual.lines),
-        uncached_prompts=savings.uncached_prompts(current, usual.lines, left_out=run_ids(one_offs)),
+        uncached_prompts=savings.uncached_prompts(usual),
     )
 
 

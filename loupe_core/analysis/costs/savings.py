@@ -1,11 +1,13 @@
 """Where to save, in dollars, leaving out one-offs. Reports print each figure's assumption beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import polars as pl
 
 from loupe_core.analysis.costs.breakdown import COST, highest_first
+from loupe_core.analysis.costs.lines import Spend
 from loupe_core.analysis.costs.month import whole_month
 from loupe_core.analysis.costs.one_offs import find_one_offs, run_ids
 from loupe_core.analysis.overview import MODEL
@@ -30,7 +32,7 @@ class WhatIf:
     by_agent: pl.DataFrame
 
 
-def failed_spend(runs: pl.DataFrame, *, left_out: list[str]) -> pl.DataFrame:
+def failed_spend(runs: pl.DataFrame, *, left_out: Sequence[str]) -> pl.DataFrame:
     """By agent, the cost of failed and unfinished runs, without those that may still be in flight."""
     failed = runs.filter(FAILED, ~pl.col("in_flight"), ~pl.col("trivial"), ~pl.col("id").is_in(left_out))
     return highest_first(failed.group_by("agent").agg(*COST, runs=pl.len()), "agent")
@@ -50,14 +52,14 @@ def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
     return highest_first(agents.select("agent", "saved_usd", hit_rate=hit_rate), "agent", by="saved_usd")
 
 
-def uncached_prompts(selection: Selection, lines: pl.DataFrame, *, left_out: list[str]) -> pl.DataFrame:
+def uncached_prompts(spend: Spend) -> pl.DataFrame:
     """Agents and models with long prompts, a cache discount and few hits, with the best-case `saving_usd`.
 
     Only the days with few hits count, so that a cache that stopped working during the month is found.
     If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
     `saving_usd` is null where that shows no gain, as when each run makes one call.
     """
-    keys = ["agent", "model"]
+    selection, lines, keys = spend.selection, spend.lines, ["agent", "model"]
     tokens, calls = pl.col("input_tokens"), pl.col("calls")
     discounted = lines.filter(pl.col("llm_calls") > 0, "has_tokens", pl.col("cache_read_rate") < pl.col("input_rate"))
     missed = discounted.filter((pl.col("cache_read_tokens").sum() < FEW_HITS * tokens.sum()).over("day", *keys))
@@ -75,7 +77,7 @@ def uncached_prompts(selection: Selection, lines: pl.DataFrame, *, left_out: lis
         selection.steps()
         .with_columns(MODEL, selection.day("run_started_at"))
         .filter(IS_LLM_CALL, tokens >= LONG_PROMPT, *(pl.col(key).is_in(found[key].to_list()) for key in keys))
-        .filter(~pl.col("run_id").is_in(left_out))
+        .filter(~pl.col("run_id").is_in(spend.left_out))
         .join(missed.lazy(), on=["day", *keys], how="semi")
         .group_by("run_id", *keys)
         .agg(resent=tokens.sum() - tokens.max())

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from loupe_core.analysis.costs.month import Month, next_month
+from loupe_core.analysis.costs.month import Month, month_of, next_month
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.periods import Period
 from loupe_core.analysis.pricing import GAPS, known_sum
@@ -40,7 +40,8 @@ class Year:
         return rows.agg(_COST).sort("rank", "month")
 
 
-def year_by(selection: Selection, last: Month, by: Dimension = AGENT) -> Year:
+def year_by(selection: Selection, last_month: date, by: Dimension = AGENT) -> Year:
+    last = month_of(selection, last_month)
     first = next_month(last.first.replace(year=last.first.year - 1))
     window = selection.all_time().between(first, last.until)
     month = pl.col("day").dt.month_start().alias("month")

@@ -98,11 +98,12 @@ class PriceBook:
     entries: tuple[Entry, ...] = ()
     discounts: tuple[Discount, ...] = ()
     aliases: Aliases = field(default_factory=dict, hash=False)  # A model with no price has that of its alias.
+    path: Path | None = None
 
 
 def load_prices(path: Path | None) -> PriceBook:
     file = _PriceFile() if path is None else read_toml(path, _PriceFile, title="price file")
-    return PriceBook(file.price, file.discount)
+    return PriceBook(file.price, file.discount, path=path)
 
 
 def template(models: Iterable[str]) -> str:

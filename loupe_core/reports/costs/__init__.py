@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from loupe_core.analysis.costs import default_month, review_month, what_if
+from loupe_core.analysis.costs.year import year_by
 from loupe_core.analysis.groups import parse_by
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.costs import charts, explanation, tables, wording
+from loupe_core.reports.costs import charts, explanation, tables, wording, year
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.document import CostsDocument, costs_document
 from loupe_core.reports.costs.grouping import month_grouping
@@ -33,12 +34,13 @@ class CostsReport(Report):
         dimensions = parse_by(selection, by)
         self.review = review_month(selection, month or latest)
         self.grouping = month_grouping(selection, self.review, dimensions) if dimensions else None
+        self.year = year_by(selection, month or latest, *dimensions[:1])
         self.what_if = what_if(selection, month or latest, what_if_model) if what_if_model else None
         self._budget_usd = budget_usd
         self.fails_gate = budget_usd is not None and self.review.is_over(budget_usd)
 
     def document(self) -> CostsDocument:
-        return costs_document(self.review, self.what_if, self.missing_input, self.grouping)
+        return costs_document(self.review, self.year, self.what_if, self.missing_input, self.grouping)
 
     def blocks(self) -> Iterator[Block]:
         review = self.review
@@ -55,12 +57,15 @@ class CostsReport(Report):
         if self.grouping:
             yield self.grouping.top_table()
         yield from (tables.by_agent(review), tables.by_model(review), *tables.breakdowns(review).values())
-        yield from (tables.expensive_runs(review), *tables.savings(review).values())
+        yield tables.expensive_runs(review)
+        if self.year.months[1:]:
+            yield year.table(self.year)
+        yield from tables.savings(review).values()
         if self.what_if:
             yield tables.what_if(review, self.what_if)
         yield tables.prices(review)
         if entries := tables.entries_to_paste(review):
-            yield from (Lines([tables.HOW_TO_PASTE]), Lines(entries.rstrip().split("\n")))
+            yield from (Lines([tables.how_to_paste(review)]), Lines(entries.rstrip().split("\n")))
 
     def messages(self) -> Iterator[str]:
         if self._budget_usd is not None:

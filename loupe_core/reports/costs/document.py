@@ -7,8 +7,10 @@ import polars as pl
 from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.analysis.costs.breakdown import daily_totals
 from loupe_core.analysis.costs.one_offs import run_ids
+from loupe_core.analysis.costs.year import Year
 from loupe_core.analysis.pricing import price_list
 from loupe_core.reports.costs.caveats import caveats
+from loupe_core.reports.costs.year import YearDocument, year_document
 from loupe_core.reports.documents import Document, mapping
 from loupe_core.reports.groups import GroupDocument, Grouping
 from loupe_core.reports.missing_input import MissingInputDocument
@@ -85,6 +87,7 @@ class CostsDocument(Document, frozen=True):
     bridge_by_agent: dict[str, Bridge]
     one_offs: OneOffs
     standout: StandoutDocument | None
+    year: YearDocument
     savings: Savings
     what_if: list[WhatIfCost] | None
     price_list: str
@@ -93,7 +96,11 @@ class CostsDocument(Document, frozen=True):
 
 
 def costs_document(
-    review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument, grouping: Grouping | None = None
+    review: Review,
+    year: Year,
+    what_if: WhatIf | None,
+    missing_input: MissingInputDocument,
+    grouping: Grouping | None = None,
 ) -> CostsDocument:
     total = review.total
     return CostsDocument(
@@ -122,6 +129,7 @@ def costs_document(
         bridge_by_agent={row["agent"]: Bridge.from_row(row) for row in review.bridge_by_agent.to_dicts()},
         one_offs=OneOffs(review.one_off_usd, run_ids(review.one_offs)),
         standout=standout_document(review.standout),
+        year=year_document(year),
         savings=Savings(
             failed_runs_usd=_costs(review.failed_spend, "agent"),
             cache_saved_usd=mapping(review.cache_savings, "agent", "saved_usd"),

@@ -14,6 +14,11 @@ from loupe_core.reports.links import link
 from loupe_core.reports.parts import Cell
 
 _MAX_ONE_OFFS = 2
+_FIGURES = {
+    "calls_per_run": "{:,.1f} to {:,.1f} calls",
+    "tokens_per_call": "{:,.0f} to {:,.0f} tokens",
+    "cache": "{:.0%} to {:.0%}",
+}
 
 
 class Reason(NamedTuple):
@@ -103,7 +108,28 @@ def _short(day: date) -> str:
 
 def _main_agent(cause: Cause) -> str:
     amount = "" if usd(cause.agent_usd) == usd(cause.usd) else f" ({usd(cause.agent_usd, signed=True)})"
-    return f"{cause.agent}{amount} {_what_changed(cause)}."
+    return " ".join([f"{cause.agent}{amount} {_what_changed(cause)}.", *_origin(cause)])
+
+
+def _origin(cause: Cause) -> Iterator[str]:
+    if move := cause.model_change:
+        verb = "began to move" if move.kind == "rollout" else "moved"
+        yield f"{f'Its {move.subagent}' if move.subagent else 'It'} {verb} from {move.old} on {_short(move.day)}."
+    if shift := cause.shift:
+        size = (
+            "make {:,.1f} times as many calls"
+            if cause.name == "calls_per_run"
+            else "have {:,.1f} times the tokens per call"
+        )
+        yield (
+            f"The reason is its traffic: runs with {shift.dimension.name}={shift.value} {size.format(shift.ratio)}, "
+            f"and went from {percent(shift.old_share)} to {percent(shift.new_share)} of its runs."
+        )
+    elif onset := cause.onset:
+        figure = _FIGURES[cause.name].format(onset.old, onset.new)
+        changes = " and ".join(f"its {one.dimension.name} from {one.old} to {one.new}" for one in onset.changes)
+        when = f", when it changed {changes}" if changes else ""
+        yield f"The {'rise' if onset.new > onset.old else 'fall'} came on {_short(onset.day)} ({figure}){when}."
 
 
 def _what_changed(cause: Cause) -> str:

@@ -1,12 +1,15 @@
 """The review as one HTML file, with no script and nothing to fetch. All text in it is escaped."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from html import escape
 from importlib.resources import files
 
 from loupe_core.analysis.costs import Review, WhatIf
+from loupe_core.analysis.costs.year import Year
 from loupe_core.reports.costs import charts, explanation, svg, tables, wording
+from loupe_core.reports.costs import year as year_report
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.formatting import timestamp
 from loupe_core.reports.groups import Grouping
@@ -19,7 +22,11 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-
 
 
 def render(
-    review: Review, what_if: WhatIf | None, missing_input: MissingInputDocument, grouping: Grouping | None = None
+    review: Review,
+    year: Year,
+    what_if: WhatIf | None,
+    missing_input: MissingInputDocument,
+    grouping: Grouping | None = None,
 ) -> str:
     title = f"LLM spend, {wording.title(review)}"
     style = files("loupe_core.reports.costs").joinpath("report.css").read_text(encoding="utf-8")
@@ -34,6 +41,7 @@ def render(
         *_opening(review, missing_input),
         *([table_html(grouping.top_table())] if grouping else []),
         *_spend(review),
+        *_year(year),
         _section(
             "Where to save", *tables.savings(review).values(), *([tables.what_if(review, what_if)] if what_if else [])
         ),
@@ -67,15 +75,28 @@ def _sentence(cells: list[Cell]) -> str:
 def _spend(review: Review) -> Iterator[str]:
     yield _section("Where it went", tables.by_agent(review), tables.by_model(review))
     if series := charts.daily(review):
-        legend = "".join(tag("span", name, f"s{number}") for number, name in enumerate(series))
-        chart = svg.stacked_days(series, review.month.last.day)
-        yield f'<section class="whole"><h3>By day</h3><p class="legend">{legend}</p>{chart}</section>'
+        days = (review.month.first.replace(day=number + 1) for number in range(review.month.last.day))
+        chart = _stacked(series, {day: str(day.day) for day in days}, "Spend by day and model")
+        yield f'<section class="whole"><h3>By day</h3>{chart}</section>'
     yield from map(table_html, (*tables.breakdowns(review).values(), tables.expensive_runs(review)))
+
+
+def _year(year: Year) -> Iterator[str]:
+    if year.months[1:] and (series := year_report.series(year)):
+        table = year_report.table(year)
+        chart = _stacked(series, {month: f"{month:%b %Y}" for month in year.months}, "Spend by month")
+        yield f'<section class="whole">{tag("h2", table.title)}{chart}</section>'
+        yield f'<div class="year">{table_html(replace(table, title=""))}</div>'
+
+
+def _stacked(series: Mapping[str, Mapping[date, float]], labels: Mapping[date, str], description: str) -> str:
+    legend = "".join(tag("span", name, f"s{number}") for number, name in enumerate(series))
+    return f'<p class="legend">{legend}</p>{svg.stacked(series, labels, description)}'
 
 
 def _to_paste(review: Review) -> Iterator[str]:
     if entries := tables.entries_to_paste(review):
-        yield f'<section class="whole">{tag("p", tables.HOW_TO_PASTE, "note")}{tag("pre", entries)}</section>'
+        yield f'<section class="whole">{tag("p", tables.how_to_paste(review), "note")}{tag("pre", entries)}</section>'
 
 
 def _section(title: str, *contents: Table) -> str:

@@ -1,4 +1,4 @@
-"""The two charts as inline SVG, which needs no script and prints as it looks. `report.css` colours them."""
+"""The charts as inline SVG, which needs no script and prints as it looks. `report.css` colours them."""
 
 import math
 from collections import defaultdict
@@ -66,18 +66,18 @@ def waterfall(bars: Sequence[Bar]) -> str:
     return plot.drawing("The change in spend, by cause", shapes)
 
 
-def stacked_days(series: Mapping[str, Mapping[date, float]], days: int) -> str:
-    """The n-th series has the class `sN`."""
-    stacks: dict[int, float] = defaultdict(float)
+def stacked(series: Mapping[str, Mapping[date, float]], labels: Mapping[date, str], description: str) -> str:
+    """One bar for each day or month in `labels`. The n-th series has the class `sN`."""
+    slots = {when: slot for slot, when in enumerate(labels)}
+    stacks: dict[date, float] = defaultdict(float)
     pieces = []
     for number, (name, amounts) in enumerate(series.items()):
-        for day, amount in amounts.items():
-            hint = f"{day.day} {day:%b}, {name}: {usd(amount)}"
-            pieces.append((day.day - 1, stacks[day.day], stacks[day.day] + amount, f"s{number}", hint))
-            stacks[day.day] += amount
-    plot = _Plot(0.0, max(stacks.values()), days)
-    labels = (plot.text(slot, str(slot + 1)) for slot in range(days))
-    return plot.drawing("Spend by day and model", [*(plot.bar(*piece) for piece in pieces), *labels])
+        for when, amount in amounts.items():
+            pieces.append((slots[when], stacks[when], stacks[when] + amount, f"s{number}", f"{name}: {usd(amount)}"))
+            stacks[when] += amount
+    plot = _Plot(0.0, max(stacks.values()), len(labels))
+    texts = (plot.text(slot, label) for slot, label in enumerate(labels.values()))
+    return plot.drawing(description, [*(plot.bar(*piece) for piece in pieces), *texts])
 
 
 def _short(amount: float) -> str:

@@ -12,15 +12,10 @@ from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.analysis.costs.savings import FEW_HITS, LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
-from loupe_core.reports.costs.wording import CAUSES, period_names
+from loupe_core.reports.costs.wording import CAUSES, effect_digits, period_names
 from loupe_core.reports.formatting import NO_AGENT_WORK, UNKNOWN, change, percent, short_id, usd
 from loupe_core.reports.links import Link, here, link, runs_of_model
 from loupe_core.reports.table import Column, Row, Table, cost_column, count_column, time_column
-
-HOW_TO_PASTE = (
-    "To price the calls that are left out, add this to the price file (prices.toml in the store) and fill in the "
-    "rates. It applies to all history at once."
-)
 
 _NOTHING = "Nothing this month."
 _CLASSES = {
@@ -81,7 +76,7 @@ def expensive_runs(review: Review) -> Table:
 
 def bridge_by_agent(review: Review) -> Table:
     def effect(amount: float) -> str:
-        return _signed(amount) if round(amount, 9) else UNKNOWN
+        return _signed(rounded) if (rounded := round(amount, effect_digits(review))) else UNKNOWN
 
     columns = (Column(cause, name, "right", effect) for cause, (name, _) in CAUSES.items())
     meanings = " ".join(f"{name}: {meaning}." for name, meaning in CAUSES.values())
@@ -130,6 +125,11 @@ def prices(review: Review) -> Table:
     for entry, pattern in review.unused_entries.items():
         note += f" Entry {entry} of the price file ({pattern}) priced no call of this review."
     return Table(columns, review.prices, "Prices used", note, _NOTHING)
+
+
+def how_to_paste(review: Review) -> str:
+    file = f"add this to {review.price_file}" if review.price_file else "save this as prices.toml in the store"
+    return f"To price the calls that are left out, {file}, and fill in the rates. They apply to all history at once."
 
 
 def entries_to_paste(review: Review) -> str:

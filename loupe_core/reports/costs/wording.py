@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import date
 
 from loupe_core.analysis.costs import Review
-from loupe_core.analysis.costs.forecast import CONFIDENCE
 from loupe_core.analysis.costs.review import Totals
 from loupe_core.analysis.pricing import price_list
 from loupe_core.reports.formatting import NO_AGENT_WORK, day, headline_cost, number, plural, usd
@@ -35,6 +34,11 @@ def period_names(review: Review) -> tuple[str, str]:
     return _days_to(before), _days_to(month.day_of(month.as_of))
 
 
+def effect_digits(review: Review) -> int:
+    """The decimals to which the bridge's bars are rounded. Beside totals in dollars, part of a cent is noise."""
+    return 2 if max(review.total.cost_usd or 0, review.previous.cost_usd or 0) >= 1 else 9
+
+
 def cards(review: Review) -> list[Card]:
     total, previous, before = review.total, review.previous, period_names(review)[0]
 
@@ -60,7 +64,7 @@ def _projection(review: Review) -> Card:
     likely = f"likely {usd(ahead.low_usd)} to {usd(ahead.high_usd)}" if ahead else ""
     method = (
         "Spend so far, plus each agent's recent pace for the days that are left. One-offs are not expected to recur. "
-        f"The range should hold the month's total {CONFIDENCE:.0%} of the time."
+        "In backtests, the month's total fell in the range about 8 times in 10."
     )
     return Card("Projected for the month", usd(review.projected_usd), None, likely, help=method)
 

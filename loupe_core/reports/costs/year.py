@@ -31,7 +31,7 @@ class YearDocument(Document, frozen=True):
     groups: list[YearGroup]
 
 
-def document(year: Year) -> YearDocument:
+def year_document(year: Year) -> YearDocument:
     groups: dict[str | None, dict[str, float | None]] = {}
     for value, month, usd in year.cells.select("value", "month", "cost_usd").iter_rows():
         groups.setdefault(value, {})[f"{month:%Y-%m}"] = usd

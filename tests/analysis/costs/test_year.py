@@ -2,7 +2,6 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from loupe_core.analysis.costs.month import month_of
 from loupe_core.analysis.costs.year import year_by
 from loupe_core.reports.costs import year as report
 from tests.support.months import NOVEMBER, at, chat, priced_store, runs
@@ -21,7 +20,7 @@ def selection(tmp_path_factory):
 
 
 def year_of(selection, by, month=NOVEMBER):
-    return year_by(selection, month_of(selection, month), selection.dimension(by))
+    return year_by(selection, month, selection.dimension(by))
 
 
 def test_twelve_months_by_an_attribute(selection):
@@ -44,7 +43,9 @@ def test_twelve_months_by_an_attribute(selection):
 def test_the_chart_and_the_json_sum_to_the_year(selection, by):
     year = year_of(selection, by)
     assert sum(usd for months in report.series(year).values() for usd in months.values()) == pytest.approx(64)
-    assert sum(usd or 0 for one in report.document(year).groups for usd in one.by_month.values()) == pytest.approx(64)
+    assert sum(usd or 0 for one in report.year_document(year).groups for usd in one.by_month.values()) == pytest.approx(
+        64
+    )
 
 
 def test_small_values_share_a_row_and_tags_do_not_inflate_the_total(selection):
