@@ -88,5 +88,5 @@ def test_demo_and_serve_run_with_theme_and_assets(from_wheel, page, tmp_path):
 
     with serve_in_new_process(ROOT / "samples", command=[installed, "serve"], cwd=tmp_path) as url:
         page.goto(f"{url}/runs")
-        page.locator("tbody tr").first.get_by_role("link").click()
+        page.locator("tbody tr").first.get_by_role("link").first.click()
         expect(page.get_by_role("treeitem").first).to_be_visible()
