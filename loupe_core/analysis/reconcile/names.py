@@ -5,7 +5,7 @@ from functools import lru_cache
 
 # A gateway's or a cloud's prefix, a fine-tune's owner, a snapshot's date, and other suffixes that name no other model.
 _DECORATION = re.compile(
-    r"^.*/|^([a-z]+\.){1,2}(?=[a-z])|(?<=\w):[\w-]*:.*|[-@ ]20\d\d-?\d\d-?\d\d|-v\d(:\d+)?$|-latest$|\[\w+\]$"
+    r"^.*/|^([a-z]+\.){1,2}(?=[a-z])|(?<!^ft):[\w-]*:.*|[-@ ]20\d\d-?\d\d-?\d\d|-v\d(:\d+)?$|-latest$|\[\w+\]$"
     r"|(?<=[a-z])-(0\d{2,3}|1[0-2]\d\d)$"
 )
 
