@@ -27,8 +27,8 @@ def coverage(selection: Selection) -> pl.DataFrame:
 
 
 def dimension_names(selection: Selection) -> list[str]:
-    """The names to offer for grouping. It is quick, as it ignores the filter and reads no values."""
-    return [*DIMENSIONS, *(ATTRIBUTE + name for name in attribute_names(selection.snapshot))]
+    """The names to offer for grouping, attributes first. It is quick, as it ignores the filter and reads no values."""
+    return [*(ATTRIBUTE + name for name in attribute_names(selection.snapshot)), *DIMENSIONS]
 
 
 def _built_in(selection: Selection, dimension: Dimension) -> pl.LazyFrame:

@@ -10,6 +10,7 @@ import polars as pl
 from loupe_core.analysis.listing import Sort
 from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
 from loupe_core.analysis.run.exchange import Exchange, exchange_of
+from loupe_core.analysis.scores.figures import means_of_runs
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.traces import OpenRun, open_runs
@@ -129,18 +130,24 @@ class Turn:
     exchange: Exchange
     errors: int  # Steps that recorded one.
     error: str | None  # That of the top step if it has one, else the last.
-    scores: dict[str, float]
+    scores: dict[str, float]  # The mean of each name.
+    labels: dict[str, str]  # The latest of each name.
+    comments: dict[str, str]
 
 
 def turns(selection: Selection, run_ids: tuple[str, ...], positions: range) -> list[Turn]:
     """The turns at some positions of a session's `run_ids`. Reading content is slow, so a page asks for a few."""
     wanted = run_ids[max(positions.start - 1, 0) : positions.stop]  # The run before them shows what is repeated.
     numbers = {run_id: number for number, run_id in enumerate(run_ids, 1)}
+    means = means_of_runs(selection, wanted)
+    scores = selection.unfiltered().scores().filter(pl.col("run_id").is_in(wanted)).collect()
     found, previous = [], Exchange((), "")
     for run in open_runs(selection, wanted):
         exchange, errors = exchange_of(run), _errors(run)
         new, error = exchange.without_repeats(previous), errors[-1] if errors else None
-        found.append(Turn(numbers[run.run.id], run.run, new, len(errors), error, {}))
+        own = scores.filter(run_id=run.run.id)
+        texts = (dict(own.select("name", key).drop_nulls().iter_rows()) for key in ("label", "comment"))
+        found.append(Turn(numbers[run.run.id], run.run, new, len(errors), error, means[run.run.id], *texts))
         previous = exchange
     return [turn for turn in found if turn.number - 1 in positions]
 

@@ -45,7 +45,7 @@ class Grouping:
         page, params: Where a row leads, before its values are added to the filter.
         dates: The `since` and `until` of the period, for a link to another page.
         before: The name of the earlier period.
-        period: The last columns of the CSV, which say what its rows cover.
+        scope: The last columns of the CSV, which say what its rows cover.
     """
 
     groups: Groups
@@ -53,7 +53,7 @@ class Grouping:
     before: str
     params: Mapping[str, Value] = field(default_factory=dict)
     dates: Mapping[str, Value] = field(default_factory=dict)
-    period: Mapping[str, str] = field(default_factory=dict)
+    scope: Mapping[str, str] = field(default_factory=dict)
 
     def documents(self) -> list[GroupDocument]:
         """Every group that has runs in the period."""
@@ -88,10 +88,10 @@ class Grouping:
         rows = self.groups.rows.with_columns(
             pl.col(names).fill_null(NO_VALUE),
             p95_seconds=pl.col("p95_ms") / 1000,
-            **{name: pl.lit(value) for name, value in self.period.items()},
+            **{name: pl.lit(value) for name, value in self.scope.items()},
         )
         scores = (PREFIX + name for name in self.groups.score_names)
-        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *scores, *self.period)
+        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *scores, *self.scope)
         return table_csv(Table([Column(key, key) for key in keys], rows))
 
     def _table(self, names: list[Column], rows: pl.DataFrame, *notes: str) -> Table:

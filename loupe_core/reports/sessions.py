@@ -24,6 +24,7 @@ from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Card, Cell, Lines
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.runs import OUTCOME_TONES
+from loupe_core.reports.scores import score_text
 from loupe_core.reports.table import Column, Table, cost_column, count_column, time_column
 from loupe_core.schema.model import Run
 
@@ -39,7 +40,7 @@ SORT_OF_COLUMN = {
 }
 NO_CONTENT = "No input or output was recorded for this run."
 NO_REPLY = "No reply was recorded."
-_MAX_ERROR = 300
+_MAX_REMARK = 300  # Characters of an error, or of a comment on a score.
 _MAX_MESSAGE = 4000
 
 
@@ -184,6 +185,7 @@ def session_caveats(session: Session) -> list[str]:
 def turn_facts(turn: Turn, tz: str) -> list[Cell]:
     """The line above a turn. It starts with the link to its run."""
     run = turn.run
+    results = turn.labels | {name: score_text(mean) for name, mean in turn.scores.items()}
     return [
         Cell(f"Turn {turn.number:,}: run {short_id(run.id)}", Link("run", {"id": run.id}), "strong", run.id),
         Cell(timestamp(run.started_at, tz), hint=tz),
@@ -191,12 +193,12 @@ def turn_facts(turn: Turn, tz: str) -> list[Cell]:
         Cell(duration(duration_ms(run))),
         Cell(cost(run.total_cost_usd, run.unpriced_calls, run.calls_without_usage)),
         *([Cell(run.outcome, tone=OUTCOME_TONES[run.outcome])] if run.outcome != "ok" else []),
-        *(Cell(f"{name} {value:.3g}", tone="strong") for name, value in turn.scores.items()),
+        *(Cell(f"{name} {result}", tone="strong") for name, result in sorted(results.items())),
     ]
 
 
 def turn_messages(turn: Turn) -> list[tuple[str, Cell]]:
-    """Who spoke (`User`, `Agent`, `Error`, or nobody for a remark), and the text."""
+    """Who spoke (`User`, `Agent`, `Error`, `Score`, or nobody for a remark), and the text."""
     said, reply = turn.exchange.said, turn.exchange.reply
     messages = [("User", Cell(_shortened(text, _MAX_MESSAGE))) for text in said]
     if reply:
@@ -205,9 +207,10 @@ def turn_messages(turn: Turn) -> list[tuple[str, Cell]]:
         messages.append(("", Cell(NO_REPLY if said else NO_CONTENT, tone="muted")))
     if turn.error:
         others = f" ({turn.errors:,} steps failed)" if turn.errors > 1 else ""
-        error = _shortened(turn.error, _MAX_ERROR) + others
+        error = _shortened(turn.error, _MAX_REMARK) + others
         messages.append(("Error", Cell(error, tone=OUTCOME_TONES[turn.run.outcome])))
-    return messages
+    comments = (f"{name}: {_shortened(comment, _MAX_REMARK)}" for name, comment in turn.comments.items())
+    return [*messages, *(("Score", Cell(comment, tone="muted")) for comment in comments)]
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -119,11 +119,13 @@ def summary_grouping(selection: Selection, by: tuple[Dimension, ...]) -> Groupin
     earlier = data and period_before(selection, data)
     groups = group_runs(selection, by, earlier.selection if earlier and earlier.is_whole else None)
     days = data and covered(selection, data)
+    dates = {"first_day": str(days.first), "last_day": str(days.last)} if days else {}
+    where = ",".join(map(str, selection.all_time().filters))
     return Grouping(
         groups,
         page="",
         before=f"{plural(earlier.days, 'day')} before" if earlier else "",
-        period={"first_day": str(days.first), "last_day": str(days.last)} if days else {},
+        scope=dates | {"filter": where or "all runs", "time_zone": selection.tz},
     )
 
 

@@ -58,6 +58,10 @@ def selection(tmp_path_factory):
         *(with_own(run(name, guard, session=name), *values) for name, values in SHAPES.items()),
         run("no content", chat("unlisted"), session="no content"),
         run("alone", chat()),
+        [
+            {"type": "score", "run_id": "c3", "name": "thumbs_up", "value": 0, "comment": "Too slow"},
+            {"type": "score", "run_id": "c3", "name": "topic", "label": "billing"},
+        ],
     ]
     return priced_store(tmp_path_factory.mktemp("sessions"), records)
 
@@ -121,6 +125,8 @@ def test_the_session_command(selection):
     assert (found["turns"][1]["input"], found["turns"][1]["output"]) == ("Yes", None)
     text = ask(selection, "session", "chat").out
     assert (text.count("Hello"), text.count("Error  Timeout")) == (1, 1)
+    assert [turn["scores"] for turn in found["turns"]] == [{}, {}, {"thumbs_up": 0}, {}]
+    assert "thumbs_up 0  topic billing\n  User   Still there?\n  Agent  Sorry\n  Score  thumbs_up: Too slow" in text
     without = ask(selection, "session", "no con").out
     assert "No input or output was recorded" in without
     assert "leaves out 1 call with no known price" in without

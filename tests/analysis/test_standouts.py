@@ -117,3 +117,9 @@ def test_the_failures_command_says_where(causes):
     assert "92% of these runs are in attr.region=eu, which has 20% of" in loupe(*arguments).out
     (cause,) = loupe(*arguments, "--json").json
     assert cause["standout"] == {"dimension": "attr.region", "values": ["eu"], "share": 0.92, "usual_share": 0.2}
+
+
+def test_the_cost_review_says_where(spend):
+    arguments = ("costs", "--month", "2026-11", "--store", spend.snapshot.store.root, "--where", "agent=one tenant")
+    assert "attr.tenant=hooli made 80% of the rise" in loupe(*arguments).out
+    assert loupe(*arguments, "--json").json["standout"]["values"] == ["hooli"]

@@ -49,8 +49,10 @@ def test_no_page_reads_trace_text_as_markup(page, requested, tmp_path):
     (tmp_path / "traces" / "__bad__.json").write_text(f'{{"{MARKUP}": 1}}')
     early, late = marked("0-1"), marked("11-0")
     views = [
-        ("", {"tag": MARKUP, "agent": marked("agent"), "user!": marked("other")}),
-        ("costs", {}),
+        ("", {"tag": MARKUP, "agent": marked("agent"), "user!": marked("other"), "by": "user,model"}),
+        ("costs", {"by": f"attr.{MARKUP}"}),
+        ("sessions", {}),
+        ("session", {"id": MARKUP}),
         ("compare", {}),
         ("failures", {}),
         ("runs", {"search": MARKUP}),

@@ -10,8 +10,9 @@ from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.costs.one_offs import OneOff
 from loupe_core.reports.costs.wording import CAUSES, period_names
 from loupe_core.reports.formatting import change, percent, plural, short_id, usd
-from loupe_core.reports.links import link
+from loupe_core.reports.links import Link, here, link
 from loupe_core.reports.parts import Cell
+from loupe_core.reports.standouts import standout_name, standout_params, what_it_made
 
 _MAX_ONE_OFFS = 2
 _FIGURES = {
@@ -22,11 +23,12 @@ _FIGURES = {
 
 
 class Reason(NamedTuple):
-    """`effect` has the amount, and `detail` says what happened. `run_id` is a run that shows it."""
+    """`effect` has the amount and links to `to`. `detail` says what happened, and `run_id` is a run that shows it."""
 
     effect: str
     detail: str
     run_id: str | None = None
+    to: Link | None = None
 
     @property
     def cells(self) -> list[Cell]:
@@ -35,7 +37,7 @@ class Reason(NamedTuple):
             if self.run_id
             else []
         )
-        return [Cell(self.effect, tone="strong"), Cell(f" {self.detail}"), *run]
+        return [Cell(self.effect, self.to, "strong"), Cell(f" {self.detail}"), *run]
 
     @property
     def text(self) -> str:
@@ -58,8 +60,13 @@ def headline(review: Review) -> str:
 
 
 def reasons(review: Review) -> list[Reason]:
-    """The largest first."""
-    return [reason for _, reason in sorted(_sized_reasons(review), key=lambda pair: -pair[0])]
+    """The largest first, and then where the change sits, if anything stands out."""
+    found = [reason for _, reason in sorted(_sized_reasons(review), key=lambda pair: -pair[0])]
+    if standout := review.standout:
+        before = f"in {period_names(review)[0]}"
+        to = here("costs", month=f"{review.month.first:%Y-%m}", **standout_params(standout))
+        found.append(Reason(standout_name(standout), what_it_made(standout, before=before), to=to))
+    return found
 
 
 def what_happened(one: OneOff) -> str:

@@ -20,7 +20,7 @@ def month_grouping(selection: Selection, review: Review, by: tuple[Dimension, ..
         before=period_names(review)[0],
         params={"month": name},
         dates={"since": str(month.first), "until": str(month.until)},
-        period={
+        scope={
             "month": name,
             "filter": review.where or "all runs",
             "time_zone": month.tz,
