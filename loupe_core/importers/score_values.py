@@ -26,7 +26,7 @@ _IS_GOOD = dict.fromkeys(_GOOD, True) | dict.fromkeys(_BAD, False)
 _DECORATION = re.compile("[ _\\-\ufe0f\U0001f3fb-\U0001f3ff]")  # Separators, and the styles of an emoji.
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,3})?)\s*(%?)", re.ASCII)
 _MAY_BE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_STARTS_AS_NUMBER = re.compile(r"[^\w\s]?\d|[+-]?inf(?:inity)?$", re.IGNORECASE)
+_STARTS_AS_NUMBER = re.compile(r"[^\w\s]?\d|[+-]?inf(?:inity)?$|#\S+[!?]$", re.IGNORECASE)  # Or `#DIV/0!`.
 
 
 def is_blank(cell: Any) -> bool:

@@ -125,11 +125,17 @@ def totals_table(totals: pl.DataFrame, settings: Settings) -> Table:
     rows = [row | {"better": _better(row["name"], settings)} for row in totals.iter_rows(named=True)]
     unmatched = int(totals["unmatched"].sum())
     unused = [key for key in ("unmatched", "labels") if not any(row[key] for row in rows)]
-    note = (
-        f"{plural(unmatched, 'score')} {'matches' if unmatched == 1 else 'match'} no run in the store, "
-        "and no mean includes them. Their traces may be missing, or their ids wrong."
-    )
-    return Table([one for one in columns if one.key not in unused], rows, "Scores", note if unmatched else "")
+    notes = [
+        f"The mean of {row['name']} leaves out {plural(row['without_value'], 'label')} with no number."
+        for row in rows
+        if row["mean"] is not None and row["without_value"]
+    ]
+    if unmatched:
+        matches = f"{plural(unmatched, 'score')} {'matches' if unmatched == 1 else 'match'}"
+        notes.append(
+            f"{matches} no run in the store. No mean includes such scores. Check their ids, or add their traces."
+        )
+    return Table([one for one in columns if one.key not in unused], rows, "Scores", " ".join(notes))
 
 
 def run_scores_table(scores: pl.DataFrame, tz: str) -> Table:

@@ -11,6 +11,10 @@ from loupe_core.schema.tables import SCORE_ARRIVAL, SCORES
 from loupe_core.store.reader import Snapshot
 
 _RUN = pl.col("run_id")
+# Of the labels good, fair and poor, only the first has a number. A mean of those alone would always be 100%.
+_MOST_UNKNOWN_LABELS = 0.05
+_IS_FROM_LABEL = pl.col("label").is_not_null() & pl.col("value").is_in([0.0, 1.0]).fill_null(True)
+_IS_CATEGORY = (_IS_FROM_LABEL.all() & (pl.col("value").is_null().mean() > _MOST_UNKNOWN_LABELS)).over("name")
 _STEP_TYPES = pl.Schema({"found_run": pl.String(), "found_span": pl.String()})
 
 
@@ -36,7 +40,7 @@ def current_scores(snapshot: Snapshot) -> pl.DataFrame:
         .sort(latest, *SCORE_ARRIVAL, "value", "label", "comment")
         .filter(pl.struct(*target, "name", "score_id", "user", "is_copy").is_last_distinct())
         .filter(copy_rank == copy_rank.min().over("run_id", "name"))
-        .with_columns(is_matched=pl.col("found_run").is_not_null())
+        .with_columns(pl.when(~_IS_CATEGORY).then("value"), is_matched=pl.col("found_run").is_not_null())
         .drop(*_STEP_TYPES, *SCORE_ARRIVAL, "updated_at", "is_copy")
         .sort("at", "run_id", "span_id", "session", "name", "score_id", "user", nulls_last=True)
         .collect(engine="in-memory")

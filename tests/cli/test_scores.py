@@ -98,3 +98,16 @@ def test_the_recorder_scores_a_step_a_run_and_an_earlier_run(tmp_path):
         ("found", 1, 0),
         ("rating", 4, None),
     ]
+
+
+def test_totals_count_a_run_once_and_name_what_matches_no_run(store):
+    found = {row.pop("name"): row for row in loupe("scores", "--json", "--store", store).json}
+    counts = {"count": 4, "runs": 2, "coverage": 0.5, "unmatched": 1, "better": "higher", "labels": {}}
+    assert found["correctness"] == counts | {"mean": pytest.approx((0.3 + 0.9) / 2)}
+    assert (found["topic"]["mean"], found["topic"]["labels"]) == (None, {"billing": 1})
+    text = loupe("scores", "--store", store).out
+    assert "1 score matches no run" in text
+    assert "which way is better for verbosity." in text
+    assert [row["name"] for row in loupe("scores", "--json", "--where", "agent=other", "--store", store).json] == [
+        "verbosity"
+    ]

@@ -40,7 +40,7 @@ def test_values_as_people_write_them(name, cell, value, label):
     assert scores_in(feedback(name, cell), "a.csv") == [(name, value, label)]
 
 
-@pytest.mark.parametrize("cell", ["4/5", "1,234", "inf", "1e999", "x" * 200])
+@pytest.mark.parametrize("cell", ["4/5", "1,234", "inf", "1e999", "#DIV/0!", "x" * 200])
 def test_an_unclear_value_is_refused(cell):
     spans, reading = read(feedback("rating", cell), "a.csv")
     assert not spans

@@ -12,7 +12,7 @@ from loupe_core.schema.dimensions import closest_name
 from loupe_core.store.scores import current_scores
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "=": operator.eq}
-_TEST = re.compile(r"(.+?)\s*(<=|>=|<|>|=)\s*(.*)", re.DOTALL)
+_SIGN = re.compile(r"<=|>=|<|>|=")
 
 
 def check_name(selection: Selection, name: str) -> None:
@@ -25,8 +25,10 @@ def check_name(selection: Selection, name: str) -> None:
 
 def parse_test(selection: Selection, test: str) -> tuple[str, str, str]:
     """The name, the sign and the value in `correctness<0.5` or `topic=billing`. A name alone has no sign or value."""
-    parts = None if test.strip() in _names(selection) else _TEST.fullmatch(test.strip())
-    name, sign, value = parts.groups() if parts else (test.strip(), "", "")
+    names, whole = _names(selection), (test.strip(), "", "")
+    # A name may have such a sign in it too.
+    splits = [(test[: sign.start()].strip(), sign[0], test[sign.end() :].strip()) for sign in _SIGN.finditer(test)]
+    name, sign, value = next((one for one in (whole, *splits) if one[0] in names), splits[0] if splits else whole)
     check_name(selection, name)
     return name, sign, value
 

@@ -14,6 +14,7 @@ _MOST_LABELS = 20
 def score_totals(selection: Selection) -> pl.DataFrame:
     """For each name, the most used first: `count`, `runs`, `coverage`, `mean`, `is_binary`, `unmatched` and `labels`.
 
+    `without_value` counts the matched scores that have only a label.
     A score that matches no run can pass only a filter of dates, by the time at which it was given.
     """
     since, until = selection.bounds
@@ -27,6 +28,7 @@ def score_totals(selection: Selection) -> pl.DataFrame:
         count=pl.len(),
         runs=pl.col("run_id").filter("is_matched").n_unique(),
         unmatched=(~pl.col("is_matched")).sum(),
+        without_value=(pl.col("is_matched") & pl.col("value").is_null()).sum(),
         labels=pl.col("label").filter("is_matched").drop_nulls().sort().value_counts(sort=True).head(_MOST_LABELS),
     )
     means = selection.run_scores().group_by("name").agg(pl.col("is_binary").first(), mean=pl.col("value").mean())

@@ -124,6 +124,15 @@ def test_a_langfuse_column_gives_way_to_the_score_itself(store):
     assert sorted(open_store(store).scores().select("name", "value").collect().rows()) == [("rating", 4), ("tone", 1)]
 
 
+def test_labels_of_which_only_some_have_a_number_give_no_mean(store):
+    grades = [
+        score(label, "grade", run_id=run_id) for run_id, label in zip("abc", ("good", "fair", "poor"), strict=True)
+    ]
+    add(store.parent, "scores.jsonl", *grades, score(4, run_id="a"), score("unsure", run_id="b"))
+    assert means(store) == {("a", "rating"): 4}
+    assert "The mean of rating leaves out 1 label with no number." in loupe("summary", "--store", store).out
+
+
 def carrier():
     feedback = {"evaluations.0.evaluation.name": "tone", "evaluations.0.evaluation.label": "good"}
     feedback |= {"evaluations.0.evaluation.explanation": "private words", "openinference.span.kind": "EVALUATOR"}
