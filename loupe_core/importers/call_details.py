@@ -27,7 +27,14 @@ _HOLDER = re.compile(
     r"^input(\.value)?$|(invocation|model(_request)?)[._]?(param(eter)?s|settings)$|^(generation|inference)?_?config$",
     re.IGNORECASE,
 )
-_NOT_SET = (None, "", [], {}, "Infinity", "NOT_GIVEN")  # Langfuse writes Infinity for no token limit.
+_NOT_SET: tuple[object, ...] = (
+    None,
+    "",
+    [],
+    {},
+    "Infinity",
+    "NOT_GIVEN",
+)  # Langfuse writes Infinity for no token limit.
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call_id", "metadata.tool_call_id", "tool_use_id", "call_id")
 
 

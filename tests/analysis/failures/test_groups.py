@@ -61,6 +61,7 @@ def test_the_command_gives_counts_times_and_an_example_most_frequent_first(tmp_p
         "first_seen": "2026-11-02T09:00:00Z",
         "last_seen": "2026-11-04T09:00:02Z",
         "new": False,
+        "standout": None,
         "example": {"run_id": "b", "idx": 3, "message": "no order 33"},
     }
     assert (second["name"], second["count"]) == ("ask", 1)
