@@ -41,7 +41,9 @@ def needs_attention(selection: Selection) -> None:
         return
     with st.container(border=True, gap="xsmall"):
         st.subheader(f"Needed attention{when}" if when else "Needs attention")
-        lines = [[Cell(one.title, one.link, tone="strong"), f": {one.message}"] for one in alerts]
+        lines: list[list[widgets.Text]] = [
+            [Cell(one.title, one.link, tone="strong"), f": {one.message}"] for one in alerts
+        ]
         widgets.notes(lines[:_MOST_LINES], key="attention", style="list")
         if rest := lines[_MOST_LINES:]:
             with st.expander(f"{len(rest):,} more"):

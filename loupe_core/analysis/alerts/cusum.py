@@ -88,7 +88,7 @@ def _two_points(series: Series, rule: Rule, baseline: Baseline, rows: Ints, days
 
 def _cusum(log_ratios: Floats) -> Floats:
     path = log_ratios.cumsum(axis=1)
-    return path - np.minimum.accumulate(path.clip(max=0), axis=1)
+    return np.asarray(path - np.minimum.accumulate(path.clip(max=0), axis=1))
 
 
 def _mixture(cusums: Floats) -> Floats:

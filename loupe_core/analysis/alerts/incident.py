@@ -133,7 +133,8 @@ class Incident:
 
     @property
     def id(self) -> str:
-        return _digest(self.topic, self.opened and str((self.first_since or self.since).astimezone(UTC).date()))
+        day = (self.first_since or self.since).astimezone(UTC).date()
+        return _digest(self.topic, str(day) if self.opened else None)
 
     @property
     def severity(self) -> float:

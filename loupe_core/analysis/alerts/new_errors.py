@@ -65,7 +65,7 @@ def _if_new(rows: pl.DataFrame, runs_before: Floats, timeline: Timeline) -> Inci
         facts,
         timeline.time(opened),
         ended,
-        ended and ending,
+        ending if ended else None,
         None,
         runs / 2,
     )

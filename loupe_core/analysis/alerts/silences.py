@@ -111,7 +111,7 @@ def _incidents(agent: str | None, runs: Floats, pauses: dict[int, int], timeline
             facts=Silence(expected, timeline.time(until) if len(later) else None),
             opened=timeline.time(opened),
             ended=ended,
-            ending=ended and ("accepted" if is_retired else "recovered"),
+            ending=("accepted" if is_retired else "recovered") if ended else None,
             harmed_runs=MINOR_HARM * expected,
         )
         if found and (found[-1].ended or timeline.end) >= timeline.time(opened):  # The earlier one is still open.

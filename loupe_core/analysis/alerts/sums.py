@@ -73,7 +73,7 @@ def _ends(selection: Selection) -> pl.DataFrame:
 
 def _charges(selection: Selection) -> pl.DataFrame:
     start = slot_of(pl.col("run_started_at")).alias("start_slot")
-    keys = [PART_DAY, "agent", slot_of(pl.col("ended_at")), start, IS_RETRIEVAL.alias("embedding")]
+    keys: list[str | pl.Expr] = [PART_DAY, "agent", slot_of(pl.col("ended_at")), start, IS_RETRIEVAL.alias("embedding")]
     lines = charges(selection.steps(), selection.prices, by=keys)
     is_prompt = ~pl.col("embedding")
     return (

@@ -101,7 +101,7 @@ class Words(NamedTuple):
                 return str(describe_missing_input(missing).note)
 
     def _shift(self, incident: Incident, shift: Shift) -> str:
-        before, after = _levels(incident.kind, shift)
+        before, after = _level(incident.kind, shift.usual), _level(incident.kind, shift.level)
         way = "rose" if shift.level > shift.usual else "fell"
         when = (
             self._period(incident.since, shift.last) if shift.has_recovered else f"since {self._time(incident.since)}"
@@ -259,10 +259,12 @@ def _measure(incident: Incident) -> str:
     return f"In {agent}, the {measure}"
 
 
-def _levels(kind: Kind, shift: Shift) -> tuple[str, str]:
-    shown = {"spend_spike": usd, "latency_rise": duration, "score_drop": lambda value: number(value, digits=2)}
-    before, after = (shown.get(kind, percent)(level) for level in (shift.usual, shift.level))
-    return before, after
+def _level(kind: Kind, level: float) -> str:
+    if kind == "spend_spike":
+        return usd(level)
+    if kind == "latency_rise":
+        return duration(level)
+    return number(level, digits=2) if kind == "score_drop" else percent(level)
 
 
 def _about_runs(runs: float) -> str:
