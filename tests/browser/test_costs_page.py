@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from loupe_core.reports.formatting import usd
-from tests.support.browser import serve
+from tests.support.browser import VIEWPORT, serve
 from tests.support.cli import loupe
 from tests.support.months import at, chat, priced_store, runs
-from tests.support.person import choose, download, metric
+from tests.support.person import choose, download, metric, wait_until_drawn
 
 NOVEMBER = "since=2026-11-01,until=2026-12-01"
 
@@ -96,3 +96,30 @@ def test_names_stay_text_and_mistakes_get_a_sentence(page, tmp_path):
         expect(page.locator("img[src*=fetched]")).to_have_count(0)
         page.goto(f"{url}/costs?month=soon")
         expect(page.get_by_text("'soon' is not a month")).to_be_visible()
+
+
+def test_a_phone_shows_the_months_spend_in_every_table_without_scrolling(page, demo):
+    page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        page.goto(f"{demo}/costs?month=2026-11")
+        expect(page.get_by_text("Amounts are in US dollars")).to_be_visible()
+        headings = (
+            page.locator("th").filter(has_text=re.compile("^(November|Spend|Saving|Saved)$")).locator("visible=true")
+        )
+        hidden = "th => th.getBoundingClientRect().right > th.closest('.frame').getBoundingClientRect().right + 1"
+        assert headings.count() >= 7
+        assert [one.inner_text() for one in headings.all() if one.evaluate(hidden)] == []
+    finally:
+        page.set_viewport_size(VIEWPORT)
+
+
+def test_the_year_follows_group_by_and_a_bar_opens_its_month(page, demo):
+    page.goto(f"{demo}/costs?month=2026-11&by=model")
+    expect(page.get_by_text("2 months by model")).to_be_visible()
+    wait_until_drawn(page)
+    bar = page.locator(".st-key-cost-months .bars .point path").first
+    bar.scroll_into_view_if_needed()
+    bar.hover(force=True)
+    bar.click(force=True)
+    expect(page).to_have_url(re.compile("month=2026-10"))
+    expect(page.get_by_text("No spend is known for September")).to_be_visible()

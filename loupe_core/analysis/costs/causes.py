@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from loupe_core.schema.dimensions import dimension_named
 
 MAX_CAUSES = 3
 MIN_SIZE = 0.05  # Of the largest cause.
+_MARGIN = timedelta(days=14)  # A change near either end of the two periods only shows against the days beyond it.
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,13 @@ def _cause(
 
 
 def _with_origin(cause: Cause, before: Spend, after: Spend) -> Cause:
-    selection, agent = after.selection.all_time(), pl.col("agent") == cause.agent
+    since, until = before.selection.bounds[0], after.selection.bounds[1]
+    selection = after.selection.all_time().between(since and since - _MARGIN, until and until + _MARGIN)
+    agent = pl.col("agent") == cause.agent
     if cause.name == "model_mix":
-        until = max(after.lines["day"])
+        last_day = max(after.lines["day"])
         return replace(
-            cause, model_change=origins.model_change(selection, cause.agent, cause.shifted_model, until=until)
+            cause, model_change=origins.model_change(selection, cause.agent, cause.shifted_model, until=last_day)
         )
     lines = pl.concat([before.lines, after.lines]).filter(agent, embedding=cause.embedding)
     days = pl.concat([before.runs, after.runs]).filter(agent)

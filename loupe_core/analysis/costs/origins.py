@@ -5,7 +5,8 @@ from datetime import date
 
 import polars as pl
 
-from loupe_core.analysis.changes import Change, find_changes
+from loupe_core.analysis.changes import Change, changes_in
+from loupe_core.analysis.changes.usage import daily_usage, usage_of_scopes
 from loupe_core.analysis.costs.lines import IS_MEASURED
 from loupe_core.analysis.costs.pace import find_step
 from loupe_core.analysis.selection import Selection
@@ -62,13 +63,13 @@ def onset(
     agent, day = days.select("agent", "day").row(step)
     # A change in the middle of a day can be dated to either side of it.
     near = set(days["day"][step - 1 : step + 2])
-    changes = (one for dimension in _SUSPECTS for one in find_changes(selection, dimension))
+    changes = (one for dimension in _SUSPECTS for one in _changes(selection, dimension))
     return Onset(day, old, new, [one for one in changes if one.agent == agent and one.day in near])
 
 
 def model_change(selection: Selection, agent: str, model: str, *, until: date) -> Change | None:
     """The agent's latest move to the model."""
-    moves = [one for one in find_changes(selection) if (one.agent, one.new) == (agent, model) and one.day <= until]
+    moves = [one for one in _changes(selection, MODEL) if (one.agent, one.new) == (agent, model) and one.day <= until]
     return moves[-1] if moves else None
 
 
@@ -83,6 +84,11 @@ def traffic_shift(cause: str, before: pl.LazyFrame, after: pl.LazyFrame, *, by: 
         for runs in (before, after)
     ]
     return next(filter(None, (_shift_in(dimension, *sides) for dimension in by if not dimension.is_list)), None)
+
+
+def _changes(selection: Selection, dimension: Dimension) -> list[Change]:
+    """Like `find_changes`, but within the selection's dates, so that a review does not read years of history."""
+    return changes_in(usage_of_scopes(daily_usage(selection, dimension)), dimension)
 
 
 def _shift_in(dimension: Dimension, before: pl.DataFrame, after: pl.DataFrame) -> TrafficShift | None:

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.breakdown import daily_by_model
-from loupe_core.reports.costs.wording import CAUSES, effect_digits, period_names
+from loupe_core.reports.costs import wording
+from loupe_core.reports.costs.wording import CAUSES, period_names
 from loupe_core.reports.formatting import usd
 
 MAX_SERIES = 8
@@ -27,7 +28,7 @@ def waterfall(review: Review) -> list[Bar]:
         return Bar(label, 0.0, amount, usd(amount), "total", "spend")
 
     def step(cause: str, effect: float, start: float, end: float) -> Bar:
-        (label, meaning), text = CAUSES[cause], usd(round(effect, effect_digits(review)), signed=True)
+        (label, meaning), text = CAUSES[cause], wording.effect(review, effect)
         return Bar(label, min(start, end), max(start, end), text, "up" if effect > 0 else "down", meaning)
 
     before, now = period_names(review)

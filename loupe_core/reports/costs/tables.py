@@ -12,8 +12,8 @@ from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.analysis.costs.savings import FEW_HITS, LONG_PROMPT
 from loupe_core.analysis.overview import NO_MODEL
 from loupe_core.analysis.pricing import price_list, template
-from loupe_core.reports.costs.wording import CAUSES, effect_digits, period_names
-from loupe_core.reports.formatting import NO_AGENT_WORK, UNKNOWN, change, percent, short_id, usd
+from loupe_core.reports.costs.wording import CAUSES, effect, period_names
+from loupe_core.reports.formatting import NO_AGENT_WORK, UNKNOWN, change, percent, short_id, some, usd
 from loupe_core.reports.links import Link, here, link, runs_of_model
 from loupe_core.reports.table import Column, Row, Table, cost_column, count_column, time_column
 
@@ -52,6 +52,11 @@ def breakdowns(review: Review) -> dict[str, Table]:
     return {"token class": _by_class(review), **{name: _by_dimension(review, name) for name in used}}
 
 
+def details(review: Review) -> list[Table]:
+    """The last tables of a printed review. A breakdown with one row would only repeat the total."""
+    return [expensive_runs(review), *(table for table in breakdowns(review).values() if len(table.rows) > 1)]
+
+
 def by_day(review: Review) -> Table:
     """One row for each day, agent and model, for a spreadsheet. The last columns say what the file covers."""
     rows = review.by_day.with_columns(
@@ -75,10 +80,10 @@ def expensive_runs(review: Review) -> Table:
 
 
 def bridge_by_agent(review: Review) -> Table:
-    def effect(amount: float) -> str:
-        return _signed(rounded) if (rounded := round(amount, effect_digits(review))) else UNKNOWN
+    def text(amount: float) -> str:
+        return UNKNOWN if (shown := effect(review, amount)) == usd(0) else shown
 
-    columns = (Column(cause, name, "right", effect) for cause, (name, _) in CAUSES.items())
+    columns = (Column(cause, name, "right", text) for cause, (name, _) in CAUSES.items())
     meanings = " ".join(f"{name}: {meaning}." for name, meaning in CAUSES.values())
     return Table((_agent(review), *columns), review.bridge_by_agent, "Causes by agent", meanings, _NOTHING)
 
@@ -171,13 +176,16 @@ def _failed_runs(review: Review) -> Table:
 
 def _uncached_prompts(review: Review) -> Table:
     saving = review.possible_cache_saving_usd
+    shown = review.uncached_prompts if saving is None else review.uncached_prompts.drop_nulls("saving_usd")
+    others = sorted({*review.uncached_prompts["agent"]} - {*shown["agent"]})
+    between_runs = f"Reuse between runs is not counted{f', and might help {some(others)}' if others else ''}."
     figure = Column("saving_usd", "Saving", "right", usd)
     return Table(
         (_agent(review), figure, _model(review), count_column("mean_prompt", "Mean prompt")),
-        review.uncached_prompts,
+        shown,
         "Long prompts with few cache hits" if saving is None else f"Caching could save up to {usd(saving)}",
         f"These send prompts of {LONG_PROMPT:,} tokens or more, and had days with under {FEW_HITS:.0%} cache hits. "
-        "Assumes that each call of a run could reuse the prompt before it. Reuse between runs is not counted.",
+        f"Assumes that each call of a run could reuse the prompt before it. {between_runs}",
         "No agent sends long prompts without cache hits to a model that has a cache discount.",
     )
 

@@ -34,9 +34,12 @@ def period_names(review: Review) -> tuple[str, str]:
     return _days_to(before), _days_to(month.day_of(month.as_of))
 
 
-def effect_digits(review: Review) -> int:
-    """The decimals to which the bridge's bars are rounded. Beside totals in dollars, part of a cent is noise."""
-    return 2 if max(review.total.cost_usd or 0, review.previous.cost_usd or 0) >= 1 else 9
+def effect(review: Review, amount: float) -> str:
+    """One amount of the bridge. Beside totals in dollars, part of a cent is noise."""
+    if max(review.total.cost_usd or 0, review.previous.cost_usd or 0) < 1:
+        return usd(round(amount, 9), signed=True)
+    text = usd(round(amount, 2), signed=True)
+    return text[: text.index(".") + 3]
 
 
 def cards(review: Review) -> list[Card]:

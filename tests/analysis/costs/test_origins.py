@@ -9,9 +9,17 @@ def story(run_on):
     return [one for when in days for n in range(2) for one in run_on(at(*when), when >= (11, 10), n)]
 
 
+def prompt(version):
+    return {"prompt.name": "ask", "prompt.version": version}
+
+
 def test_longer_prompts_name_the_prompt_and_the_model_that_changed_that_day(tmp_path):
     def run_on(start, is_after, _):
-        call = chat("same-price", tokens=(2000, 100), prompt="ask@v8") if is_after else chat(prompt="ask@v7")
+        call = (
+            chat("same-price", tokens=(2000, 100), attributes=prompt("v8"))
+            if is_after
+            else chat(attributes=prompt("v7"))
+        )
         return runs(start, call, release="2" if start >= at(10, 20) else "1")
 
     assert sentences(november(tmp_path, story(run_on))) == [
