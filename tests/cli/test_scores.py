@@ -107,7 +107,7 @@ def test_totals_count_a_run_once_and_name_what_matches_no_run(store):
     assert (found["topic"]["mean"], found["topic"]["labels"]) == (None, {"billing": 1})
     text = loupe("scores", "--store", store).out
     assert "1 score matches no run" in text
-    assert "which way is better for verbosity." in text
+    assert "which way is better for check, verbosity." in text
     assert [row["name"] for row in loupe("scores", "--json", "--where", "agent=other", "--store", store).json] == [
         "verbosity"
     ]
