@@ -9,6 +9,7 @@ from loupe_core.analysis.changes import Change, changes_in
 from loupe_core.analysis.changes.usage import daily_usage, usage_of_scopes
 from loupe_core.analysis.costs.lines import IS_MEASURED
 from loupe_core.analysis.costs.pace import find_step
+from loupe_core.analysis.ratios import relative_change
 from loupe_core.analysis.selection import Selection
 from loupe_core.schema.dimensions import MODEL, Dimension, dimension_named
 
@@ -32,6 +33,10 @@ class Onset:
     old: float
     new: float
     changes: list[Change]
+
+    @property
+    def relative_change(self) -> float | None:
+        return relative_change(self.old, self.new)
 
 
 @dataclass(frozen=True)

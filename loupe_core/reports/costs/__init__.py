@@ -56,8 +56,7 @@ class CostsReport(Report):
             yield Table((Column("label", ""), Column("text", "", "right")), bars)
         if self.grouping:
             yield self.grouping.top_table()
-        yield from (tables.by_agent(review), tables.by_model(review), *tables.breakdowns(review).values())
-        yield tables.expensive_runs(review)
+        yield from (tables.by_agent(review), tables.by_model(review))
         if self.year.months[1:]:
             yield year.table(self.year)
         yield from tables.savings(review).values()
@@ -66,6 +65,7 @@ class CostsReport(Report):
         yield tables.prices(review)
         if entries := tables.entries_to_paste(review):
             yield from (Lines([tables.how_to_paste(review)]), Lines(entries.rstrip().split("\n")))
+        yield from tables.details(review)
 
     def messages(self) -> Iterator[str]:
         if self._budget_usd is not None:

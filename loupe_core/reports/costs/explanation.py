@@ -8,6 +8,7 @@ from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.bridge import cause_of
 from loupe_core.analysis.costs.causes import Cause
 from loupe_core.analysis.costs.one_offs import OneOff
+from loupe_core.analysis.costs.origins import Onset
 from loupe_core.reports.costs.wording import CAUSES, period_names
 from loupe_core.reports.formatting import change, percent, plural, short_id, usd
 from loupe_core.reports.links import Link, here, link
@@ -15,11 +16,6 @@ from loupe_core.reports.parts import Cell
 from loupe_core.reports.standouts import standout_name, standout_params, what_it_made
 
 _MAX_ONE_OFFS = 2
-_FIGURES = {
-    "calls_per_run": "{:,.1f} to {:,.1f} calls",
-    "tokens_per_call": "{:,.0f} to {:,.0f} tokens",
-    "cache": "{:.0%} to {:.0%}",
-}
 
 
 class Reason(NamedTuple):
@@ -32,12 +28,10 @@ class Reason(NamedTuple):
 
     @property
     def cells(self) -> list[Cell]:
-        run = (
-            [Cell(" See run "), Cell(short_id(self.run_id), link("run", id=self.run_id)), Cell(".")]
-            if self.run_id
-            else []
-        )
-        return [Cell(self.effect, self.to, "strong"), Cell(f" {self.detail}"), *run]
+        cells = [Cell(self.effect, self.to, "strong"), Cell(f" {self.detail}")]
+        if self.run_id:
+            cells += [Cell(" See run "), Cell(short_id(self.run_id), link("run", id=self.run_id)), Cell(".")]
+        return cells
 
     @property
     def text(self) -> str:
@@ -133,10 +127,17 @@ def _origin(cause: Cause) -> Iterator[str]:
             f"and went from {percent(shift.old_share)} to {percent(shift.new_share)} of its runs."
         )
     elif onset := cause.onset:
-        figure = _FIGURES[cause.name].format(onset.old, onset.new)
         changes = " and ".join(f"its {one.dimension.name} from {one.old} to {one.new}" for one in onset.changes)
         when = f", when it changed {changes}" if changes else ""
-        yield f"The {'rise' if onset.new > onset.old else 'fall'} came on {_short(onset.day)} ({figure}){when}."
+        yield f"The {'rise' if onset.new > onset.old else 'fall'} came on {_short(onset.day)} ({_step(cause.name, onset)}){when}."
+
+
+def _step(cause: str, onset: Onset) -> str:
+    if cause == "cache":
+        return f"{onset.old:.0%} to {onset.new:.0%}"
+    return (
+        change(onset.relative_change) if cause == "tokens_per_call" else f"{onset.old:,.1f} to {onset.new:,.1f} calls"
+    )
 
 
 def _what_changed(cause: Cause) -> str:
@@ -157,9 +158,8 @@ def _what_changed(cause: Cause) -> str:
             was = percent(old.model_shares.get(model, 0))
             return f"sent {percent(new.model_shares[model])} of its {calls} to {model}, up from {was}"
         case "cache" if percent(old.cache_hit_rate) != percent(new.cache_hit_rate):
-            return (
-                f"read {percent(new.cache_hit_rate)} of its input from the cache, against {percent(old.cache_hit_rate)}"
-            )
+            was = percent(old.cache_hit_rate)
+            return f"read {percent(new.cache_hit_rate)} of its input from the cache, against {was} before"
         case "cache":
             return f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
         case "price":

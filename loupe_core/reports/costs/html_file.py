@@ -47,6 +47,7 @@ def render(
         ),
         _section("Prices", tables.prices(review)),
         *_to_paste(review),
+        _section("Details", *tables.details(review)),
         *([_section("All groups", grouping.full_table())] if grouping and grouping.groups.is_cut else []),
         tag("footer", made, "note"),
         "</body></html>\n",
@@ -78,7 +79,6 @@ def _spend(review: Review) -> Iterator[str]:
         days = (review.month.first.replace(day=number + 1) for number in range(review.month.last.day))
         chart = _stacked(series, {day: str(day.day) for day in days}, "Spend by day and model")
         yield f'<section class="whole"><h3>By day</h3>{chart}</section>'
-    yield from map(table_html, (*tables.breakdowns(review).values(), tables.expensive_runs(review)))
 
 
 def _year(year: Year) -> Iterator[str]:

@@ -56,7 +56,7 @@ def only(**effects):
 def test_a_cause_planted_alone_lands_on_its_own_bar(tmp_path, before, after, cause, usd, sentence):
     review = november(tmp_path, [*before, *after, *BYSTANDER])
     assert review.bridge == only(**{cause: usd})
-    [(effect, detail, _)] = explanation.reasons(review)
+    [(effect, detail, *_)] = explanation.reasons(review)
     assert effect.startswith(wording.CAUSES[cause][0])
     assert detail.startswith("bot ") and sentence in detail
 

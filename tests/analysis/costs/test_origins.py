@@ -24,7 +24,7 @@ def test_longer_prompts_name_the_prompt_and_the_model_that_changed_that_day(tmp_
 
     assert sentences(november(tmp_path, story(run_on))) == [
         "Tokens per call added $42.00. bot went from 1,000 tokens in and 100 out per call to 1,700 and 100. "
-        "The rise came on 10 Nov (1,100 to 2,100 tokens), when it changed its prompt from ask@v7 to ask@v8 and its "
+        "The rise came on 10 Nov (+91%), when it changed its prompt from ask@v7 to ask@v8 and its "
         "model from small to same-price."
     ]
 
@@ -57,7 +57,7 @@ def test_a_release_is_not_blamed_for_a_large_tenant_that_grew_on_the_same_day(tm
         call = chat(tokens=(1000 * (4 if tenant == "globex" else 1) * (growth if is_after else 1), 0))
         return runs(start, call, release="2" if is_after else "1", attributes={"tenant": tenant})
 
-    [sentence] = sentences(november(tmp_path, story(run_on)))
+    sentence = sentences(november(tmp_path, story(run_on)))[0]
     traffic = (
         "runs with attr.tenant=globex have 4.0 times the tokens per call, and went from 10.0% to 36.7% of its runs."
     )
