@@ -129,7 +129,8 @@ def _origin(cause: Cause) -> Iterator[str]:
     elif onset := cause.onset:
         changes = " and ".join(f"its {one.dimension.name} from {one.old} to {one.new}" for one in onset.changes)
         when = f", when it changed {changes}" if changes else ""
-        yield f"The {'rise' if onset.new > onset.old else 'fall'} came on {_short(onset.day)} ({_step(cause.name, onset)}){when}."
+        move_name = "rise" if onset.new > onset.old else "fall"
+        yield f"The {move_name} came on {_short(onset.day)} ({_step(cause.name, onset)}){when}."
 
 
 def _step(cause: str, onset: Onset) -> str:
