@@ -14,7 +14,8 @@ _RECENT_DAYS = 7  # These are left out, so that a change does not enter its own 
 _OLDEST_DAYS = 56
 _MIN_DAYS, _MIN_RUNS = 4, 30
 _MIN_FREEDOM = 7  # Degrees of freedom for a variance to be used.
-_DRIFT_QUANTILE = 0.999  # The limit covers the drift of all but one day in a thousand.
+_DRIFT_QUANTILE = 0.9999  # Ten agents have about 2,000 days of measures in a month.
+_SPELL_DAYS = 3  # A day resembles the one before.
 _STANDARD_ERRORS = 2
 
 
@@ -41,12 +42,14 @@ class Rule:
         min_runs: The fewest runs that can show a rise.
         floor: The least that the rise must add up to.
         is_rate: Each run's value lies between 0 and 1.
+        is_skewed: The measure is positive, and drifts by factors.
     """
 
     margin: Callable[[Floats], Floats]
     min_runs: int
     floor: float = 0
     is_rate: bool = False
+    is_skewed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +100,25 @@ def fit_baseline(series: Series, rule: Rule, *, usable: Flags) -> Baseline:
 
     within_days = _over(slot_squares - day_squares, slots - days).clip(0)
     variance = np.where(slots - days >= _MIN_FREEDOM, within_days, between_days)
-    drift = np.sqrt(_over((between_days - variance).clip(0) * days, all_runs))
+    drift, sampling = (_over(squares * days, all_runs) for squares in ((between_days - variance).clip(0), variance))
     margin = rule.margin(mean)
-    allowed = np.maximum(margin, drift * stdtrit(freedom.clip(1), _DRIFT_QUANTILE))
+    allowed = np.maximum(margin, _for_drift(drift, sampling, freedom, mean if rule.is_skewed else None))
     noise = np.maximum(variance, between_days)
     error = np.sqrt(noise[:, None] * (_over(own_shares, weekday_runs) + _over(1 - own_shares, all_runs[:, None])))
     is_known = is_old_enough & (days >= _MIN_DAYS) & (all_runs >= _MIN_RUNS)
     return Baseline(is_known, made_of, usual, usual + allowed[:, None] + _STANDARD_ERRORS * error, margin, variance)
+
+
+def _for_drift(drift: Floats, sampling: Floats, freedom: Ints, skewed_mean: Floats | None) -> Floats:
+    """How far above the mean drift can take a spell of days. `drift` and `sampling` are variances of a day's mean.
+
+    The test allows for sampling error by itself, so this is only what drift adds to that.
+    """
+    sampling = sampling / _SPELL_DAYS
+    allowed = stdtrit(freedom.clip(1), _DRIFT_QUANTILE) * (np.sqrt(drift + sampling) - np.sqrt(sampling))
+    if skewed_mean is not None:  # It drifts by factors, so it rises further than it falls.
+        allowed *= 1 + _over(drift, drift + sampling) * _over(allowed, 2 * skewed_mean).clip(max=1)
+    return np.asarray(allowed)
 
 
 def _days_to_use(has_runs: Flags) -> tuple[Flags, Flags]:

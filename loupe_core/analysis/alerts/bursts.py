@@ -5,7 +5,7 @@ The spend of a day or an hour only grows. So comparing it with a fixed limit is 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median
+from statistics import median, median_high
 
 import numpy as np
 from scipy.special import stdtrit
@@ -79,10 +79,13 @@ class _Habit:
         if not (active := [self.daily[one] for one in earlier if self.daily[one]]):
             return 0, 1
         days = self.daily[earlier.start : earlier.stop]
-        weekdays = [median(days[offset::7] or [0]) for offset in range(7)]
+        weekdays = [median_high(days[offset::7] or [0]) for offset in range(7)]
         ratios = [days[at] / weekdays[at % 7] for at in range(len(days))[-7:] if weekdays[at % 7]]
-        # A job that runs on another day than usual is held against its usual size.
-        return weekdays[(day - earlier.start) % 7] or median(active), max(1, median(ratios or [1]))
+        level = weekdays[(day - earlier.start) % 7]
+        # A job may run on another day than usual, and an agent's first days are often only a trial.
+        if not level or len(days) < 2 * FIRST_DAYS:
+            level = max(level, median(active))
+        return level, max(1, median(ratios or [1]))
 
     def by_slot(self, day: int, known_on: int) -> Floats:
         """The day's usual amount, spread over its slots as the earlier days were over their hours."""

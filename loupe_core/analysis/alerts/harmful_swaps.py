@@ -43,12 +43,18 @@ def harmful_swaps(selection: Selection) -> Iterator[Incident]:
 
 
 def swaps_in_force(swaps: Sequence[Swap]) -> list[Swap]:
-    """The swaps whose new model is still in use."""
+    """The swaps whose new model is still in use. A rollback is the remedy, so it is left out."""
     return [
         swap
         for at, swap in enumerate(swaps)
         if not any((later.agent, later.from_model) == (swap.agent, swap.to_model) for later in swaps[at + 1 :])
+        and not any(_undoes(swap, earlier) for earlier in swaps[:at])
     ]
+
+
+def _undoes(swap: Swap, earlier: Swap) -> bool:
+    is_reverse = (earlier.agent, earlier.from_model, earlier.to_model) == (swap.agent, swap.to_model, swap.from_model)
+    return is_reverse and (swap.date - earlier.date).days <= 2 * LONGEST_DAYS
 
 
 @lru_cache(maxsize=32)
@@ -93,4 +99,4 @@ def _harm(result: Result) -> float:
 
 def _extra_usd(comparison: Comparison, worse: Sequence[Result]) -> float | None:
     cost = next((result for result in worse if result.metric.name == "cost_per_run"), None)
-    return cost and ((cost.candidate or 0) - (cost.baseline or 0)) * comparison.candidate_runs
+    return ((cost.candidate or 0) - (cost.baseline or 0)) * comparison.candidate_runs if cost else None

@@ -16,12 +16,12 @@ from loupe_core.analysis.alerts.timeline import DAY, Timeline
 from loupe_core.analysis.scores import direction
 from loupe_core.schema.settings import Settings
 
-_FAILURES = Rule(margin=lambda usual: np.maximum(0.01, usual / 2), min_runs=5, floor=4, is_rate=True)
+FAILURES = Rule(margin=lambda usual: np.maximum(0.01, usual / 2), min_runs=5, floor=4, is_rate=True, is_skewed=True)
 # The value is the logarithm of milliseconds. The margin is 25%, and at least a quarter of a second.
-_LATENCY = Rule(margin=lambda usual: np.log1p(np.maximum(0.25, 250 / np.exp(usual))), min_runs=10)
-_CACHE_MISSES = Rule(margin=lambda usual: np.full_like(usual, 0.15), min_runs=10, floor=2)
-_COST_PER_RUN = Rule(margin=lambda usual: np.maximum(1e-6, usual / 2), min_runs=10, floor=MIN_USD)
-_SCORES = Rule(margin=lambda usual: 0.05 * np.maximum(1, np.abs(usual)), min_runs=10)
+LATENCY = Rule(margin=lambda usual: np.log1p(np.maximum(0.25, 250 / np.exp(usual))), min_runs=10)
+CACHE_MISSES = Rule(margin=lambda usual: np.full_like(usual, 0.15), min_runs=10, floor=2)
+COST_PER_RUN = Rule(margin=lambda usual: np.maximum(1e-6, usual / 2), min_runs=10, floor=MIN_USD, is_skewed=True)
+SCORES = Rule(margin=lambda usual: 0.05 * np.maximum(1, np.abs(usual)), min_runs=10)
 
 # An incident that has the measure's own values, with its slots' rows, and how much the rise adds up to.
 _Found = tuple[Incident, pl.DataFrame, float]
@@ -29,23 +29,23 @@ _Found = tuple[Incident, pl.DataFrame, float]
 
 def failure_rises(sums: Sums) -> Iterator[Incident]:
     rows = _by_slot(sums.ends, "runs", "failed").with_columns(value=pl.col("failed") / pl.col("runs"))
-    for incident, _, extra in _watch("failure_rise", rows, _FAILURES, sums.timeline):
+    for incident, _, extra in _watch("failure_rise", rows, FAILURES, sums.timeline):
         yield replace(incident, harmed_runs=extra)
 
 
 def latency_rises(sums: Sums) -> Iterator[Incident]:
     """The level is the geometric mean, which a few very slow runs do not move much."""
     rows = _by_slot(sums.ends, "timed", "log_ms").with_columns(runs="timed", value=pl.col("log_ms") / pl.col("timed"))
-    for incident, high, _ in _watch("latency_rise", rows, _LATENCY, sums.timeline, shown=np.exp):
+    for incident, high, _ in _watch("latency_rise", rows, LATENCY, sums.timeline, shown=np.exp):
         yield replace(incident, harmed_runs=MINOR_HARM * float(high["runs"].sum()))
 
 
 def failing_tools(sums: Sums) -> Iterator[Incident]:
     """Each run counts once, with the share of its calls that failed. So one run that retries is no incident."""
     rows = _by_slot(sums.tools.rename({"tool": "subject"}), "runs", "failed_share")
-    failing = rows.filter(pl.col("failed_share").sum().over("agent", "subject") >= _FAILURES.floor)
+    failing = rows.filter(pl.col("failed_share").sum().over("agent", "subject") >= FAILURES.floor)
     rates = failing.with_columns(value=pl.col("failed_share") / pl.col("runs"))
-    for incident, _, extra in _watch("failing_tool", rates, _FAILURES, sums.timeline):
+    for incident, _, extra in _watch("failing_tool", rates, FAILURES, sums.timeline):
         yield replace(incident, harmed_runs=extra / 2)  # A run can recover from it.
 
 
@@ -53,14 +53,14 @@ def cache_drops(sums: Sums) -> Iterator[Incident]:
     rows = _with_runs(sums, "input_tokens", "cached_tokens", "cacheable_usd").filter(pl.col("input_tokens") > 0)
     cached = rows.filter(pl.col("cached_tokens").sum().over("agent") > 0)
     misses = cached.with_columns(value=1 - pl.col("cached_tokens") / pl.col("input_tokens"), stakes="cacheable_usd")
-    for incident, _, extra in _watch("cache_drop", misses, _CACHE_MISSES, sums.timeline, shown=lambda miss: 1 - miss):
+    for incident, _, extra in _watch("cache_drop", misses, CACHE_MISSES, sums.timeline, shown=lambda miss: 1 - miss):
         yield replace(incident, usd=extra)
 
 
 def cost_rises(sums: Sums) -> Iterator[Incident]:
     rows = _with_runs(sums, "usd", "unpriced_calls").filter(pl.col("unpriced_calls") == 0, pl.col("usd") > 0)
     costs = rows.with_columns(value=pl.col("usd") / pl.col("runs"))
-    for incident, _, extra in _watch("spend_spike", costs, _COST_PER_RUN, sums.timeline):
+    for incident, _, extra in _watch("spend_spike", costs, COST_PER_RUN, sums.timeline):
         yield replace(incident, usd=extra)
 
 
@@ -70,9 +70,7 @@ def score_drops(sums: Sums, settings: Settings) -> Iterator[Incident]:
         if better := direction(name, settings):
             rows = _by_slot(scores.rename({"name": "subject"}), "runs", "total")
             rows = rows.with_columns(value=-better * pl.col("total") / pl.col("runs"))
-            for incident, high, extra in _watch(
-                "score_drop", rows, _SCORES, sums.timeline, shown=partial(mul, -better)
-            ):
+            for incident, high, extra in _watch("score_drop", rows, SCORES, sums.timeline, shown=partial(mul, -better)):
                 # The scored runs stand for all runs. A score that falls by its whole size counts as a failure.
                 size = max(1, *np.abs(high["value"].to_numpy()))
                 during = pl.col("slot").is_between(high["slot"][0], high["slot"][-1])
