@@ -68,7 +68,7 @@ def monthly(year: Year) -> None:
     """A click on a bar opens that month's review."""
     series = year_report.series(year)
     shared_colours = {"agent": agent_colours, "model": model_colours}.get(year.by.name)
-    colour_of = shared_colours() if shared_colours else colours(series)
+    colour_of = shared_colours() if shared_colours else colours(list(series)[: charts.MAX_SERIES - 1])
     names = {month: year_report.month_name(year, month) for month in year.months}
     figure = go.Figure(layout={"barmode": "stack", "bargap": 0.35, "showlegend": True})
     for name, amounts in series.items():

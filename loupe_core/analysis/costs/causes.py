@@ -78,8 +78,8 @@ def _cause(
     way = -1 if usd < -1e-9 else 1
     agent, agent_usd = agents.sort(-way * pl.col(name), "agent").select("agent", name).row(0)
     embedding = effects.filter(agent=agent).sort(-pl.col(name).abs())["embedding"][0]
-    habits = (_habits(side, agent, embedding) for side in (before, after))
-    return Cause(name, usd, size_usd, agent, agent_usd, embedding, *habits)
+    old, new = (_habits(side, agent, embedding) for side in (before, after))
+    return Cause(name, usd, size_usd, agent, agent_usd, embedding, old, new)
 
 
 def _with_origin(cause: Cause, before: Spend, after: Spend) -> Cause:

@@ -15,6 +15,7 @@ from loupe_core.reports.table import Column, Table, cost_column
 from loupe_core.schema.dimensions import NO_VALUE
 
 _MAX_VALUES = 12
+_MAX_PRINTED_MONTHS = 6
 _FIGURES = ("cost_usd", *GAPS)
 
 
@@ -44,12 +45,13 @@ def title(year: Year) -> str:
 
 
 def month_name(year: Year, month: date) -> str:
-    return f"{month:%b %Y}" + " so far" * (month == year.last.first and year.last.in_progress)
+    return f"{month:%b} so far" if month == year.last.first and year.last.in_progress else f"{month:%b %Y}"
 
 
 def table(year: Year) -> Table:
     """The latest month comes first, so that a narrow screen shows it."""
-    periods = {**{month: month_name(year, month) for month in reversed(year.months)}, None: "Total"}
+    periods: dict[date | None, str] = {month: month_name(year, month) for month in reversed(year.months)}
+    periods[None] = f"All {len(year.months)} months"
 
     def row(name: str, cells: pl.DataFrame, *, is_total: bool = False) -> dict[str, Any]:
         known = cells.select("month", *_FIGURES).rows_by_key("month", named=True, unique=True)
@@ -65,6 +67,18 @@ def table(year: Year) -> Table:
     columns += [cost_column(f"{month}_cost_usd", name, prefix=f"{month}_") for month, name in periods.items()]
     marked = [replace(column, tone=lambda row: "strong" if row["is_total"] else None) for column in columns]
     return Table(marked, rows, title(year), _note(year), "There are no calls in these months.")
+
+
+def narrow_tables(year: Year) -> list[Table]:
+    """The table, in two parts if it is too wide for paper or a terminal."""
+    whole = table(year)
+    name, *figures = whole.columns
+    if len(year.months) <= _MAX_PRINTED_MONTHS:
+        return [whole]
+    return [
+        replace(whole, columns=[name, *figures[:_MAX_PRINTED_MONTHS]], note=""),
+        replace(whole, columns=[name, *figures[_MAX_PRINTED_MONTHS:]], title=""),
+    ]
 
 
 def series(year: Year) -> dict[str, dict[date, float]]:

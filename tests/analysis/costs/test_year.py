@@ -28,8 +28,8 @@ def test_twelve_months_by_an_attribute(selection):
     titles = [column.title for column in table.columns]
     assert (table.title, titles[:3], titles[-2:]) == (
         "12 months by attr.team",
-        ["attr.team", "Nov 2026 so far", "Oct 2026"],
-        ["Dec 2025", "Total"],
+        ["attr.team", "Nov so far", "Oct 2026"],
+        ["Dec 2025", "All 12 months"],
     )
     assert [row[:3] + row[-2:] for row in table.texts()] == [
         ["(none)", "$40.00", "$0.00", "$0.00", "$40.00"],
@@ -46,6 +46,12 @@ def test_the_chart_and_the_json_sum_to_the_year(selection, by):
     assert sum(usd or 0 for one in report.year_document(year).groups for usd in one.by_month.values()) == pytest.approx(
         64
     )
+
+
+def test_a_printed_year_has_every_column_in_two_narrower_tables(selection):
+    year = year_of(selection, "agent")
+    recent, earlier = (table.texts()[0] for table in report.narrow_tables(year))
+    assert (len(recent), recent + earlier[1:]) == (7, report.table(year).texts()[0])
 
 
 def test_small_values_share_a_row_and_tags_do_not_inflate_the_total(selection):
