@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from loupe_core.analysis.alerts.incident import Burst, Incident, NewError, Shift
 from loupe_core.analysis.alerts.timeline import whole_days_before
-from loupe_core.analysis.changes import find_changes
+from loupe_core.analysis.changes import Change, find_changes
 from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs
 from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.scores import direction
@@ -49,12 +50,13 @@ class Causes:
 
 
 def find_causes(selection: Selection, incident: Incident) -> Causes:
+    """`selection` is that of `at_last_look`."""
     if incident.agent is None or not isinstance(incident.facts, Shift | Burst | NewError):
         return Causes()
-    own = selection.all_time().where(Filter(agent=incident.agent))
+    own = selection.where(Filter(agent=incident.agent))
     since, until = incident.since - _RUN_LEAD, min(incident.facts.last, incident.since + _SAMPLE)
     before, during = own.between(since - _SAMPLE, since), own.between(since, until)
-    versions = tuple(version for one in _VERSIONS for version in _new_versions(own, one, incident, until))
+    versions = tuple(version for one in _VERSIONS for version in _new_versions(selection, one, incident, until))
     if isinstance(incident.facts, Burst) and (loop := _loop(during, incident)):
         return Causes(loop, standout_in_runs(during, loop.run_ids), versions)
     if incident.kind in ("spend_spike", "cache_drop"):
@@ -68,16 +70,25 @@ def _loop(during: Selection, incident: Incident) -> OneOff | None:
     return next((one for one in loops if one.cost_usd >= _MOST * (incident.usd or 0)), None)
 
 
-def _new_versions(own: Selection, dimension: Dimension, incident: Incident, until: datetime) -> Iterator[NewVersion]:
+def _new_versions(
+    selection: Selection, dimension: Dimension, incident: Incident, until: datetime
+) -> Iterator[NewVersion]:
     earliest = incident.since - (_SCORE_LEAD if incident.kind == "score_drop" else _DAY)
-    first, day = (moment.astimezone(ZoneInfo(own.tz)).date() for moment in (earliest, incident.since))
+    first, day = (moment.astimezone(ZoneInfo(selection.tz)).date() for moment in (earliest, incident.since))
     changes = [
         NewVersion(dimension.name, one.old, one.new, one.day, one.subagent, one.kind == "rollout")
-        for one in find_changes(whole_days_before(own, own.now), dimension)
-        if first <= one.day <= day + _DAY or (one.kind == "rollout" and first - _SAMPLE <= one.day <= day)
+        for one in _changes(whole_days_before(selection, selection.now), dimension)
+        if one.agent == incident.agent and first - _SAMPLE * (one.kind == "rollout") <= one.day <= day + _DAY
     ]
     # `find_changes` needs days of runs after a change, and the first message goes out within hours.
+    own = selection.where(Filter(agent=incident.agent or ""))
     yield from changes or _fresh_version(own, dimension, earliest, incident.since, min(until, incident.since + _DAY))
+
+
+@lru_cache(maxsize=4 * len(_VERSIONS))
+def _changes(selection: Selection, dimension: Dimension) -> list[Change]:
+    """Those of all agents, so that the store is read once for all incidents."""
+    return find_changes(selection, dimension)
 
 
 def _fresh_version(

@@ -70,4 +70,5 @@ def failed_deliveries(store: Store) -> list[str]:
     except (LoupeError, OSError) as error:
         return [f"Notifications cannot be sent. {error}"]
     recent = datetime.now(UTC) - _SHOWN_FOR
-    return sorted({one.failure for one in channels if one.failure and one.failed_at and one.failed_at > recent})
+    failed = ((one.failure, one.failed_at) for one in channels if one.failure and one.failed_at)
+    return sorted({f"{failure} The last try was at {time:%H:%M} UTC." for failure, time in failed if time > recent})
