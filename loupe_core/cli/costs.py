@@ -22,8 +22,12 @@ def costs(
         typer.Option(metavar="FILE", help="Write a row for each group of --by, else for each day, agent and model."),
     ] = None,
     budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="Exit 1 if the month, or its projection, is over this.")
+        float | None,
+        typer.Option(metavar="USD", help="Exit 1 if the month or its projection is over this, or traces have stopped."),
     ] = None,
+    fail_on_budget: Annotated[
+        bool, typer.Option("--fail-on-budget", help="Like --budget, for the budgets in loupe.toml.")
+    ] = False,
     model: Annotated[
         str | None, typer.Option("--what-if", metavar="MODEL", help="Price each agent's calls on this model too.")
     ] = None,
@@ -48,7 +52,9 @@ def costs(
     if budget is not None and not 0 <= budget < math.inf:
         raise LoupeError(f"--budget {budget} is not an amount: give US dollars, such as 500.")
     first_day = None if month is None else parse_month(month)
-    build = partial(CostsReport, month=first_day, by=by or (), what_if_model=model, budget_usd=budget)
+    build = partial(
+        CostsReport, month=first_day, by=by or (), what_if_model=model, budget_usd=budget, fail_on_budget=fail_on_budget
+    )
     report = query(build, store=store, where=where, tz=tz, prices=prices)
     if html:
         _write(

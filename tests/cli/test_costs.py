@@ -90,7 +90,7 @@ def test_the_csv_says_what_it_covers_after_its_figures(tmp_path, start, status):
 
 @pytest.mark.parametrize(("budget", "status", "verdict"), [(22, 0, "Within"), (21.99, 1, "Over"), (0, 1, "Over")])
 def test_budget(store, budget, status, verdict):
-    result = loupe("costs", "--store", store, "--budget", budget, "--json")
+    result = loupe("costs", "--store", store, "--month", "2026-03", "--budget", budget, "--json")
     assert (result.status, result.json["cost_usd"]) == (status, 22)
     assert result.err.startswith(verdict) and "not counting 1 call" in result.err
 

@@ -16,7 +16,7 @@ REPORTS = [
     ["show", "a"],
     ["diff", "a", "b"],
     ["sql", "SELECT 1 AS one"],
-    ["costs", "--budget", "1"],
+    ["costs", "--month", "2026-11", "--budget", "1"],
     ["swaps", "--fail-on-regression"],
     ["compare", "--baseline", "agent=bot", "--candidate", "agent=other", "--fail-on-regression"],
 ]
@@ -54,7 +54,7 @@ def test_a_closed_pipe_keeps_a_gates_status(incomplete, budget, status):
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        command = [*COMMAND, "costs", "--budget", budget, "--store", incomplete]
+        command = [*COMMAND, "costs", "--month", "2026-11", "--budget", budget, "--store", incomplete]
         assert subprocess.run(command, stdout=pipe, stderr=pipe, check=False).returncode == status
 
 

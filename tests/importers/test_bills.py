@@ -1,4 +1,5 @@
 """The files are synthetic. Their fields follow the OpenAI SDK's types, Anthropic's API reference and FOCUS 1.0."""
+# ruff: noqa: E501
 
 import gzip
 import json

@@ -10,6 +10,7 @@ from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
 from loupe_app.tables import cards, show
 from loupe_app.text import own
+from loupe_app.views import billing
 from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis.costs import Review, WhatIf, default_month, parse_month, review_month, what_if
 from loupe_core.analysis.costs.year import Year, year_by
@@ -52,7 +53,9 @@ def page() -> None:
     with st.container():
         if grouping:
             group_by.section(grouping, file_name=_file_name(review, "csv"))
+    billing.budgets(review)
     _change(review)
+    billing.bill(selection, first_day)
     _spend(review)
     year = cached(year_by, selection, first_day, *by[:1])
     _year(year)

@@ -11,6 +11,7 @@ import polars as pl
 
 from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent, with_one_offs
+from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
 from loupe_core.analysis.costs.causes import Cause, main_causes
 from loupe_core.analysis.costs.forecast import Forecast, forecast
 from loupe_core.analysis.costs.lines import spend_of
@@ -18,12 +19,13 @@ from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, wh
 from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.pricing import known_sum
+from loupe_core.analysis.pricing.checks import MissingRate, missing_rates, unused_discounts
 from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.analysis.renames import Rename, likely_renames
+from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.analysis.standouts import Standout, standout_in_change
-from loupe_core.errors import LoupeError
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class Review:
     price_file: Path | None
     unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
     near_misses: dict[int, str]
+    missing_rates: list[MissingRate]
+    unused_discounts: list[int]
+    sampled: pl.DataFrame
+    budgets: list[BudgetStatus]
     failed_spend: pl.DataFrame
     cache_savings: pl.DataFrame
     uncached_prompts: pl.DataFrame
@@ -166,14 +172,10 @@ class Review:
         """Calls with no price, by model."""
         return dict(self.by_model.filter(pl.col("unpriced_calls") > 0).select("model", "unpriced_calls").iter_rows())
 
-    def is_over(self, budget_usd: float) -> bool:
-        if not self.month.has_begun:
-            remedy = "Its runs are dated in the future: check the clocks that made the traces"
-            raise LoupeError(f"{self.month.first:%B %Y} has not begun, so no budget can be judged. {remedy}.")
-        if self.total.cost_usd is None:  # Not $0, which would pass any budget.
-            remedy = "Run the command without --budget to see what is missing"
-            raise LoupeError(f"No spend is known for {self.month.first:%B %Y}, so no budget can be judged. {remedy}.")
-        return round(self.projected_usd or self.total.cost_usd, 9) > budget_usd
+    @property
+    def whole_usd(self) -> float:
+        """The spend, with the estimate for traffic that sampling left out."""
+        return (self.total.cost_usd or 0.0) + float(self.sampled["sampled_out_usd"].sum())
 
 
 def review_month(selection: Selection, first_day: date) -> Review:
@@ -217,6 +219,10 @@ def review_month(selection: Selection, first_day: date) -> Review:
         price_file=selection.prices.path,
         unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
+        missing_rates=missing_rates(after.lines, selection.prices),
+        unused_discounts=[] if undated.filters else unused_discounts(selection.prices, before.lines, after.lines),
+        sampled=sampled_agents(current),
+        budgets=check_budgets(selection, month),
         failed_spend=with_share(savings.failed_spend(runs, left_out=usual.left_out)),
         cache_savings=savings.cache_savings(usual.lines),
         uncached_prompts=savings.uncached_prompts(usual),

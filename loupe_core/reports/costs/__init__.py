@@ -8,6 +8,7 @@ from loupe_core.analysis.costs.year import year_by
 from loupe_core.analysis.groups import parse_by
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.costs import charts, explanation, tables, wording, year
+from loupe_core.reports.costs.budgets import budget_gate, budget_table
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.document import CostsDocument, costs_document
 from loupe_core.reports.costs.grouping import month_grouping
@@ -27,6 +28,7 @@ class CostsReport(Report):
         by: Sequence[str] = (),
         what_if_model: str | None = None,
         budget_usd: float | None = None,
+        fail_on_budget: bool = False,
     ) -> None:
         super().__init__(selection)
         # This raises if the filter matches nothing, also when a month is named: a typo must not pass a budget.
@@ -36,8 +38,9 @@ class CostsReport(Report):
         self.grouping = month_grouping(selection, self.review, dimensions) if dimensions else None
         self.year = year_by(selection, month or latest, *dimensions[:1])
         self.what_if = what_if(selection, month or latest, what_if_model) if what_if_model else None
-        self._budget_usd = budget_usd
-        self.fails_gate = budget_usd is not None and self.review.is_over(budget_usd)
+        self.fails_gate, self._verdicts = budget_gate(
+            selection, self.review, amount_usd=budget_usd, of_settings=fail_on_budget, month_was_named=bool(month)
+        )
 
     def document(self) -> CostsDocument:
         return costs_document(self.review, self.year, self.what_if, self.missing_input, self.grouping)
@@ -54,6 +57,8 @@ class CostsReport(Report):
         if review.comparable:
             bars = [bar._asdict() for bar in charts.waterfall(review)]
             yield Table((Column("label", ""), Column("text", "", "right")), bars)
+        if review.budgets:
+            yield budget_table(review.budgets, review.month)
         if self.grouping:
             yield self.grouping.top_table()
         yield from (tables.by_agent(review), tables.by_model(review))
@@ -68,7 +73,6 @@ class CostsReport(Report):
         yield from tables.details(review)
 
     def messages(self) -> Iterator[str]:
-        if self._budget_usd is not None:
-            verdict = wording.budget_verdict(self.review, self._budget_usd)
+        for verdict in self._verdicts:
             # A scheduled job may keep only this line.
             yield f"{verdict} Some input is missing: see `loupe sources`." if self.missing_input.note else verdict

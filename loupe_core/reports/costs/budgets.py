@@ -1,8 +1,8 @@
 """Budgets as JSON, a table and sentences, and the gate of `loupe costs`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.budgets import (
@@ -11,7 +11,6 @@ from loupe_core.analysis.costs.budgets import (
     BudgetStatus,
     State,
     check_amount,
-    check_budgets,
     dead_since,
 )
 from loupe_core.analysis.costs.month import Month
@@ -99,8 +98,7 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
     return Table(columns, rows, _headline(statuses), _table_note(statuses))
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     """`verdicts` has a line for each thing that was judged."""
 
     fails: bool
@@ -111,21 +109,20 @@ def budget_gate(
     selection: Selection, review: Review, *, amount_usd: float | None, of_settings: bool, month_was_named: bool
 ) -> Gate:
     """Judge an amount for the selected runs, the budgets of the settings, or both."""
-    month, statuses, verdicts = review.month, [], []
+    month, verdicts = review.month, []
     if amount_usd is not None:
-        statuses.append(status := check_amount(selection, month, amount_usd))
-        verdicts.append(_amount_verdict(status, review))
+        status = check_amount(selection, month, amount_usd)
+        verdicts.append((status.state, _amount_verdict(status, review)))
     if of_settings:
         if not selection.settings.budget:
             raise LoupeError("The settings have no budget to judge: add a [[budget]] to loupe.toml, or use --budget.")
-        statuses += (declared := check_budgets(selection, month))
-        failing = [budget_sentence(one, month) for one in declared if one.state != "within"]
-        verdicts += failing or [f"Every budget of the settings holds in {title(review)}."]
-    is_final = month_was_named and not month.in_progress
+        failing = [(one.state, budget_sentence(one, month)) for one in review.budgets if one.state != "within"]
+        verdicts += failing or [("within", f"Every budget of the settings holds in {title(review)}.")]
+    failures = [text for state, text in verdicts if state != "within"]
     feed = selection if amount_usd is not None else selection.unfiltered()
-    if statuses and not is_final and (newest := dead_since(feed)):
-        return Gate(True, [_dead_feed(month.day_of(newest)), *verdicts])
-    return Gate(any(one.state != "within" for one in statuses), verdicts)
+    if verdicts and not (month_was_named and month.is_over) and (newest := dead_since(feed)):
+        return Gate(True, [_dead_feed(month.day_of(newest)), *failures])
+    return Gate(bool(failures), [text for _, text in verdicts])
 
 
 def _dead_feed(newest: date) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import date
 
 from loupe_core.analysis.costs import Review
+from loupe_core.reports.costs.price_notes import price_notes
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
 from loupe_core.reports.renames import suggest_alias
 
 
 def caveats(review: Review) -> list[str]:
-    return [*_of_period(review), *_of_silence(review), *_of_runs(review), *_of_calls(review)]
+    return [*_of_period(review), *_of_silence(review), *_of_runs(review), *_of_calls(review), *price_notes(review)]
 
 
 def _of_period(review: Review) -> Iterator[str]:

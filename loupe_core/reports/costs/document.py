@@ -9,6 +9,7 @@ from loupe_core.analysis.costs.breakdown import daily_totals
 from loupe_core.analysis.costs.one_offs import run_ids
 from loupe_core.analysis.costs.year import Year
 from loupe_core.analysis.pricing import price_list
+from loupe_core.reports.costs.budgets import BudgetDocument, budget_document
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.year import YearDocument, year_document
 from loupe_core.reports.documents import Document, mapping
@@ -83,6 +84,8 @@ class CostsDocument(Document, frozen=True):
     unpriced: dict[str, int]
     calls_without_usage: int
     silent_agents: dict[str, datetime]
+    sampled: dict[str, float]
+    budgets: list[BudgetDocument]
     bridge: Bridge
     bridge_by_agent: dict[str, Bridge]
     one_offs: OneOffs
@@ -125,6 +128,8 @@ def costs_document(
         unpriced=review.unpriced,
         calls_without_usage=total.calls_without_usage,
         silent_agents=mapping(review.silent_agents, "agent", "last_seen"),
+        sampled=mapping(review.sampled, "agent", "whole_usd"),
+        budgets=list(map(budget_document, review.budgets)),
         bridge=Bridge.from_row(review.bridge),
         bridge_by_agent={row["agent"]: Bridge.from_row(row) for row in review.bridge_by_agent.to_dicts()},
         one_offs=OneOffs(review.one_off_usd, run_ids(review.one_offs)),

@@ -10,6 +10,7 @@ from loupe_core.analysis.costs import Review, WhatIf
 from loupe_core.analysis.costs.year import Year
 from loupe_core.reports.costs import charts, explanation, svg, tables, wording
 from loupe_core.reports.costs import year as year_report
+from loupe_core.reports.costs.budgets import budget_table
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.formatting import timestamp
 from loupe_core.reports.groups import Grouping
@@ -40,6 +41,7 @@ def render(
         tag("p", wording.scope(review), "note"),
         *_opening(review, missing_input),
         *([table_html(grouping.top_table())] if grouping else []),
+        *([table_html(budget_table(review.budgets, review.month))] if review.budgets else []),
         *_spend(review),
         *_year(year),
         _section(

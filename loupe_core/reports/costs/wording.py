@@ -1,4 +1,4 @@
-"""The review in words: the headline figures, the causes of the change, and the budget's verdict."""
+"""The review in words: the headline figures and the scope."""
 
 from dataclasses import replace
 from datetime import date
@@ -91,16 +91,6 @@ def scope(review: Review) -> str:
     return (
         f"{runs}, by start time in {review.month.tz}. Amounts are in US dollars. List prices are from {price_list()}."
     )
-
-
-def budget_verdict(review: Review, budget_usd: float) -> str:
-    month, total = review.month, review.total
-    verdict = f"{'Over' if review.is_over(budget_usd) else 'Within'} the budget of {usd(budget_usd)}"
-    projected = f", projected {usd(review.projected_usd)}" if review.projected_usd else ""
-    without = f", not counting {plural(total.calls_without_cost, 'call')} with no cost" * bool(total.calls_without_cost)
-    spent = f"{verdict}: spent {usd(total.cost_usd)} in {title(review)}{projected}{without}."
-    stopped = f" The traces stop on {day(month.silent_since)}." if month.silent_since else ""
-    return spent + stopped + (f" {future_runs(review)}" if review.future.runs else "")
 
 
 def _days_to(last: date) -> str:

@@ -7,9 +7,12 @@ from loupe_core.analysis.costs import budgets
 from loupe_core.analysis.costs.budgets import check_budgets
 from loupe_core.analysis.costs.month import month_of
 from loupe_core.analysis.sampling import sampled_agents
+from loupe_core.reports.costs import CostsReport
 from loupe_core.reports.costs.budgets import budget_sentence, budget_table
+from loupe_core.reports.documents import as_json
 from loupe_core.schema.settings import Budget, Sampling, Settings
 from tests.support.months import NOVEMBER, at, chat, priced_store, runs
+from tests.support.stores import selection_of
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +25,10 @@ def ten_days(tmp_path_factory):
         records += runs(at(11, day), chat(), agent="audit")
     records += runs(at(11, 10), chat("unlisted"), agent="private")
     return priced_store(tmp_path_factory.mktemp("budgets"), records, now=at(11, 11, 0))
+
+
+def later(selection, now):
+    return selection_of(selection.snapshot.store.root, now=now)
 
 
 def check(selection, *declared, sampling=()):
@@ -82,7 +89,7 @@ def test_the_dates_of_a_filter_choose_the_months_and_do_not_cut_one(ten_days):
 
 
 def test_a_finished_month_is_judged_as_it_stands(ten_days):
-    (status,) = check(replace(ten_days, now=at(12, 5)), Budget(20, "agent=audit"))
+    (status,) = check(later(ten_days, at(12, 5)), Budget(20, "agent=audit"))
     assert (status.state, status.projected_usd) == ("within", None)
 
 
@@ -97,3 +104,31 @@ def test_the_first_sampling_setting_that_matches_a_run_applies(ten_days):
     assert sampled_agents(ten_days).is_empty()
     (row,) = sampled_agents(replace(ten_days, settings=Settings(sampling=sampling))).rows()
     assert row == ("search", *map(pytest.approx, (220, 60, 280, 0.25)))
+
+
+@pytest.mark.parametrize(
+    ("now", "month", "fails"),
+    [
+        (at(11, 13, 11), None, False),
+        (at(11, 13, 13), None, True),
+        (at(11, 13, 13), NOVEMBER, True),
+        (at(12, 2), None, True),
+        (at(12, 2), NOVEMBER, False),
+    ],
+)
+@pytest.mark.parametrize("gate", [{"budget_usd": 1000}, {"fail_on_budget": True}])
+def test_a_gate_fails_on_a_dead_feed_unless_a_finished_month_is_named(ten_days, gate, now, month, fails):
+    report = CostsReport(replace(later(ten_days, now), settings=Settings(budget=(Budget(1000),))), month=month, **gate)
+    (verdict,) = report.messages()
+    assert (report.fails_gate, "the newest trace is from 10 Nov 2026" in verdict) == (fails, fails)
+
+
+def test_the_review_shows_budgets_and_the_estimate_for_a_sample_and_keeps_its_total(ten_days):
+    settings = Settings(budget=(Budget(100, "agent=audit"),), sampling=(Sampling(0.1, "agent=audit"),))
+    report = CostsReport(replace(ten_days, settings=settings))
+    document = as_json(report.document())
+    assert (document["cost_usd"], document["sampled"]) == (pytest.approx(240), {"audit": pytest.approx(200)})
+    assert [(one["state"], one["runs_out"]) for one in document["budgets"]] == [("over", "2026-11-06")]
+    assert any("spend is about $420.00: audit traces 10.0% of its traffic" in note for note in document["notes"])
+    assert not report.fails_gate
+    assert CostsReport(replace(ten_days, settings=settings), fail_on_budget=True).fails_gate

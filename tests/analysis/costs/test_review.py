@@ -12,9 +12,13 @@ from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.documents import as_json
 from tests.support.months import NOVEMBER, at, chat, november, priced_store, runs
 from tests.support.records import step
-from tests.support.stores import store_of
+from tests.support.stores import selection_of, store_of
 
 STEADY = [*runs(at(10), chat()), *runs(at(11, 30), chat())]
+
+
+def gate(folder, usd, **options):
+    return CostsReport(selection_of(folder / "store", **options), budget_usd=usd)
 
 
 def daily(month, days, **fields):
@@ -88,7 +92,8 @@ def test_a_month_in_progress_meets_the_same_days_and_is_projected(tmp_path):
     review = november(tmp_path, records, now=at(11, 11, 0))
     assert (review.total.cost_usd, review.previous.cost_usd, review.projected_usd) == pytest.approx((20, 20, 60))
     assert "November is not over" in notes(review)
-    assert review.is_over(59.99) and not review.is_over(60)
+    assert gate(tmp_path, 59.99, now=review.month.now).fails_gate
+    assert not gate(tmp_path, 60, now=review.month.now).fails_gate
 
 
 def test_one_run_from_a_wrong_clock_does_not_end_the_month(tmp_path):
@@ -101,7 +106,7 @@ def test_one_run_from_a_wrong_clock_does_not_end_the_month(tmp_path):
 def test_runs_dated_in_the_future_count_once_and_do_not_set_the_pace(tmp_path, start):
     review = november(tmp_path, [*daily(11, range(1, 6)), *runs(start, chat(), times=20)], now=at(11, 11, 0))
     assert (review.total.cost_usd, review.projected_usd) == pytest.approx((10 + 40, 60 + 40))
-    verdict = wording.budget_verdict(review, 100)
+    verdict = " ".join(gate(tmp_path, 99, now=review.month.now).messages())
     assert "The traces stop on 5 Nov 2026. Check your clocks: 20 runs are dated in the future" in verdict
 
 
@@ -119,15 +124,15 @@ def test_a_projection_from_stale_traces_assumes_that_spending_went_on(tmp_path):
     review = november(tmp_path, daily(11, range(1, 6)), now=at(11, 21, 0))
     assert "No agent has data since 5 Nov 2026" in notes(review)
     assert review.forecast.low_usd == pytest.approx(10)
-    assert wording.budget_verdict(review, 20) == (
+    assert list(gate(tmp_path, 20, now=review.month.now).messages())[-1] == (
         "Over the budget of $20.00: spent $10.00 in November 2026 so far, projected $60.00. "
-        "The traces stop on 5 Nov 2026."
+        "It is expected to run out on 21 Nov 2026. The traces stop on 5 Nov 2026."
     )
 
 
 def test_unknown_spend_passes_no_budget(tmp_path):
     with pytest.raises(LoupeError, match="No spend is known for November 2026"):
-        november(tmp_path, runs(at(11), chat("unlisted"))).is_over(100)
+        CostsReport(priced_store(tmp_path, runs(at(11), chat("unlisted"))), budget_usd=100)
 
 
 def test_a_month_before_with_no_runs_says_so(tmp_path):

@@ -1,0 +1,45 @@
+"""Caveats about what the total is made of: sampled traffic, and likely mistakes in the price file."""
+
+from collections.abc import Iterator
+
+from loupe_core.analysis.costs import Review
+from loupe_core.analysis.pricing.checks import MissingRate
+from loupe_core.reports.formatting import percent, some, usd
+
+_TOKENS = {
+    "cache_read": "cache reads",
+    "cache_write": "cache writes",
+    "cache_write_1h": "one-hour cache writes",
+    "input_audio": "audio input",
+    "output_audio": "audio output",
+}
+
+
+def price_notes(review: Review) -> Iterator[str]:
+    yield from map(_missing_rate, review.missing_rates)
+    for number in review.unused_discounts:
+        yield (
+            f"Discount {number} of the price file applies to no call of this review. "
+            "Check its provider and model, and that no [[price]] entry or earlier discount covers them."
+        )
+    if len(review.sampled):
+        agents = [
+            f"{row['agent']} traces {percent(row['rate'])} of its traffic, "
+            f"so its {usd(row['cost_usd'])} is about {usd(row['whole_usd'])} in all"
+            for row in review.sampled.iter_rows(named=True)
+        ]
+        yield f"With the traffic that sampling left out, spend is about {usd(review.whole_usd)}: {some(agents, '; ')}."
+
+
+def _missing_rate(missing: MissingRate) -> str:
+    entry, key, amount = f"Entry {missing.entry} of the price file", missing.key, usd(abs(missing.excess_usd))
+    if missing.rate is None:
+        return (
+            f"{entry} has no {key} rate, so {_TOKENS[key]} cost {amount} at the full input rate. "
+            f"Add the line {key} = RATE to it."
+        )
+    return (
+        f"Spend may be {amount} too {'high' if missing.excess_usd > 0 else 'low'}. {entry} has no rate for "
+        f"{_TOKENS[key]}. Add the line {key} = {round(missing.rate, 6):g} to it, or use a [[discount]] instead, "
+        "which keeps every rate of the list."
+    )
