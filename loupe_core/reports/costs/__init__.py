@@ -63,7 +63,7 @@ class CostsReport(Report):
             yield self.grouping.top_table()
         yield from (tables.by_agent(review), tables.by_model(review))
         if self.year.months[1:]:
-            yield year.table(self.year)
+            yield from year.narrow_tables(self.year)
         yield from tables.savings(review).values()
         if self.what_if:
             yield tables.what_if(review, self.what_if)

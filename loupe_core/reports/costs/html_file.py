@@ -85,10 +85,11 @@ def _spend(review: Review) -> Iterator[str]:
 
 def _year(year: Year) -> Iterator[str]:
     if year.months[1:] and (series := year_report.series(year)):
-        table = year_report.table(year)
-        chart = _stacked(series, {month: f"{month:%b %Y}" for month in year.months}, "Spend by month")
-        yield f'<section class="whole">{tag("h2", table.title)}{chart}</section>'
-        yield f'<div class="year">{table_html(replace(table, title=""))}</div>'
+        labels = {month: year_report.month_name(year, month) for month in year.months}
+        chart = _stacked(series, labels, "Spend by month")
+        yield f'<section class="whole">{tag("h2", year_report.title(year))}{chart}</section>'
+        for table in year_report.narrow_tables(year):
+            yield f'<div class="year">{table_html(replace(table, title=""))}</div>'
 
 
 def _stacked(series: Mapping[str, Mapping[date, float]], labels: Mapping[date, str], description: str) -> str:
