@@ -9,11 +9,6 @@ from tests.support.cli import loupe
 
 CASES = sorted(path.parent for path in (Path(__file__).parents[2] / "shared" / "cases").rglob("expected.json"))
 REMARKS = {"source", "notes", "refused", "may_refuse"}
-# Cases that Loupe does not get right yet. They must fail, so that a pattern is removed as soon as it is fixed.
-KNOWN_WRONG = (
-    "public/log_*",
-    "sources/*",
-)
 
 pytestmark = pytest.mark.skipif(not CASES, reason="There is no ../shared/cases beside this checkout.")
 
@@ -25,8 +20,7 @@ def roughly(value):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.name}")
-def test_totals(case, request):
-    request.applymarker(pytest.mark.xfail(any(map(case.match, KNOWN_WRONG)), reason="not fixed yet", strict=True))
+def test_totals(case):
     expected = json.loads((case / "expected.json").read_text(encoding="utf-8"))
 
     ingest = loupe("ingest", case / "traces")

@@ -1,12 +1,29 @@
 """Every format. A record goes to the first one that recognises it."""
 
-from loupe_core.importers import bills, langfuse, loupe_jsonl, otlp, score_rows
+from loupe_core.importers import (
+    bills,
+    langfuse,
+    langsmith,
+    litellm,
+    loupe_jsonl,
+    openai_agents,
+    otlp,
+    score_rows,
+    zipkin,
+)
+from loupe_core.importers.coding_agents import claude_code, codex
 from loupe_core.schema.traits import Trait, Traits
 
 FORMATS = {
     module.FORMAT.name: module.FORMAT
     for module in (
         loupe_jsonl,
+        claude_code,
+        codex,
+        langsmith,
+        litellm,
+        openai_agents,
+        zipkin,
         langfuse,
         otlp,
         score_rows,

@@ -1,7 +1,6 @@
 """Zipkin's JSON, version 2. Its tags are read as OpenTelemetry attributes."""
 
 import re
-from typing import Any
 
 from loupe_core.importers import conventions
 from loupe_core.importers.bad_fields import ignoring_bad_fields, read_despite_bad_fields
@@ -35,7 +34,9 @@ def _span(row: Json) -> Span:
         raise BadField("it is in Zipkin's version 1 format; download the trace from /api/v2")
     record, service = _record(row), mapping(row.get("localEndpoint")).get("serviceName")
     scope = record.attributes.get("otel.scope.name") or record.attributes.get("otel.library.name")
-    span = to_span(record, Origin({"service.name": service} if service else {}, {"name": scope}, format=NAME), dumps(row))
+    span = to_span(
+        record, Origin({"service.name": service} if service else {}, {"name": scope}, format=NAME), dumps(row)
+    )
     if row.get("shared") is True:  # The server's half of a request has the client's id.
         span.parent_id = span.span_id if span.parent_id else None
         span.span_id = f"{span.span_id}-{service or 'server'}" if span.parent_id else span.span_id

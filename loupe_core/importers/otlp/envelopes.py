@@ -65,6 +65,7 @@ def _groups(value: Any, field: str, refuse: Refuse) -> list[Json]:
 
 def _logs(batches: Any, refuse: Refuse) -> Iterator[Span]:
     for batch in map(folded, objects(batches)):
+        resource = attribute_map(folded(batch.get("resource")).get("attributes"))
         for group in map(folded, objects(batch.get("scopelogs"))):
             for position, record in enumerate(objects(group.get("logrecords"))):
-                yield from read_log(record, position, refuse)
+                yield from read_log(record, position, refuse, resource)

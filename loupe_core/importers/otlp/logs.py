@@ -1,22 +1,24 @@
-"""Log records that carry a span's messages, or a score. All other logs are skipped."""
+"""Log records that carry a span's messages, a score, or one of Claude Code's calls. All other logs are skipped."""
 
 from collections.abc import Sequence
 
 from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import dumps, loads, unwrapped
-from loupe_core.importers.otlp import scores
+from loupe_core.importers.otlp import claude_code, scores
 from loupe_core.importers.otlp.values import Json, attribute_map, event_time, folded, identifier, plain
 from loupe_core.importers.report import Refuse
 from loupe_core.importers.score_values import record_of
 from loupe_core.schema.spans import Span
 
 
-def read_log(value: Json, position: int, refuse: Refuse) -> list[Span]:
-    """The record as a `log` or a `score`, or nothing. Its position in the request orders records that share a time."""
+def read_log(value: Json, position: int, refuse: Refuse, resource: Json | None = None) -> list[Span]:
+    """The record as a `log`, a `score` or a call, or nothing. Its position orders records that share a time."""
     keys = folded(value)
     attributes = attribute_map(keys.get("attributes"))
     name = str(keys.get("eventname") or attributes.get("event.name") or "")
+    if request := claude_code.request_event(name, plain(keys.get("body")), resource or {}):
+        return claude_code.read_request(request, attributes, resource or {}, event_time(keys), refuse)
     run_id, span_id = (identifier(str(keys.get(key) or ""), key) for key in ("traceid", "spanid"))
     if not (name == scores.EVENT or (run_id and span_id and name.startswith("gen_ai."))):
         return []

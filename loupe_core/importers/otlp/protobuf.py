@@ -27,14 +27,10 @@ def read_request(data: bytes, refuse: Refuse) -> list[Span] | None:
     if any(span.start_time_unix_nano or (len(span.trace_id), len(span.span_id)) == (16, 8) for span in spans):
         return [span for batch in batches for span in _spans(batch, refuse)]
 
-    groups = [group for batch in _parsed(LogsData, data).resource_logs for group in batch.scope_logs]
+    logged = _parsed(LogsData, data).resource_logs
+    groups = [group for batch in logged for group in batch.scope_logs]
     if any(log.time_unix_nano or log.observed_time_unix_nano for group in groups for log in group.log_records):
-        return [
-            span
-            for group in groups
-            for at, log in enumerate(group.log_records)
-            for span in read_log(_log(log), at, refuse)
-        ]
+        return [span for batch in logged for span in _logs(batch, refuse)]
 
     groups = [group for batch in _parsed(MetricsData, data).resource_metrics for group in batch.scope_metrics]
     if any(metric.WhichOneof("data") for group in groups for metric in group.metrics):
@@ -74,6 +70,13 @@ def _spans(batch: Any, refuse: Refuse) -> Iterator[Span]:
             except (BadField, RecursionError):
                 name = span_name(record.span_id, record.name)
                 yield from read_despite_bad_fields(_read, span, record, origin, name=name, refuse=refuse)
+
+
+def _logs(batch: Any, refuse: Refuse) -> Iterator[Span]:
+    resource = _attributes(batch.resource.attributes)
+    for group in batch.scope_logs:
+        for position, log in enumerate(group.log_records):
+            yield from read_log(_log(log), position, refuse, resource)
 
 
 def _read(span: Any, record: Record, origin: Origin) -> Span:
