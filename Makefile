@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generated bench
+.PHONY: demo test test-firefox test-nginx lint generated bench
 
 demo: .venv/.product
 	$(BIN)/loupe demo
 
 test: .venv/.dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# These need the program on the PATH, or its path in LOUPE_FIREFOX or LOUPE_NGINX. The second needs openssl too.
+test-firefox test-nginx: test-%: .venv/.dev
+	$(BIN)/pytest tests/integration/test_$*.py
 
 lint: .venv/.dev app/node_modules/.installed
 	$(BIN)/ruff check .
