@@ -32,9 +32,16 @@ def params_are_unknown(page: str, known: Collection[str]) -> Iterator[Notice]:
             continue
         name = key.removesuffix("!")
         terms = ", ".join(f"{key}={value}" for value in values)
-        notice = [Cell(f"{terms} in the address was not applied: this page has no key {key!r}. ", tone="bad")]
+        cause = Cell(f"{terms} in the address was not applied: this page has no key {key!r}. ", tone="bad")
+        removal = here(page, **{key: None})
         suggestion = closest_name(name, [*dimension_names(everything()), *DATE_KEYS, *known])
         if suggestion and suggestion != name:
             corrected = here(page, **{key: None, suggestion + key.removeprefix(name): values})
-            notice += [Cell(f"Did you mean {suggestion}?", corrected), Cell(" ")]
-        yield [*notice, Cell("Remove it.", here(page, **{key: None}))]
+            yield [
+                cause,
+                Cell(f"Did you mean {suggestion}?", corrected),
+                Cell(" If not, "),
+                Cell("remove it.", removal),
+            ]
+        else:
+            yield [cause, Cell("Remove it.", removal)]

@@ -1,7 +1,7 @@
 """A page shows what its address says. These walks go at a person's speed, with a slow network and arriving traces."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -159,7 +159,7 @@ def test_any_dimension_can_be_picked_and_a_wrong_key_is_named(page, tenants):
     expect(page.get_by_test_id("stDateInput")).not_to_contain_text("2026")
 
 
-def test_saved_prices_and_settings_reach_an_open_page(page, november):
+def test_saved_prices_settings_and_the_clock_reach_an_open_page(page, november):
     prices, spend = november.store / "prices.toml", metric(page, "Spend")
     page.goto(f"{november.url}/costs")
     expect(spend).to_be_visible()
@@ -180,3 +180,10 @@ def test_saved_prices_and_settings_reach_an_open_page(page, november):
     expect(page.get_by_role("row", name="runs.jsonl")).to_be_visible()
     prices.unlink()
     expect(page.get_by_text("this page uses list prices")).to_have_count(0)
+
+    # A run with no end counts as failed after an hour. This one gets there while the page is open.
+    page.goto(f"{november.url}/?agent=crashes")
+    expect(page.get_by_text("No run passes this filter")).to_be_visible()
+    started = datetime.now(UTC) - timedelta(hours=1, seconds=-3)
+    write(november.traces / "crash.jsonl", run("crash", llm(), agent="crashes", at=started, status=None))
+    expect(metric(page, "Failure rate")).to_have_text("100.0%")

@@ -35,7 +35,7 @@ _TABLE_HEIGHT = 400
 
 
 def page() -> None:
-    bar = st.container(horizontal=True, vertical_alignment="center")
+    bar = st.container(horizontal=True)
     month_control = bar.container(width=190)
     with bar:
         selection = filter_bar(dates=False)
