@@ -13,11 +13,10 @@ def warm_up(site: Site) -> None:
     """Load the pages and Plotly's parts, and work out the sums that are kept by day."""
     import plotly.graph_objects as go
 
-    from loupe_core.analysis.alerts import find_incidents
-    from loupe_core.analysis.alerts.timeline import at_last_look
     from loupe_core.analysis.daily import daily_charges
     from loupe_core.analysis.listing import model_names
     from loupe_core.analysis.swaps import find_swaps
+    from loupe_core.reports.alerts import Alerts
 
     for module in ("loupe_app.shell", "pandas"):  # Streamlit asks of any data whether it is a pandas frame.
         import_module(module)
@@ -26,4 +25,4 @@ def warm_up(site: Site) -> None:
         everything = site.selection()
         for query in (daily_charges, find_swaps, model_names):
             cached(query, everything)
-        cached(find_incidents, at_last_look(everything))
+        Alerts(everything, cached)

@@ -26,6 +26,7 @@ _SAMPLE = 7 * _DAY  # The week before an incident is compared with its first wee
 _RUN_LEAD = timedelta(hours=1)  # A run that ended in an incident's first slot may have started earlier.
 _SCORE_LEAD = 3 * _DAY  # Feedback comes days after the change that caused it.
 _MOST, _ALMOST_NONE = 0.5, 0.1
+_GROWTH = 2
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,14 @@ class NewVersion:
 
 @dataclass(frozen=True)
 class Causes:
-    """`standout` holds most of the loop's runs, of the extra spend, or of the runs that went wrong."""
+    """`standout` holds most of the extra spend, or of the runs that went wrong.
+
+    `growth` is its share of the agent's runs before and during the incident, if that has grown much.
+    """
 
     loop: OneOff | None = None
     standout: Standout | None = None
+    growth: tuple[float, float] | None = None
     versions: tuple[NewVersion, ...] = ()
 
 
@@ -57,12 +62,19 @@ def find_causes(selection: Selection, incident: Incident) -> Causes:
     since, until = incident.since - _RUN_LEAD, min(incident.facts.last, incident.since + _SAMPLE)
     before, during = own.between(since - _SAMPLE, since), own.between(since, until)
     versions = tuple(version for one in _VERSIONS for version in _new_versions(selection, one, incident, until))
-    if isinstance(incident.facts, Burst) and (loop := _loop(during, incident)):
-        return Causes(loop, standout_in_runs(during, loop.run_ids), versions)
     if incident.kind in ("spend_spike", "cache_drop"):
         found = standout_in_change(before, during, before_weight=(until - since) / _SAMPLE)
-        return Causes(None, found if found and (found.usd or 0) > 0 else None, versions)
-    return Causes(None, _standout(before, during, incident), versions)
+        found = found if found and (found.usd or 0) > 0 else None
+    else:
+        found = _standout(before, during, incident)
+    loop = _loop(during, incident) if isinstance(incident.facts, Burst) else None
+    return Causes(loop, found, _growth(before, during, found) if found and not loop else None, versions)
+
+
+def _growth(before: Selection, during: Selection, found: Standout) -> tuple[float, float] | None:
+    has_value = found.dimension.matches(found.values).mean()
+    old, new = (side.runs().select(has_value).collect().item() or 0.0 for side in (before, during))
+    return (old, new) if new >= _GROWTH * old and new - old > _ALMOST_NONE else None
 
 
 def _loop(during: Selection, incident: Incident) -> OneOff | None:

@@ -68,8 +68,8 @@ def compose(opened: Sequence[Item], ended: Sequence[Item]) -> Message:
 
 def _paragraphs(opened: Sequence[Item], ended: Sequence[Item]) -> Iterator[str]:
     shown = opened[:_MAX_ITEMS]
-    for agent in dict.fromkeys(item.agent for item in shown):
-        items = (item for item in shown if item.agent == agent)
+    for group in dict.fromkeys(item.agent or item.kind for item in shown):
+        items = (item for item in shown if (item.agent or item.kind) == group)
         yield "\n".join(line for item in items for line in (as_text(f"{item.title}: {item.text}"), item.url) if line)
     if more := len(opened) - len(shown):
         yield f"{plural(more, 'more incident')} opened. The dashboard's overview and loupe check list them all."

@@ -126,15 +126,18 @@ class Words(NamedTuple):
                 f"(usually {number(loop.usual_calls)}){tool}."
             )
         if found := causes.standout:
-            what = "those runs" if loop else "the extra spend" if found.usd else _AFFECTED[incident.kind]
-            usual = "the spend before" if found.usd else "the agent's runs"
-            yield (
-                f"{_whole(min(found.share, 1))} of {what} {'is' if found.usd else 'are'} in {self._values(found)}, "
-                f"which {'had' if found.usd else 'has'} {_whole(found.usual_share)} of {usual}."
-            )
+            values, what = self._values(found), "the extra spend" if found.usd else _AFFECTED[incident.kind]
+            part = f"{_whole(min(found.share, 1))} of {what}"
+            if causes.growth:
+                old, new = map(_whole, causes.growth)
+                yield f"Likely cause: {values} grew from {old} to {new} of the agent's runs, and has {part}."
+            elif found.usd:
+                yield f"{part} is in {values}, which had {_whole(found.usual_share)} of the spend before."
+            else:
+                yield f"{part} are in {values}, which has {_whole(found.usual_share)} of the agent's runs."
         if causes.versions:
-            named = found and found.dimension.name in {version.dimension for version in causes.versions}
-            label = "At the same time," if loop or (found and not named) else "Likely cause:"
+            is_other = found and found.dimension.name not in {version.dimension for version in causes.versions}
+            label = "At the same time," if loop or causes.growth or is_other else "Likely cause:"
             yield f"{label} {', and '.join(map(_version, causes.versions[:_MAX_VERSIONS]))}."
 
     def _values(self, found: Standout) -> str:
@@ -242,6 +245,9 @@ def _before_and_after(incident: Incident, shift: Shift) -> Link:
 def _version(version: NewVersion) -> str:
     what = f"the {version.dimension}" + (f" of {_name(version.subagent)}" if version.subagent else "")
     old, new = _name(version.old), _name(version.new)
+    name, at, _ = old.partition("@")
+    if version.dimension == "prompt" and at and new.startswith(name + at):
+        what, old, new = f"the version of {what}", old.removeprefix(name + at), new.removeprefix(name + at)
     verb = "began to move" if version.is_partial else "changed"
     return f"{what} {verb} from {old} to {new} on {day(version.day)}"
 
