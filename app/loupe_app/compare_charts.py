@@ -1,4 +1,4 @@
-"""The Compare page's two charts."""
+"""The Compare page's charts."""
 
 import math
 from collections.abc import Sequence
@@ -7,46 +7,27 @@ import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
-from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, show
+from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, colours, day_axis, model_colours, show
 from loupe_app.text import plain
 from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare.metrics import SIDES, Result
+from loupe_core.analysis.swaps import Swap, daily_shares
 from loupe_core.reports import formatting
 from loupe_core.reports.compare.tables import metric_row
 
-_HEIGHT = 300
+_HEIGHT, _ROW_HEIGHT, _SHARES_HEIGHT = 300, 32, 170
 
 # A shape for each verdict too, so that colour is not the only signal.
 _MARKS = {
-    "worse": (BAD, "triangle-right"),
-    "better": (GOOD, "triangle-left"),
+    "worse": (BAD, "triangle-down"),
+    "better": (GOOD, "triangle-up"),
     "no_change": (NEUTRAL, "circle"),
     "inconclusive": (NEUTRAL, "circle-open"),
 }
 # The roundest first: where two would be too close, the earlier one is kept.
 _RATIO_TICKS = (
-    2,
-    0.5,
-    11,
-    0.1,
-    101,
-    0.01,
-    1.5,
-    0.75,
-    6,
-    0.25,
-    3,
-    1.25,
-    1.1,
-    0.9,
-    1.2,
-    0.8,
-    1.05,
-    0.95,
-    1.02,
-    0.98,
-    1.01,
-    0.99,
+    *(2, 0.5, 11, 0.1, 101, 0.01, 1.5, 0.75, 6, 0.25, 3, 1.25),
+    *(1.1, 0.9, 1.2, 0.8, 1.05, 0.95, 1.02, 0.98, 1.01, 0.99),
 )
 _MOST_TICKS = 8
 _LEAST_RATIO = 0.01  # A fall to nothing has no place on a logarithmic axis.
@@ -65,7 +46,7 @@ def changes(comparison: Comparison) -> None:
     figure.update_xaxes(row=1, type="log", tickvals=ticks, ticktext=labels)
     figure.update_xaxes(row=2, ticksuffix=" pt")
     figure.update_yaxes(autorange="reversed", showgrid=False)
-    show(figure.update_layout(showlegend=False), key="changes", height=_HEIGHT)
+    show(figure.update_layout(showlegend=False), key="changes", height=max(_HEIGHT, _ROW_HEIGHT * len(drawn)))
 
 
 def ratio_ticks(ratios: Sequence[float], margin: float) -> list[float]:
@@ -83,8 +64,8 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
     def x(change: float) -> float:
         return max(1 + change, _LEAST_RATIO) if origin else 100 * change
 
-    margin = results[0].metric.margin(comparison.criteria.margin)
-    for result in results:
+    for place, result in enumerate(results):
+        margin = result.metric.margin(comparison.criteria.margin)
         cells, (colour, symbol) = metric_row(result, comparison), _MARKS[result.verdict]
         at = x(result.change or 0)
         # An endless line would squeeze the others, so a missing bound is dotted, and ends just past "no change".
@@ -93,7 +74,7 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
             is_open = bound is None or (origin and bound <= -1)
             figure.add_scatter(
                 x=[at, open_end if is_open else x(bound or 0)],
-                y=[cells["title"]] * 2,
+                y=[plain(cells["title"])] * 2,
                 mode="lines",
                 line={"color": colour, "width": 2.5, "dash": "dot" if is_open else "solid"},
                 hoverinfo="skip",
@@ -102,14 +83,15 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
             )
         figure.add_scatter(
             x=[at],
-            y=[cells["title"]],
+            y=[plain(cells["title"])],
             mode="markers",
             marker={"color": colour, "symbol": symbol, "size": 11, "line": {"width": 2, "color": colour}},
             hovertemplate=plain(f"{cells['change']} ({cells['interval']}): {cells['verdict']}") + "<extra></extra>",
             row=row,
             col=1,
         )
-    figure.add_vrect(x(-margin), x(margin), fillcolor=NEUTRAL, opacity=0.16, line_width=0, row=row, col=1)
+        band = {"x0": x(-margin), "x1": x(margin), "y0": place - 0.5, "y1": place + 0.5}
+        figure.add_shape(type="rect", **band, fillcolor=NEUTRAL, opacity=0.16, line_width=0, row=row, col=1)
     figure.add_vline(origin, line={"color": NEUTRAL, "width": 1}, row=row, col=1)
 
 
@@ -132,6 +114,25 @@ def latency(bins: pl.DataFrame) -> None:
     figure.update_xaxes(type="log", tickvals=list(ticks / 1000), ticktext=list(map(formatting.duration, ticks)))
     figure.update_yaxes(tickformat=".0%")
     show(figure, key="latency", height=_HEIGHT)
+
+
+def shares(swap: Swap) -> None:
+    rows = daily_shares(swap)
+    others = sorted(set(rows["value"]) - {swap.old, swap.new})
+    colour_of = model_colours() if swap.dimension.name == "model" else colours([swap.new, swap.old, *others])
+    figure = go.Figure()
+    for value in (swap.new, swap.old, *others):
+        own = rows.filter(value=value)
+        figure.add_bar(
+            x=own["day"],
+            y=own["share"],
+            name=plain(value),
+            marker_color=colour_of[value],
+            hovertemplate="%{y:.0%} on %{x}<extra>%{fullData.name}</extra>",
+        )
+    figure.update_xaxes(day_axis(rows["day"].to_list()))
+    figure.update_yaxes(tickformat=".0%", range=[0, 1])
+    show(figure.update_layout(barmode="stack", bargap=0.1), key="shares", height=_SHARES_HEIGHT)
 
 
 def _translucent(colour: str) -> str:

@@ -32,7 +32,7 @@ _LIST = ("search", "sort", "reverse", "page")
 VIEWS = {
     "": View("Overview", overview.page, ("by", "latency", "spend", "score"), shows_missing_input=True),
     "costs": View("Costs", costs.page, ("by", "month", "what_if", "breakdown"), needs_prices=True),
-    "compare": View("Compare", compare.page, ("baseline", "candidate"), needs_prices=True, drops=compare.SIDE_KEYS),
+    "compare": View("Compare", compare.page, compare.PARAMS, needs_prices=True, drops=compare.SIDE_KEYS),
     "runs": View("Runs", runs.page, (*_LIST, "called", "failed_tool", "score")),
     "run": View("Run", run.page, ("id", "step"), under="runs"),
     "diff": View("Diff", diff.page, ("a", "b", "row"), under="runs"),

@@ -7,7 +7,15 @@ import typer
 from loupe_core.cli.options import JsonOption, PricesOption, StoreOption, TzOption, WhereOption
 from loupe_core.cli.query import query
 from loupe_core.cli.terminal import print_report
-from loupe_core.cli.verdicts import GateOption, MarginOption, MarkdownOption, MetricOption, check_format, criteria_of
+from loupe_core.cli.verdicts import (
+    AdjustOption,
+    GateOption,
+    MarginOption,
+    MarkdownOption,
+    MetricOption,
+    check_format,
+    criteria_of,
+)
 
 
 def compare(
@@ -16,6 +24,11 @@ def compare(
     where: WhereOption = None,
     margin: MarginOption = None,
     metric: MetricOption = None,
+    adjust: AdjustOption = None,
+    pair_by: Annotated[
+        str | None,
+        typer.Option(metavar="DIMENSION", help="Compare each task with itself, by an id such as attr.task.id."),
+    ] = None,
     fail_on_regression: GateOption = False,
     store: StoreOption = None,
     tz: TzOption = "UTC",
@@ -28,14 +41,14 @@ def compare(
     \b
     loupe compare --baseline release=2.3.0 --candidate release=2.4.0 --fail-on-regression
     loupe compare --where agent=support-bot --baseline until=2026-11-01 --candidate since=2026-11-01
+    loupe compare --baseline tag=main --candidate tag=branch --pair-by attr.task.id
     """
     from loupe_core.reports.compare import CompareReport
-    from loupe_core.schema.filter import Filter
 
     check_format(markdown=markdown, as_json=as_json)
-    before, after, criteria = Filter(baseline), Filter(candidate), criteria_of(margin, metric)
+    criteria = criteria_of(margin, metric, adjust, pair_by)
     report = query(
-        lambda selection: CompareReport(selection, before, after, criteria, gate=fail_on_regression),
+        lambda selection: CompareReport(selection, baseline, candidate, criteria, gate=fail_on_regression),
         store=store,
         where=where,
         tz=tz,

@@ -21,7 +21,16 @@ MarginOption = Annotated[
 MetricOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--metric", metavar="NAME", help="Let only these decide the verdict, such as latency_p50,failure_rate."
+        "--metric", metavar="NAME", help="Let only these decide the verdict, such as failure_rate,score:accuracy."
+    ),
+]
+AdjustOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--adjust",
+        metavar="A,B",
+        help="Also give both sides one mix of these dimensions. Tenants, regions and the like are found by their "
+        "names; `none` turns that off.",
     ),
 ]
 GateOption = Annotated[bool, typer.Option("--fail-on-regression", help="Exit with 1 when the verdict is worse.")]
@@ -33,11 +42,22 @@ def check_format(*, markdown: bool, as_json: bool) -> None:
         raise LoupeError("--markdown and --json are two formats: choose one.")
 
 
-def criteria_of(margin: str | None, metrics: Sequence[str] | None) -> "Criteria":
+def criteria_of(
+    margin: str | None, metrics: Sequence[str] | None, adjust: Sequence[str] | None = None, pair_by: str | None = None
+) -> "Criteria":
     from loupe_core.analysis.compare import Criteria
+    from loupe_core.analysis.compare.metrics import MARGIN
 
-    names = tuple(name.strip() for given in metrics or () for name in given.split(","))
-    return Criteria(metrics=names) if margin is None else Criteria(_share(margin.strip()), names)
+    return Criteria(
+        margin=MARGIN if margin is None else _share(margin.strip()),
+        metrics=_names(metrics),
+        adjust=None if _names(adjust) == ("none",) else _names(adjust),
+        pair_by=pair_by,
+    )
+
+
+def _names(lists: Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(name.strip() for given in lists or () for name in given.split(","))
 
 
 def _share(text: str) -> float:

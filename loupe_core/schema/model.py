@@ -44,7 +44,8 @@ class Run(BaseModel):
 def run_from_row(row: Mapping[str, Any], **more: Any) -> Run:
     """The model for a row of `runs`, without the columns that only reports use."""
     fields = {name: row[name] for name in (*Run.model_fields, *LABELS) if name in row}
-    return Run(**fields | {"attributes": row.get("attributes") or {}} | more)
+    fields["attributes"] = row.get("attributes") or {}
+    return Run(**fields | more)
 
 
 class Step(BaseModel):

@@ -1,39 +1,12 @@
-from datetime import date, timedelta
-
 import numpy as np
-import polars as pl
 import pytest
 
-from loupe_core.analysis.changes import changes_in, find_changes
-from loupe_core.analysis.changes.usage import usage_of_scopes
+from loupe_core.analysis.changes import find_changes
 from loupe_core.schema.dimensions import MODEL, dimension_named
-from tests.support.records import START, llm, run, step
+from tests.support.changes import A, B, offset, split
+from tests.support.changes import changes as detected
+from tests.support.records import daily, llm, step
 from tests.support.stores import store_of
-
-FIRST = date(2026, 10, 1)
-A, B = {"a": 1}, {"b": 1}
-
-
-def split(share):
-    return {"a": 1 - share, "b": share}
-
-
-def detected(*stretches, runs=50, seed=0):
-    """Each stretch is a number of days, and the share of the runs that each model has on them."""
-    random = np.random.default_rng(seed)
-    rows = []
-    for n, shares in enumerate(shares for length, shares in stretches for _ in range(length)):
-        if shares:
-            counts = dict(zip(shares, random.multinomial(runs, list(shares.values())).tolist(), strict=True))
-            counts[None] = runs
-            rows += [("bot", None, FIRST + timedelta(n), key, *[count] * 3) for key, count in counts.items() if count]
-    columns = ["agent", "subagent", "day", "value", "runs", "calls", "answered"]
-    return changes_in(usage_of_scopes(pl.DataFrame(rows, schema=columns, orient="row")), MODEL)
-
-
-def offset(day):
-    return day and (day - FIRST).days
-
 
 CASES = {
     "clean": ([(20, A), (20, B)], [("a", "b", 20, "cutover")]),
@@ -99,11 +72,6 @@ def test_only_a_return_to_the_old_model_is_a_rollback():
     changes = detected((9, A), (9, B), (9, A), (9, {"c": 1}))
     assert [offset(change.rolled_back) for change in changes] == [18, None, None]
     assert offset(detected((20, A), (10, split(0.3)), (20, A))[0].rolled_back) == 30
-
-
-def daily(days, *steps, name="", count=8, **fields):
-    at = {day: START + timedelta(days=day) for day in days}
-    return [run(f"{name}{day}-{n}", *steps, at=at[day], **fields) for day in days for n in range(count)]
 
 
 def described(selection, dimension=MODEL):

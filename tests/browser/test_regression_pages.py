@@ -16,15 +16,16 @@ def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, demo):
     page.get_by_role("link", name="support-bot moved from gpt-4.1-mini to gpt-4.1").click()
     expect(page).to_have_url(re.compile(r"/compare\?baseline=agent%3Dsupport-bot"))
     expect(page.get_by_role("row", name="Median latency")).to_contain_text("worse")
-    expect(page.get_by_role("row", name="API key lacks scope")).to_be_visible()
+    expect(page.get_by_text("Separately, issue_refund error rate rose")).to_be_visible()
+    expect(page.get_by_role("row", name="API key lacks scope")).to_have_count(0)
     page.get_by_role("link", name="Same input").first.click()
     expect(page).to_have_url(re.compile(r"/diff\?a=\w+&b=\w+"))
 
 
 def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, demo):
     page.goto(f"{demo}/compare")
-    expect(page.get_by_text("Worse: median latency rose")).to_be_visible()
-    expect(page.get_by_test_id("stPlotlyChart")).to_have_count(2)
+    expect(page.get_by_text(re.compile(r"Worse: Runs are \d+% slower"))).to_be_visible()
+    expect(page.get_by_test_id("stPlotlyChart")).to_have_count(3)
     expect(page.get_by_text("intervals contain the true change")).to_be_visible()
     expect(page.get_by_text("cannot rule out other things")).to_have_count(1)
 
@@ -36,7 +37,7 @@ def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, d
 
     choose(page, "Comparison", "The last 7 days")
     expect(candidate).to_have_value("since=2026-11-24,until=2026-12-01")
-    expect(page.get_by_text("Each of the 3 agents is compared with itself")).to_be_visible()
+    expect(page.get_by_text("both sides are weighted to one mix of agent")).to_be_visible()
 
     page.goto(f"{demo}/compare?baseline=release%3D2.4.0&candidate=release%3D2.4.1")
     expect(page.get_by_role("row", name="issue_refund error rate")).to_contain_text("worse")

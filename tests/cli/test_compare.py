@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -94,9 +95,9 @@ def test_json_has_null_for_a_missing_bound(slower):
 
 
 def test_text_and_markdown_carry_the_verdict_and_its_limit(slower):
-    text, markdown = loupe("swaps", *slower).out, loupe("compare", *slower, *MONTHS, "--markdown").out
+    text, markdown = loupe("swaps", *slower).out, loupe("swaps", *slower, "--markdown").out
     for output in (text, markdown):
-        assert "Worse: median latency rose" in output
+        assert re.search(r"Worse: Runs are \d+% slower", output)
         assert "cannot rule out other things that changed" in output
     assert "| Metric | Baseline | Candidate | Change | Interval | Verdict |\n| --- | ---: |" in markdown
     assert "No model swap was found" in loupe("swaps", *slower, "--where", "agent=researcher").out

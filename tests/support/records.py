@@ -50,3 +50,12 @@ def write(path, *runs):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(jsonl(*runs), encoding="utf-8")
     return path
+
+
+def daily(days, *steps, name="", count=8, minutes_apart=0, **fields):
+    """The same run, `count` times on each of `days` after `START`."""
+    return [
+        run(f"{name}{day}-{n}", *steps, at=START + timedelta(days=day, minutes=n * minutes_apart), **fields)
+        for day in days
+        for n in range(count)
+    ]

@@ -6,17 +6,17 @@ from functools import partial
 import streamlit as st
 
 from loupe_app import address, compare_charts, controls, tables, widgets
-from loupe_app.attention import swaps_of
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
-from loupe_core.analysis.compare import Comparison, behaviour
+from loupe_core.analysis.attribute_names import attribute_names
+from loupe_core.analysis.compare import Comparison, Criteria, behaviour
 from loupe_core.analysis.compare.metrics import SIDES
-from loupe_core.analysis.compare.pairs import pairs
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
-from loupe_core.analysis.swaps import Swap
+from loupe_core.analysis.swaps import Swap, dated_within, timeline
 from loupe_core.errors import LoupeError
 from loupe_core.reports.compare import notes, wording
+from loupe_core.reports.compare.headline import headline
 from loupe_core.reports.compare.tables import (
     NO_FINISHED_RUN,
     habits_table,
@@ -26,53 +26,66 @@ from loupe_core.reports.compare.tables import (
 )
 from loupe_core.reports.links import Value, here
 from loupe_core.reports.parts import Cell
-from loupe_core.reports.swaps import NONE_FOUND, describe_swap
+from loupe_core.reports.swaps import describe_swap, none_found, timeline_table
+from loupe_core.schema.dimensions import ATTRIBUTE, DIMENSIONS
 from loupe_core.schema.filter import Filter
 
-_MAX_CAUSES = 8
+PARAMS = (*SIDES, "adjust", "pair_by")
 # The two sides of a swap differ in these, so a filter on one of them hides the swap.
 SIDE_KEYS = ("model", "model!", "prompt", "prompt!", "release", "release!")
+
+_MAX_CAUSES = 8
+_MOST_JUDGED = 12  # Of the changes on the timeline. An older one is judged when it is opened.
 
 
 def page() -> None:
     selection = filter_bar(dates=False)
-    swaps = swaps_of(selection)[::-1]
-    texts = _controls(swaps, selection)
+    swaps = dated_within(cached(timeline, selection.all_time()), selection)
+    texts, criteria = _controls(swaps, selection)
+    swap = next((one for one in swaps if _filters(one) == texts), None)
     try:
         if not all(texts):
             raise LoupeError("Give a filter for each side, such as release=2.3.0 and release=2.4.0.")
-        baseline, candidate = (selection.where(Filter(text)) for text in texts)
-        found = cached(behaviour.study, baseline, candidate)
+        baseline, candidate = map(selection.where, texts)
+        found = cached(behaviour.study, baseline, candidate, criteria)
     except LoupeError as error:  # Shown below the controls, where the user can fix it.
         widgets.notes([Cell(str(error), tone="bad")], key="refusal")
+        _timeline(swaps, selection)
         return
 
-    _verdict(found.comparison)
+    comparison = swap.explained(found.comparison) if swap else found.comparison
+    _verdict(comparison, swap)
     left, right = st.columns(2, border=True)
     with left:
         st.subheader("Changes", help="Lines are intervals. A change inside the grey band is too small to count.")
-        compare_charts.changes(found.comparison)
+        compare_charts.changes(comparison)
     with right:
-        st.subheader("Run latency")
+        st.subheader("Sub-agent latency" if comparison.subagent else "Run latency")
         if found.latency.is_empty():
             st.caption(NO_FINISHED_RUN)
         else:
             compare_charts.latency(found.latency)
     with st.container(border=True):
-        _metrics(found.comparison)
+        _metrics(comparison)
+    with st.container(border=True):
+        tables.section(pairs_table(found.pairs), key="pairs")
     left, right = st.columns([2, 3], border=True)
     with left:
         tables.section(habits_table(found.habits), key="habits")
     with right:
-        causes = new_causes_table(cached(behaviour.new_causes, baseline, candidate), Filter(texts[1]), selection.tz)
+        causes = new_causes_table(found.new_causes, Filter(texts[1]), selection.tz)
         tables.section(causes, key="new-causes", max_rows=_MAX_CAUSES)
-    with st.container(border=True):
-        tables.section(pairs_table(cached(pairs, baseline, candidate)), key="pairs")
+    _timeline(swaps, selection)
 
 
-def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[str, str]:
-    """The two filters as text. The URL owns them; with none there, they are those of the latest swap."""
-    presets = {describe_swap(swap): (str(swap.baseline), str(swap.candidate)) for swap in swaps}
+def _filters(swap: Swap) -> tuple[str, str]:
+    return str(swap.baseline), str(swap.candidate)
+
+
+def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[tuple[str, str], Criteria]:
+    """The two filters as text. The URL owns them; with none there, they are those of the latest model swap."""
+    models_first = sorted(swaps, key=lambda swap: swap.dimension.name != "model")
+    presets = {describe_swap(swap): _filters(swap) for swap in models_first}
     if data := cached(extent, selection):
         week, both = data.latest(7).first, data.latest(14).first
         presets["The last 7 days of data against the 7 before"] = (
@@ -94,27 +107,60 @@ def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[str, str]:
     texts = in_the_url()
     name = next((name for name, preset in presets.items() if preset == texts), None)
     index = list(presets).index(name) if name else None
-    choice, *boxes = st.columns(3)
-    draw = partial(choice.selectbox, "Comparison", presets, index, placeholder="Your own filters")
-    controls.control("comparison", name or None, draw, lambda chosen: params_of(presets.get(chosen or "", ())))
+    choice, *boxes, options = st.columns([4, 3, 3, 1.4], vertical_alignment="bottom")
+    controls.control(
+        "comparison",
+        name or None,
+        lambda **bound: choice.selectbox("Comparison", presets, index, placeholder="Your own filters", **bound),
+        lambda chosen: params_of(presets.get(chosen or "", ())),
+    )
     for box, side, text in zip(boxes, SIDES, texts, strict=True):
         draw = partial(box.text_input, side.capitalize(), text, placeholder="key=value,…")
         controls.control(side, text, draw, partial(edited, side))
+    with options.popover("Options", width="stretch"):
+        criteria = _criteria(selection)
     if not swaps and not address.param("baseline"):
-        line = [Cell(NONE_FOUND)]
+        line = [Cell(none_found())]
         if hiding := [key for key in SIDE_KEYS if key in address.current_params()]:
             line.append(Cell(" The filter may hide one: look in all runs.", here("compare", **dict.fromkeys(hiding))))
         widgets.notes([line], key="no-swaps", style="small")
-    return texts
+    return texts, criteria
 
 
-def _verdict(comparison: Comparison) -> None:
+def _criteria(selection: Selection) -> Criteria:
+    names = [*(ATTRIBUTE + name for name in attribute_names(selection.snapshot)), *DIMENSIONS]
+    adjust = controls.choices(
+        "Also give both sides one mix of", "adjust", names, help="Choose only what is fixed before a run starts."
+    )
+    pair_by = controls.choice(
+        "Pair runs by", "pair_by", names, placeholder="No pairs", help="An id that the same task has on both sides."
+    )
+    return Criteria(adjust=tuple(adjust), pair_by=pair_by or None)
+
+
+def _verdict(comparison: Comparison, swap: Swap | None) -> None:
+    found = headline(comparison)
     with st.container(border=True, gap="xsmall"):
-        widgets.notes([wording.headline(comparison).cells()], key="verdict", style="lead")
-        widgets.notes([f"{wording.sizes(comparison)} {wording.CAVEAT}"], key="sizes", style="small")
+        widgets.notes([found.cells()], key="verdict", style="lead")
+        if found.remarks:
+            widgets.notes(found.remarks, key="remarks")
+        subject = f"{describe_swap(swap)}. " if swap else ""
+        widgets.notes([subject + wording.sizes(comparison)], key="sizes", style="small")
+        if swap:
+            compare_charts.shares(swap)
+
+
+def _timeline(swaps: Sequence[Swap], selection: Selection) -> None:
+    if swaps:
+        judged = {swap: cached(Swap.judge, swap, selection, Criteria()) for swap in swaps[:_MOST_JUDGED]}
+        with st.container(border=True):
+            tables.section(timeline_table(swaps, judged), key="timeline", max_height=420)
 
 
 def _metrics(comparison: Comparison) -> None:
     st.subheader("Metrics")
-    tables.show(metrics_table(comparison), key="metrics", max_height=640)
+    table = metrics_table(comparison)
+    if table.title:
+        widgets.notes([table.title], key="scope", style="small")
+    tables.show(table, key="metrics", max_height=640)
     widgets.notes(notes.footnotes(comparison), key="footnotes", style="small")

@@ -101,11 +101,11 @@ def _steps(before: Segment, after: Segment, usage: Usage, dimension: Dimension) 
         return is_other_prompt, calls / 10 - min(-gain[old], gain[new]) / max(-gain[old], gain[new])
 
     taken: set[int] = set()
-    for old, new in sorted(product(np.flatnonzero(gain < 0), np.flatnonzero(gain > 0)), key=mismatch):
+    for old, new in sorted(product(np.flatnonzero(gain < 0).tolist(), np.flatnonzero(gain > 0).tolist()), key=mismatch):
         is_comparable = min(-gain[old], gain[new]) >= _ALMOST_NONE * max(-gain[old], gain[new])
         if taken.isdisjoint((old, new)) and is_comparable and (is_step[old] or is_step[new]):
             taken |= {old, new}
-            yield int(old), int(new)
+            yield old, new
 
 
 def _change(move: _Move, segments: list[Segment], usage: Usage, dimension: Dimension) -> Change | None:

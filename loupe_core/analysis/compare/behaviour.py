@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from loupe_core.analysis.compare.comparing import Judged, judged
 from loupe_core.analysis.compare.intervals import Floats
-from loupe_core.analysis.compare.judging import Comparison, Criteria, judge, load_sides
+from loupe_core.analysis.compare.judging import Comparison, Criteria
+from loupe_core.analysis.compare.matching import Matched
 from loupe_core.analysis.compare.metrics import SIDES
-from loupe_core.analysis.compare.sides import IS_FORK, Side, agent_codes, aligned, mix_weights, samples
+from loupe_core.analysis.compare.pairs import Pair, pairs
+from loupe_core.analysis.compare.strata import Frames, run_weights, samples
 from loupe_core.analysis.failures.groups import grouped, unseen
 from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.ratios import relative_change
@@ -38,23 +41,27 @@ class Study:
     comparison: Comparison
     latency: pl.DataFrame  # Each side's share of runs in bins of equal ratio: `from_ms`, `to_ms`, and a column a side.
     habits: list[Habit]
+    new_causes: pl.DataFrame  # The failure groups that only the candidate has.
+    pairs: list[Pair]
 
 
-def study(baseline: Selection, candidate: Selection) -> Study:
-    sides = load_sides(baseline, candidate)
-    before, after = aligned(*sides)
-    return Study(judge(*sides, Criteria()), _latency(before, after), [*_habits(before, after)])
+def study(baseline: Selection, candidate: Selection, criteria: Criteria) -> Study:
+    """All of it is about the runs that the verdict is about."""
+    found = judged(baseline, candidate, criteria)
+    matched = found.matched
+    return Study(found.comparison, _latency(matched.runs), [*_habits(matched)], _new_causes(found), pairs(found))
 
 
-def new_causes(baseline: Selection, candidate: Selection) -> pl.DataFrame:
-    """The failure groups that only the candidate has."""
-    forks = candidate.runs().filter(IS_FORK & ~IS_FORK.all()).select(run_id="id").collect()
-    errors = own_errors(candidate).join(forks, on="run_id", how="anti")
-    return grouped(unseen(errors, earlier=own_errors(baseline)))
+def _new_causes(found: Judged) -> pl.DataFrame:
+    before, after = (
+        own_errors(selection).join(runs.select(run_id="id"), on="run_id", how="semi")
+        for selection, runs in zip(found.selections, found.matched.runs, strict=True)
+    )
+    return grouped(unseen(after, earlier=before))
 
 
-def _latency(baseline: Side, candidate: Side) -> pl.DataFrame:
-    pair = samples(baseline.runs, candidate.runs, "duration_ms")
+def _latency(runs: Frames) -> pl.DataFrame:
+    pair = samples(runs, "duration_ms")
     if pair is None:
         return pl.DataFrame()
     # The outer bins take in the few runs beyond them, so that one hung run does not squeeze the rest together.
@@ -66,21 +73,22 @@ def _latency(baseline: Side, candidate: Side) -> pl.DataFrame:
     return pl.DataFrame({"from_ms": edges[:-1], "to_ms": edges[1:], **dict(zip(SIDES, shares, strict=True))})
 
 
-def _habits(baseline: Side, candidate: Side) -> Iterator[Habit]:
+def _habits(matched: Matched) -> Iterator[Habit]:
     def mean(name: str, value: pl.Expr) -> Habit:
-        pair = samples(baseline.runs.with_columns(value=value), candidate.runs.with_columns(value=value), "value")
+        before, after = (side.with_columns(value=value) for side in matched.runs)
+        pair = samples((before, after), "value")
         return Habit(name, pair[0].mean, pair[1].mean) if pair else Habit(name, None, None)
 
     yield mean("steps", pl.col("steps"))
     yield mean("output_tokens", pl.when(~pl.col("untallied")).then("total_output_tokens"))
     yield mean("tool_calls", pl.col("tool_calls"))
-    weights = mix_weights(agent_codes(baseline.runs), agent_codes(candidate.runs))
-    before, after = (_calls_per_run(side, each) for side, each in zip((baseline, candidate), weights, strict=True))
+    before, after = map(_calls_per_run, matched.runs, matched.tools, run_weights(matched.runs))
     tools = [Habit("tool_calls", before.get(tool, 0), after.get(tool, 0), tool) for tool in sorted(before | after)]
     yield from sorted(tools, key=lambda one: -abs((one.candidate or 0) - (one.baseline or 0)))[:_MOST_TOOLS]
 
 
-def _calls_per_run(side: Side, weights: Floats) -> dict[str, float]:
-    of_agents = side.runs.select("agent", weight=weights).unique("agent")
-    calls = side.tools.join(of_agents, on="agent").select("tool", pl.col("tool_calls") * pl.col("weight"))
+def _calls_per_run(runs: pl.DataFrame, tools: pl.DataFrame, weights: Floats) -> dict[str, float]:
+    calls = tools.join(runs.select("id", weight=weights), on="id").select(
+        "tool", pl.col("tool_calls") * pl.col("weight")
+    )
     return dict(calls.group_by("tool").sum().iter_rows())

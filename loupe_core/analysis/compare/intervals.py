@@ -5,7 +5,7 @@ All are in closed form, so a verdict needs no seed. A bound that the data cannot
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri, stdtrit
 
 Floats = NDArray[np.float64]
+Codes = NDArray[np.int64]
 
-_SHORTEST_MS = 0.001  # The clock's resolution. It stands in for a duration of 0, which has no logarithm.
+SHORTEST_MS = 0.001  # The clock's resolution. It stands in for a duration of 0, which has no logarithm.
 
 
 class Interval(NamedTuple):
@@ -34,11 +35,18 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One value a run, with weights that sum to 1. For a rate of calls, `values` of a run's `calls` failed."""
+    """One value for each run, with weights that sum to 1.
+
+    For a rate of calls, `values` of a run's `calls` failed. `days` and `strata` number each run's day and stratum.
+    `kinds` are like the strata, but are not divided by day.
+    """
 
     values: Floats
     weights: Floats
     calls: Floats | None = None
+    days: Codes | None = None
+    strata: Codes | None = None
+    kinds: Codes | None = None
 
     @cached_property
     def size(self) -> float:
@@ -49,14 +57,20 @@ class Sample:
     def mean(self) -> float:
         return self.average(self.values)
 
+    @cached_property
+    def rate(self) -> float:
+        return min(1, self.mean) if self.calls is None else self.mean / self.average(self.calls)
+
+    def unweighted(self) -> "Sample":
+        return replace(self, weights=np.full(len(self.values), 1 / len(self.values)))
+
     def average(self, values: Floats) -> float:
         return float((self.weights * values).sum())
 
     def quantile(self, q: float) -> float:
         """With equal weights, the usual linear interpolation."""
-        values, cumulative = self._ordered
-        middles = cumulative - np.diff(cumulative, prepend=0) / 2
-        return float(np.interp(middles[0] + q * (middles[-1] - middles[0]), middles, values))
+        middles = self._middles
+        return float(np.interp(middles[0] + q * (middles[-1] - middles[0]), middles, self._ordered[0]))
 
     def at_rank(self, rank: int, of: int) -> float:
         if not 1 <= rank <= of:
@@ -64,6 +78,11 @@ class Sample:
         values, cumulative = self._ordered
         # The allowance keeps rounding in the cumulative sum from moving a rank.
         return float(values[np.searchsorted(cumulative, (rank - 0.001) / of)])
+
+    @cached_property
+    def _middles(self) -> Floats:
+        cumulative = self._ordered[1]
+        return cumulative - np.diff(cumulative, prepend=0) / 2
 
     @cached_property
     def _ordered(self) -> tuple[Floats, Floats]:
@@ -85,7 +104,7 @@ def runs_to_bound(alpha: float, *, q: float) -> int:
 
 def quantile_ratio(baseline: Sample, candidate: Sample, alpha: float, *, q: float) -> Change:
     before, after = (quantile_interval(sample, alpha, q=q) for sample in (baseline, candidate))
-    return Change(before.estimate, after.estimate, _relative(_difference(_logs(before), _logs(after))))
+    return Change(before.estimate, after.estimate, relative(_difference(_logs(before), _logs(after))))
 
 
 def mean_ratio(baseline: Sample, candidate: Sample, alpha: float) -> Change:
@@ -99,11 +118,11 @@ def mean_ratio(baseline: Sample, candidate: Sample, alpha: float) -> Change:
     if freedom > 0.5:
         spreads = [_relative_variance(side) for side in sides]
         pooled = float(np.average(spreads, weights=[side.size for side in sides]))
-        # A small side has often missed its tail, so it borrows the pooled spread. And runs that all agree do not
-        # prove that every run will: the least spread is that of one run in the sample being off by its whole value.
+        # A small sample often lacks its rare large values, so it takes the pooled variance if that is larger. Equal
+        # runs do not prove that all runs are equal, so the variance is at least that of one run being off by 100%.
         variance = sum(max(own, pooled, 1 / side.size) / side.size for own, side in zip(spreads, sides, strict=True))
         reach = float(stdtrit(freedom, 1 - alpha / 2)) * math.sqrt(variance)
-    return Change(baseline.mean, candidate.mean, _relative(Interval(estimate, estimate - reach, estimate + reach)))
+    return Change(baseline.mean, candidate.mean, relative(Interval(estimate, estimate - reach, estimate + reach)))
 
 
 def rate_difference(baseline: Sample, candidate: Sample, alpha: float) -> Change:
@@ -122,9 +141,9 @@ class _Rate(NamedTuple):
 
 def _rate(sample: Sample) -> _Rate:
     if sample.calls is None:
-        return _Rate(min(1, sample.mean), sample.size)
+        return _Rate(sample.rate, sample.size)
     calls = sample.average(sample.calls)
-    value, trials, runs = sample.mean / calls, sample.size * calls, len(sample.values)
+    value, trials, runs = sample.rate, sample.size * calls, len(sample.values)
     if runs < 2 or not 0 < value < 1:
         return _Rate(value, trials)
     residuals = sample.weights * (sample.values - value * sample.calls) / calls
@@ -162,10 +181,10 @@ def _difference(before: Interval, after: Interval) -> Interval:
 
 
 def _logs(interval: Interval) -> Interval:
-    estimate, low, high = (math.log(max(value, _SHORTEST_MS)) for value in interval)
+    estimate, low, high = (math.log(max(value, SHORTEST_MS)) for value in interval)
     return Interval(estimate, low if interval.low else -math.inf, high)
 
 
-def _relative(logs: Interval) -> Interval:
+def relative(logs: Interval) -> Interval:
     with np.errstate(over="ignore"):
         return Interval(*np.expm1(logs).tolist())

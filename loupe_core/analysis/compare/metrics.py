@@ -2,60 +2,99 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
+from scipy.special import betaln
 
-from loupe_core.analysis.compare import intervals
-from loupe_core.analysis.compare.intervals import Change, Sample
+from loupe_core.analysis.compare import power
+from loupe_core.analysis.compare.days import Statistic
+from loupe_core.analysis.compare.estimates import Design, Estimate, estimate, value_of
+from loupe_core.analysis.compare.intervals import Floats, Sample
 from loupe_core.analysis.compare.notes import Gap, GapKind, Reason
-from loupe_core.analysis.compare.sides import samples
-from loupe_core.analysis.compare.verdicts import MOVED, Verdict, more_runs, shortfall, verdict_of
+from loupe_core.analysis.compare.strata import Frames, samples
+from loupe_core.analysis.compare.verdicts import MOVED, Verdict, verdict_of
+from loupe_core.analysis.ratios import relative_change
 
 ALPHA = 0.05  # The chance of any false alarm, shared among all the metrics of one comparison.
-CONFIDENCE = 1 - ALPHA
 MARGIN = 0.1
-
-_RATE_MARGIN = 0.1  # Of the margin: 10% for a ratio is 1 point for a rate.
-MIN_AFFECTED_RUNS = 5
-_TOLERATED_GAPS = 0.01  # The share of runs that may lack a price or usage.
-TOOL_JITTER_MS = 10
 SIDES = ("baseline", "candidate")
+SCORE = "score:"  # A score's metric, and its column, are named with this prefix.
+TOOL_JITTER_MS = 10
+
+_RATE_MARGIN, _SCORE_MARGIN = 0.1, 0.5  # Of the margin: 10% for a ratio is 1 point for a rate, and 5% for a score.
+_ENOUGH_AFFECTED, _FEWEST_AFFECTED = 5, 3
+_TOLERATED_GAPS = 0.01  # The share of runs that may lack a price or usage.
 
 
 @dataclass(frozen=True)
 class Metric:
+    """What to measure on each side.
+
+    Attributes:
+        weight: Its part of `ALPHA`. The metrics that a headline names get more, so that they find smaller changes.
+        calls: For a rate of calls, the column that counts them.
+        gaps: The flags of runs whose figure is too low.
+        higher_is_better: None for a score of unknown direction.
+        zero: Relative changes are measured from here. It is the lowest value of a score that can be negative.
+    """
+
     name: str
     column: str
-    statistic: Literal["mean", "rate"] | float  # A number is a quantile.
-    calls: str | None = None  # For a rate of calls, the column that counts them.
-    gaps: tuple[GapKind, ...] = ()  # The flags of runs whose figure is too low.
+    statistic: Statistic
+    weight: float = 1
+    calls: str | None = None
+    gaps: tuple[GapKind, ...] = ()
+    higher_is_better: bool | None = False
+    zero: float = 0
 
     @property
     def is_rate(self) -> bool:
         return self.statistic == "rate"
 
+    @property
+    def score(self) -> str | None:
+        return self.name.removeprefix(SCORE) if self.name.startswith(SCORE) else None
+
     def margin(self, margin: float) -> float:
-        return margin * _RATE_MARGIN if self.is_rate else margin
+        return margin * (_RATE_MARGIN if self.is_rate else _SCORE_MARGIN if self.score else 1)
+
+    def samples(self, sides: Frames) -> tuple[Sample, Sample] | None:
+        if self.zero:
+            before, after = (side.with_columns(pl.col(self.column) - self.zero) for side in sides)
+            sides = before, after
+        return samples(sides, self.column, calls=self.calls)
 
 
+MAIN_WEIGHT = 4
+LATENCY = Metric("latency_p50", "duration_ms", 0.5, MAIN_WEIGHT)
+COST = Metric("cost_per_run", "cost_usd", "mean", 2, gaps=("unpriced", "uncosted"))
+FAILURE_RATE = Metric("failure_rate", "failed", "rate", MAIN_WEIGHT)
 TOOL_ERROR_RATE = Metric("tool_error_rate", "tool_errors", "rate", calls="tool_calls")
 TOOL_LATENCY = Metric("tool_latency", "duration_ms", 0.5)
 METRICS = (
-    Metric("latency_p50", "duration_ms", 0.5),
+    LATENCY,
     Metric("latency_p95", "duration_ms", 0.95),
-    Metric("cost_per_run", "cost_usd", "mean", gaps=("unpriced", "uncosted")),
+    COST,
     Metric("tokens_per_run", "tokens", "mean", gaps=("untallied",)),
     Metric("steps_per_run", "steps", "mean"),
-    Metric("failure_rate", "failed", "rate"),
+    FAILURE_RATE,
     TOOL_ERROR_RATE,
 )
+TOOL_METRICS = (TOOL_ERROR_RATE, TOOL_LATENCY)
 
 
 @dataclass(frozen=True)
 class Result:
-    """None is a figure that is unknown or, for a bound, unlimited."""
+    """None is a figure that is unknown or, for a bound, unlimited.
+
+    Attributes:
+        raw_change: The change without weights.
+        detectable: The smallest harm that would probably have been found, in the unit of `change`.
+        runs_needed: How many more runs on each side would probably give a verdict.
+        applies: False when a side has nothing to measure.
+    """
 
     metric: Metric
     tool: str | None = None
@@ -65,67 +104,113 @@ class Result:
     low: float | None = None
     high: float | None = None
     verdict: Verdict = "inconclusive"
-    runs_needed: int | None = None  # More on each side, when more would help.
+    raw_change: float | None = None
+    detectable: float | None = None
+    runs_needed: int | None = None
     reason: Reason | None = None
     gaps: tuple[Gap, ...] = ()
-    applies: bool = True  # False when neither side has anything to measure.
+    applies: bool = True
+
+    @property
+    def has_moved(self) -> bool:
+        return self.verdict in MOVED or self.reason == "unknown_direction"
+
+    @property
+    def is_on_the_bad_side(self) -> bool:
+        """Whether its whole interval is, however small the change or the sample."""
+        if self.metric.higher_is_better is None:
+            return self.has_moved
+        return self.verdict == "worse" or (
+            (self.high or 0) < 0 if self.metric.higher_is_better else (self.low or 0) > 0
+        )
 
 
-def judge_metric(
-    metric: Metric,
-    baseline: pl.DataFrame,
-    candidate: pl.DataFrame,
-    *,
-    alpha: float,
-    margin: float,
-    tool: str | None = None,
-    of_runs: tuple[int, int] | None = None,
-) -> Result:
-    """`margin` is that of ratios. A tool's rows are only the runs that call it: `of_runs` counts all of each side."""
-    pair = samples(baseline, candidate, metric.column, calls=metric.calls)
-    if pair is None:
-        if metric.calls and not (baseline[metric.calls].sum() or candidate[metric.calls].sum()):
-            return Result(metric, tool, reason="nothing_to_measure", applies=False)
-        return Result(metric, tool, reason="no_shared_agent")
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A metric with the rows to judge it on. A tool's rows are only the runs that call it, and a score's those scored.
 
-    change = _change(metric, *pair, alpha)
-    verdict = verdict_of(change.interval, margin=metric.margin(margin))
-    estimate, low, high = (value if math.isfinite(value) else None for value in change.interval)
-    result = Result(metric, tool, change.baseline, change.candidate, estimate, low, high, verdict)
-    if verdict in MOVED and metric.is_rate and _affected(pair, verdict) < MIN_AFFECTED_RUNS:
-        result = replace(result, verdict="inconclusive", reason="few_runs_affected")
-    elif verdict in MOVED and metric is TOOL_LATENCY and abs(change.candidate - change.baseline) < TOOL_JITTER_MS:
-        result = replace(result, verdict="no_change", reason="within_jitter")
-    elif not (metric.is_rate or change.baseline or change.candidate):
-        result = Result(metric, tool, 0, 0, reason="both_zero", applies=False)
-    elif not (metric.is_rate or change.baseline):
-        result = replace(result, change=None, low=None, high=None, reason="baseline_zero")
+    `past` has earlier rows and the baseline's, in strata of their own, for the variance between days.
+    """
 
-    if result.verdict == "inconclusive" and result.applies:
-        factor = _shortfall(metric, pair, change, alpha=alpha, margin=metric.margin(margin))
-        result = replace(result, runs_needed=more_runs(factor, *(of_runs or (baseline.height, candidate.height))))
-    return _withhold_if_incomplete(result, baseline, candidate)
+    metric: Metric
+    rows: Frames
+    alpha: float
+    design: Design
+    tool: str | None = None
+    past: Frames | None = None
+
+    def judge(self, margin: float, *, of_runs: tuple[int, int] | None = None) -> Result:
+        """`margin` is that of ratios. `of_runs` counts all the runs of each side."""
+        metric, margin = self.metric, self.metric.margin(margin)
+        pair = metric.samples(self.rows)
+        if pair is None:
+            is_empty = metric.calls and not any(side[metric.calls].sum() for side in self.rows)
+            reason: Reason = "nothing_to_measure" if is_empty else "not_on_both_sides"
+            return Result(metric, self.tool, reason=reason, applies=not (is_empty or metric.score))
+        past = self.past and metric.samples(self.past)
+        found = estimate(metric.statistic, *pair, self.alpha, self.design, past[0] if past else None)
+        result = self._result(found, pair, margin)
+        if result.verdict == "inconclusive" and result.applies and not result.has_moved:
+            size = 2 / sum(1 / side.size for side in pair)
+            factor = power.shortfall(metric.statistic, found, self.alpha, margin=margin, size=size)
+            sizes = of_runs or (self.rows[0].height, self.rows[1].height)
+            result = replace(result, runs_needed=power.more_runs(factor, *sizes))
+        return _withhold_if_incomplete(result, *self.rows)
+
+    def _result(self, found: Estimate, pair: tuple[Sample, Sample], margin: float) -> Result:
+        metric, (before, after, interval) = self.metric, found.change
+        if not (metric.is_rate or before or after):
+            return Result(metric, self.tool, metric.zero, metric.zero, reason="both_zero", applies=False)
+        raw = [value_of(metric.statistic, side.unweighted()) for side in pair]
+        rise = not metric.higher_is_better
+        result = Result(
+            metric,
+            self.tool,
+            before + metric.zero,
+            after + metric.zero,
+            change=_finite(interval.estimate),
+            low=_finite(interval.low),
+            high=_finite(interval.high),
+            verdict=verdict_of(interval, margin=margin, higher_is_better=not rise),
+            raw_change=raw[1] - raw[0] if metric.is_rate else relative_change(*raw),
+            detectable=_finite(
+                power.detectable(interval, self.alpha, margin=margin, is_rate=metric.is_rate, rise=rise)
+            ),
+        )
+        if not (metric.is_rate or before):
+            result = replace(result, change=None, low=None, high=None, reason="baseline_zero")
+        if result.verdict not in MOVED:
+            return result
+        if metric.is_rate and not _has_enough_runs(*(pair if after > before else pair[::-1]), self.alpha):
+            return replace(result, verdict="inconclusive", reason="few_runs_affected")
+        if metric is TOOL_LATENCY and abs(after - before) < TOOL_JITTER_MS:
+            return replace(result, verdict="no_change", reason="within_jitter")
+        if metric.higher_is_better is None:
+            return replace(result, verdict="inconclusive", reason="unknown_direction")
+        return result
 
 
-def _change(metric: Metric, baseline: Sample, candidate: Sample, alpha: float) -> Change:
-    if metric.statistic == "rate":
-        return intervals.rate_difference(baseline, candidate, alpha)
-    if metric.statistic == "mean":
-        return intervals.mean_ratio(baseline, candidate, alpha)
-    return intervals.quantile_ratio(baseline, candidate, alpha, q=metric.statistic)
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
-def _affected(pair: tuple[Sample, Sample], verdict: Verdict) -> int:
-    """The runs with a failure on the side that has more."""
-    return int(np.count_nonzero(pair[verdict == "worse"].values))
+def _has_enough_runs(lower: Sample, higher: Sample, alpha: float) -> bool:
+    """The interval of a rate is too narrow when very few runs make the difference. Then Fisher's exact test decides."""
+    affected, others = (int(np.count_nonzero(side.values)) for side in (higher, lower))
+    runs, other_runs = len(higher.values), len(lower.values)
+    spared = int(np.count_nonzero(lower.values < (1 if lower.calls is None else lower.calls)))
+    if min(affected, spared) >= _ENOUGH_AFFECTED:
+        return True
+    from_both = affected + others
+    counts = np.arange(affected, min(runs, from_both) + 1)
+    ways = _log_choose(runs, counts) + _log_choose(other_runs, from_both - counts)
+    chance = np.exp(ways - _log_choose(runs + other_runs, from_both)).sum()
+    return affected >= _FEWEST_AFFECTED and bool(chance < alpha)
 
 
-def _shortfall(metric: Metric, pair: tuple[Sample, Sample], change: Change, *, alpha: float, margin: float) -> float:
-    if math.isfinite(change.interval.high) and (metric.is_rate or change.interval.low > -1):
-        return shortfall(change.interval, margin=margin)
-    # With no bound there is no width to go by: ask for the runs that give one.
-    q = metric.statistic if isinstance(metric.statistic, float) else 0.5
-    return 2 * intervals.runs_to_bound(alpha, q=q) / min(side.size for side in pair)
+def _log_choose(n: int, k: ArrayLike) -> Floats:
+    """`scipy.stats` has the whole test, but takes a second to import."""
+    return np.asarray(-math.log1p(n) - betaln(np.subtract(n + 1, k), np.add(k, 1)))
 
 
 def _withhold_if_incomplete(result: Result, baseline: pl.DataFrame, candidate: pl.DataFrame) -> Result:

@@ -1,16 +1,20 @@
 """Facts that a reader of a verdict needs to know. `reports/compare/notes.py` has a sentence for each."""
 
+from datetime import date
 from typing import Literal, NamedTuple
+
+from loupe_core.analysis.compare.days import Method
 
 # Why a metric has no figures, or not the verdict that its interval suggests.
 Reason = Literal[
     "nothing_to_measure",
-    "no_shared_agent",
+    "not_on_both_sides",
     "few_runs_affected",
     "within_jitter",
     "both_zero",
     "baseline_zero",
     "rise_understated",
+    "unknown_direction",
 ]
 GapKind = Literal["unpriced", "uncosted", "untallied"]  # The flags of `Side.runs`.
 
@@ -28,24 +32,58 @@ class NoSharedAgent(NamedTuple):
     """The sides have no agent in common, so they are compared without weights."""
 
 
-class OneSidedAgents(NamedTuple):
-    """Agents that only one side has. Their runs are left out."""
+class OneSided(NamedTuple):
+    """Values of a dimension that only one side has. Their runs are left out."""
 
     side: str
-    agents: list[str]
+    dimension: str
+    values: list[str]
     runs: int
 
 
-class WeightedAgents(NamedTuple):
-    agents: int
+class Weighted(NamedTuple):
+    """Both sides have the same mix of these dimensions."""
+
+    dimensions: list[str]
+
+
+class NotWeighted(NamedTuple):
+    """A dimension that should have had the same mix on both sides, but they have almost no value in common."""
+
+    dimension: str
 
 
 class MixShift(NamedTuple):
-    """The agent whose share of the runs changed most."""
+    """The value of a weighted dimension whose share of the runs changed most."""
 
-    agent: str
+    dimension: str
+    value: str
     baseline_share: float
     candidate_share: float
+
+
+class Timing(NamedTuple):
+    """How the variance between days was found. `other_runs` were left out, as the other side did not run then."""
+
+    method: Method
+    baseline_days: int
+    candidate_days: int
+    other_runs: int = 0
+
+
+class Pairing(NamedTuple):
+    dimension: str
+    pairs: int
+    unpaired_runs: int
+
+
+class ScoreCoverage(NamedTuple):
+    """The share of each side's runs with a score. `late_runs` are left out, as their scores are still arriving."""
+
+    score: str
+    baseline_share: float
+    candidate_share: float
+    late_runs: int
 
 
 class SkippedRuns(NamedTuple):
@@ -54,16 +92,37 @@ class SkippedRuns(NamedTuple):
     runs: int
 
 
-class OtherModelRuns(NamedTuple):
-    """Runs on one side of a swap whose main model is that of the other side. They are left out."""
+class OtherSideRuns(NamedTuple):
+    """Runs in one side's period that belong to the other side's model or prompt. They are left out."""
 
-    is_before_swap: bool
-    model: str
+    side: str
+    values: list[str]
     runs: int
+
+
+class CutShort(NamedTuple):
+    """A side of a swap stops at another change of the same agent."""
+
+    side: str
+    dimension: str
+    day: date
 
 
 class NotJudged(NamedTuple):
     error: str
 
 
-Note = NoSharedAgent | OneSidedAgents | WeightedAgents | MixShift | SkippedRuns | OtherModelRuns | NotJudged
+Note = (
+    NoSharedAgent
+    | OneSided
+    | Weighted
+    | NotWeighted
+    | MixShift
+    | Timing
+    | Pairing
+    | ScoreCoverage
+    | SkippedRuns
+    | OtherSideRuns
+    | CutShort
+    | NotJudged
+)

@@ -1,68 +1,87 @@
-"""Pairs of runs, one from each side, that are worth a diff."""
+"""Pairs of runs, one from each side, that show what the verdict found."""
 
 import json
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.compare.sides import comparable_runs
+from loupe_core.analysis.compare.comparing import Judged
+from loupe_core.analysis.compare.metrics import LATENCY, Metric, Result
+from loupe_core.analysis.compare.strata import Frames
 from loupe_core.analysis.selection import Selection
 from loupe_core.importers import read_content
 from loupe_core.schema.tables import IS_LLM_CALL
 
 _MOST_PAIRS = 6
 _MOST_READ = 300  # Runs a side whose input is read: it is kept only in their payloads.
-_COLUMNS = ("id", "agent", "started_at", "duration_ms", "steps", "outcome")
+_COLUMNS = ("id", "agent", "started_at", "value", "harm")
 
 
 class Pair(NamedTuple):
-    kind: Literal["same_input", "typical", "slow"]
+    """Each run has `id` and `value`, which is that of the metric that the pair shows."""
+
+    kind: Literal["same_input", "typical", "worst"]
     baseline: dict[str, Any]
     candidate: dict[str, Any]
+    shows: Result
     input: str | None = None
 
 
-def pairs(baseline: Selection, candidate: Selection) -> list[Pair]:
-    """Runs with the same input where there are any, else a typical and a slow run of each side."""
-    before, after = (
-        comparable_runs(side).filter(pl.col("outcome") != "unfinished").select(_COLUMNS).collect(engine="streaming")
-        for side in (baseline, candidate)
-    )
+def pairs(found: Judged) -> list[Pair]:
+    """Runs with the same input where there are any, else a typical and a bad candidate beside a typical baseline."""
+    shows = next(iter(found.comparison.findings), None) or Result(LATENCY)
+    before, after = _with_values(found, shows)
     if before.is_empty() or after.is_empty():
         return []
     shared = after.join(before.select("agent").unique(), on="agent")["agent"]
     keys = ["agent", "input"] if len(shared) else ["input"]
-    # Close to a swap, the two sides have the fewest other differences.
-    latest = _with_inputs(before.top_k(_MOST_READ, by=["started_at", "id"]), baseline)
-    earliest = _with_inputs(after.bottom_k(_MOST_READ, by=["started_at", "id"]), candidate)
-    if same := _same_input(latest, earliest, keys):
+    # Close to a swap, the two sides have the fewest other differences. But a rare failure must be among those read.
+    first = ["harm"] if shows.metric.is_rate else []
+    latest = before.top_k(_MOST_READ, by=["started_at", "id"])
+    earliest = after.bottom_k(_MOST_READ, by=[*first, "started_at", "id"], reverse=[*map(bool, first), False, False])
+    latest, earliest = map(_with_inputs, (latest, earliest), found.selections)
+    if same := _same_input(latest, earliest, keys, shows):
         return same
     if len(shared):
         before, after = (side.filter(agent=shared.mode().min()) for side in (before, after))
+    if shows.metric.is_rate:
+        return [Pair("worst", _at_quantile(before, 0), _at_quantile(after, 1), shows)]
+    typical = _at_quantile(before, 0.5)
     return [
-        Pair("typical", _at_quantile(before, 0.5), _at_quantile(after, 0.5)),
-        Pair("slow", _at_quantile(before, 0.95), _at_quantile(after, 0.95)),
+        Pair("typical", typical, _at_quantile(after, 0.5), shows),
+        Pair("worst", typical, _at_quantile(after, 0.95), shows),
     ]
 
 
-def _same_input(before: pl.DataFrame, after: pl.DataFrame, keys: list[str]) -> list[Pair]:
-    """One pair for each input: first those that only the candidate failed, then those that it slowed most."""
-    first, second = (
-        side.sort("started_at", "id").group_by(keys).agg(pl.struct(_COLUMNS).first().alias(name))
-        for name, side in (("a", before), ("b", after))
-    )
-    a, b = pl.col("a").struct, pl.col("b").struct
-    ranked = first.join(second, on=keys).sort(
-        (a["outcome"] != "failed") & (b["outcome"] == "failed"),
-        b["duration_ms"] - a["duration_ms"],
-        a["id"],
-        descending=True,
-    )
-    return [Pair("same_input", *row) for row in ranked.head(_MOST_PAIRS).select("a", "b", "input").iter_rows()]
+def _with_values(found: Judged, shows: Result) -> Frames:
+    """`harm` rises with what the verdict found: it is the value, or its negative if the value fell."""
+    metric: Metric = shows.metric
+    has_fallen = (shows.candidate or 0) < (shows.baseline or 0)
+
+    def rows(runs: pl.DataFrame, tools: pl.DataFrame) -> pl.DataFrame:
+        if shows.tool:
+            runs = runs.select("id", "agent", "started_at").join(tools.filter(tool=shows.tool), on="id")
+        value = pl.col(metric.column).cast(pl.Float64)
+        return runs.with_columns(value=value, harm=-value if has_fallen else value).drop_nulls("value").select(_COLUMNS)
+
+    before, after = map(rows, found.matched.runs, found.matched.tools)
+    return before, after
+
+
+def _same_input(before: pl.DataFrame, after: pl.DataFrame, keys: list[str], shows: Result) -> list[Pair]:
+    """One pair for each input, the largest difference first."""
+    run, harm = pl.struct(_COLUMNS), pl.col("harm")
+    first, second = (side.sort("started_at", "id").group_by(keys) for side in (before, after))
+    # For a rate, the run that failed is the one to see. For other metrics, an extreme run would mislead.
+    a, b = (run.get(harm.arg_min()), run.get(harm.arg_max())) if shows.metric.is_rate else (run.first(), run.first())
+    difference = pl.col("b").struct["harm"] - pl.col("a").struct["harm"]
+    joined = first.agg(a=a).join(second.agg(b=b), on=keys).filter(difference > 0 if shows.has_moved else True)
+    ranked = joined.sort(difference, pl.col("a").struct["id"], descending=True).head(_MOST_PAIRS)
+    return [Pair("same_input", row["a"], row["b"], shows, row["input"]) for row in ranked.iter_rows(named=True)]
 
 
 def _at_quantile(runs: pl.DataFrame, q: float) -> dict[str, Any]:
-    exact = runs.filter(pl.col("duration_ms") == pl.col("duration_ms").quantile(q, interpolation="nearest"))
+    exact = runs.filter(pl.col("harm") == pl.col("harm").quantile(q, interpolation="nearest"))
     return exact.sort("id").row(0, named=True)
 
 

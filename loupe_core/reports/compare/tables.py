@@ -9,7 +9,8 @@ import polars as pl
 
 from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare.behaviour import Habit
-from loupe_core.analysis.compare.metrics import Result
+from loupe_core.analysis.compare.metrics import FAILURE_RATE, Result
+from loupe_core.analysis.compare.notes import MixShift, OneSided
 from loupe_core.analysis.compare.pairs import Pair
 from loupe_core.analysis.failures.groups import group_id
 from loupe_core.reports import formatting
@@ -25,24 +26,33 @@ NO_FINISHED_RUN = "One side has no finished run."
 
 _MAX_INPUT_LENGTH = 300
 _HABITS = {"steps": "Steps", "output_tokens": "Output tokens", "tool_calls": "Tool calls"}
-_PAIRS = {"same_input": "Same input", "typical": "Typical (p50)", "slow": "Slow (p95)"}
+_UNITS = {"tokens": "tokens", "steps": "steps"}
+_PAIRS = {"same_input": "Same input", "typical": "Typical", "worst": "A clear case"}
 
 
 def metrics_table(comparison: Comparison) -> Table:
+    has_shifted = any(isinstance(note, MixShift | OneSided) for note in comparison.notes)
     columns = (
         Column("title", "Metric", tone=lambda row: None if row["result"].tool else "strong"),
         Column("baseline", "Baseline", "right"),
         Column("candidate", "Candidate", "right"),
         Column("change", "Change", "right"),
         Column("interval", "Interval", "right"),
+        *([Column("raw_change", "Unweighted", "right")] if has_shifted else []),
         Column(
             "verdict",
             "Verdict",
-            tone=lambda row: wording.VERDICT_TONES.get(row["result"].verdict),
+            tone=lambda row: row["tone"],
             hint=lambda row: result_note(row["result"]),
         ),
     )
-    return Table(columns, [metric_row(result, comparison) for result in comparison.results])
+    whole_run = [
+        metric_row(result, comparison)
+        | {"title": f"Whole run: {wording.label(result)}", "verdict": "for context", "tone": "muted"}
+        for result in comparison.whole_run
+    ]
+    title = f"The steps of the sub-agent {comparison.subagent}" if comparison.subagent else ""
+    return Table(columns, [*(metric_row(result, comparison) for result in comparison.results), *whole_run], title)
 
 
 def metric_row(result: Result, comparison: Comparison) -> dict[str, Any]:
@@ -52,6 +62,8 @@ def metric_row(result: Result, comparison: Comparison) -> dict[str, Any]:
         return (formatting.points if result.metric.is_rate else formatting.change)(value and round(value, 3))
 
     verdict = wording.VERDICT_NAMES[result.verdict] if result.applies else "does not apply"
+    if result.reason == "unknown_direction":
+        verdict = "moved, direction unknown"
     if result.runs_needed:
         verdict += f" (~{result.runs_needed:,} more runs)"
     if not comparison.criteria.covers(result):
@@ -63,8 +75,10 @@ def metric_row(result: Result, comparison: Comparison) -> dict[str, Any]:
         "baseline": wording.value_text(result, result.baseline),
         "candidate": wording.value_text(result, result.candidate),
         "change": change(result.change),
+        "raw_change": change(result.raw_change),
         "interval": UNKNOWN if result.low is None else f"{change(result.low)} to {high}",
         "verdict": verdict,
+        "tone": wording.VERDICT_TONES.get(result.verdict),
     }
 
 
@@ -96,8 +110,11 @@ def pairs_table(pairs: Sequence[Pair]) -> Table:
     def to_diff(row: Row) -> Link:
         return Link("diff", {"a": row["baseline"]["id"], "b": row["candidate"]["id"]})
 
+    def to_run(side: str, row: Row) -> Link:
+        return Link("run", {"id": row[side]["id"]})
+
     def run_column(side: str, title: str) -> Column:
-        return Column(side, title, format=_run_summary, link=lambda row: Link("run", {"id": row[side]["id"]}))
+        return Column(side, title, format=_run_summary, extra_keys=("shows",), link=partial(to_run, side))
 
     columns = (
         Column("kind", "Diff", format=_PAIRS.__getitem__, link=to_diff),
@@ -108,5 +125,13 @@ def pairs_table(pairs: Sequence[Pair]) -> Table:
     return Table(columns, [pair._asdict() for pair in pairs], "Runs to diff", if_empty=NO_FINISHED_RUN)
 
 
-def _run_summary(run: Row) -> str:
-    return ", ".join((formatting.duration(run["duration_ms"]), formatting.plural(run["steps"], "step"), run["outcome"]))
+def _run_summary(run: Row, shows: Result) -> str:
+    metric, value = shows.metric, run["value"]
+    if metric is FAILURE_RATE:
+        return "failed" if value else "did not fail"
+    if metric.calls:
+        return formatting.plural(int(value), f"{shows.tool or 'tool'} error")
+    if metric.score:
+        return f"{metric.score} {value:.3g}"
+    text = wording.value_text(shows, value)
+    return f"{text} {_UNITS[metric.column]}" if metric.column in _UNITS else f"{shows.tool or ''} {text}".strip()

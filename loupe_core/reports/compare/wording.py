@@ -1,17 +1,17 @@
-"""A verdict in words, the same in the terminal, in a pull request and on the page."""
+"""Metrics and their changes in words, the same in the terminal, in a pull request and on the page."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from loupe_core.analysis.compare import Comparison
-from loupe_core.analysis.compare.metrics import TOOL_ERROR_RATE, Result
+from loupe_core.analysis.compare.judging import priority
+from loupe_core.analysis.compare.metrics import COST, FAILURE_RATE, LATENCY, TOOL_ERROR_RATE, Result
 from loupe_core.analysis.compare.verdicts import Verdict
 from loupe_core.reports import formatting
-from loupe_core.reports.formatting import duration, number, percent, plural, usd
-from loupe_core.reports.parts import Cell, Tone
+from loupe_core.reports.formatting import UNKNOWN, duration, number, percent, plural, usd
+from loupe_core.reports.parts import Tone
 
-CAVEAT = "A before-and-after comparison cannot rule out other things that changed on the same day."
 VERDICT_NAMES: dict[Verdict, str] = {
     "worse": "worse",
     "better": "better",
@@ -21,7 +21,13 @@ VERDICT_NAMES: dict[Verdict, str] = {
 VERDICT_TONES: dict[Verdict, Tone] = {"worse": "bad", "better": "good", "inconclusive": "muted"}
 
 _MAX_NAMED = 3
-_SECONDARY = ("latency_p95", "tokens_per_run", "steps_per_run")  # They tend to move with the median and the cost.
+_MAX_TOOLS = 2
+# A metric is named only if none of these, which tend to move with it, is named already.
+_IMPLIED_BY = {
+    "latency_p95": {"latency_p50"},
+    "tokens_per_run": {"cost_per_run"},
+    "steps_per_run": {"cost_per_run", "tokens_per_run", "latency_p50"},
+}
 
 
 class MetricText(NamedTuple):
@@ -42,70 +48,97 @@ _METRICS = {
 }
 
 
-class Headline(NamedTuple):
-    verdict: Verdict
-    explanation: str
-
-    def cells(self) -> list[Cell]:
-        name = VERDICT_NAMES[self.verdict].capitalize()
-        return [Cell(f"{name}:", tone=VERDICT_TONES.get(self.verdict)), Cell(f" {self.explanation}")]
-
-    def __str__(self) -> str:
-        return "".join(cell.text for cell in self.cells())
+class _Phrase(NamedTuple):
+    text: str
+    needs_subject: bool = False  # Such as "40% faster".
 
 
 def label(result: Result) -> str:
-    return _METRICS[result.metric.name].label.format(tool=result.tool or "tool")
+    return result.metric.score or _METRICS[result.metric.name].label.format(tool=result.tool or "tool")
 
 
 def title(result: Result) -> str:
+    if result.metric.score:
+        return f"Score: {result.metric.score}"
     return label(result) if result.tool else _METRICS[result.metric.name].title
 
 
 def value_text(result: Result, value: float | None) -> str:
-    return _METRICS[result.metric.name].format(value)
+    if not result.metric.score:
+        return _METRICS[result.metric.name].format(value)
+    if value is None or result.metric.is_rate:
+        return percent(value) if result.metric.is_rate else UNKNOWN
+    return f"{value:.2g}" if 0 < abs(value) < 0.1 else number(value, digits=2)
 
 
-def headline(comparison: Comparison) -> Headline:
-    """The verdict in one sentence, and a second one for what got worse outside the gate."""
-    ungated = movements([one for one in comparison.results if not comparison.criteria.covers(one)], "worse")
-    return Headline(comparison.verdict, _explanation(comparison) + (ungated and f" Outside the gate, {ungated}."))
-
-
-def _explanation(comparison: Comparison) -> str:
-    nothing = "no gated metric" if comparison.criteria.metrics else "nothing"
-    verdict, deciding = comparison.verdict, comparison.deciding
-    gains = movements(deciding, "better")
-    if verdict == "worse":
-        return f"{movements(deciding, 'worse')}{gains and f', though {gains}'}."
-    if verdict == "no_change":
-        scope = "gated" if comparison.criteria.metrics else "overall"  # A single tool's may still be inconclusive.
-        return f"no {scope} metric moved by more than {margins(comparison)}."
-    unknown = [label(one) for one in deciding if one.verdict == "inconclusive" and not one.runs_needed]
-    unjudged = f"{listed(unknown)} cannot be judged" if unknown else ""
-    if verdict == "better":
-        return f"{gains}; {nothing} is shown to be worse{unjudged and f', but {unjudged}'}."
-    needed = comparison.runs_needed
-    remedy = f"about {needed:,} more runs per side would decide {'the rest' if unjudged else 'it'}" if needed else ""
-    reasons = ", and ".join(filter(None, (unjudged, remedy))) or "no metric applies"
-    return f"{nothing} is shown to be worse or better; {reasons}."
-
-
-def movements(results: Iterable[Result], verdict: Verdict) -> str:
-    """Such as "median latency rose 31% and cost per run rose 167%"."""
-    moved = [one for one in results if one.verdict == verdict]
-    ranked = sorted(moved, key=lambda one: one.metric.name in _SECONDARY)
-    if len(rest := ranked[_MAX_NAMED:]) <= 1:
-        return listed([movement(one) for one in moved])
-    return f"{movements(ranked[:_MAX_NAMED], verdict)}; {len(rest)} more metrics are {verdict}"
+def before_and_after(result: Result) -> str:
+    return f"{value_text(result, result.baseline)} → {value_text(result, result.candidate)}"
 
 
 def movement(result: Result) -> str:
-    verb = "rose" if result.verdict == "worse" else "fell"
-    if result.metric.is_rate or result.change is None:
+    """One metric, such as "median latency rose 31%"."""
+    verb = "rose" if _has_risen(result) else "fell"
+    if result.metric.is_rate or result.metric.score or result.change is None:
         before, after = (value_text(result, value) for value in (result.baseline, result.candidate))
         return f"{label(result)} {verb} from {before} to {after}"
-    return f"{label(result)} {verb} {formatting.change(result.change, signed=False)}"
+    return f"{label(result)} {verb} {_size(result)}"
+
+
+def movements(results: Iterable[Result], verdict: Verdict, *, subject: str | None = "runs are") -> str:
+    """What a verdict rests on, such as "more runs fail (1.0% → 8.9%) and runs are 37% slower".
+
+    With no `subject`, a text that starts with "37% slower" is left so.
+    """
+    moved = sorted((one for one in results if one.verdict == verdict), key=priority)
+    texts: list[str] = []
+    has_subject = subject is None
+    for text, needs_subject in _phrases(moved, verdict):
+        texts.append(f"{subject or 'runs are'} {text}" if needs_subject and not has_subject else text)
+        has_subject = needs_subject
+    return listed(texts, most=len(texts))
+
+
+def _phrases(moved: Sequence[Result], verdict: Verdict) -> list[_Phrase]:
+    phrases = []
+    if scores := [f"{label(one)} {before_and_after(one)}" for one in moved if one.metric.score]:
+        phrases.append(_Phrase(f"answers are {verdict} ({', '.join(scores[:_MAX_NAMED])})"))
+    by_name = {one.metric.name: one for one in moved}
+    for name in dict.fromkeys(one.metric.name for one in moved if not one.metric.score):
+        results = [one for one in moved if one.metric.name == name]
+        if _IMPLIED_BY.get(name, set()).isdisjoint(by_name):
+            named = [one for one in results if one.tool] or results
+            phrases += [_phrase(one, by_name.get("tokens_per_run")) for one in named[:_MAX_TOOLS]]
+            if others := named[_MAX_TOOLS:]:
+                phrases.append(_Phrase(f"the same holds for {plural(len(others), 'other tool')}"))
+    return phrases
+
+
+def _phrase(result: Result, tokens: Result | None) -> _Phrase:
+    has_risen, name = _has_risen(result), result.metric.name
+    more, slower = ("more", "slower") if has_risen else ("less", "faster")
+    if result.metric is FAILURE_RATE:
+        return _Phrase(f"{'more' if has_risen else 'fewer'} runs fail ({before_and_after(result)})")
+    if result.metric is TOOL_ERROR_RATE:
+        subject = f"{result.tool} fails" if result.tool else "tool calls fail"
+        return _Phrase(f"{subject} {more} often ({before_and_after(result)})")
+    if result.change is None or name in ("tokens_per_run", "steps_per_run"):
+        return _Phrase(movement(result))
+    if result.metric is LATENCY:
+        return _Phrase(f"{_size(result)} {slower}", needs_subject=True)
+    if result.metric is COST:
+        is_cause = has_risen and tokens and (tokens.change or 0) >= result.change / 2
+        cause = f" ({_size(tokens)} more tokens)" if tokens and is_cause else ""
+        return _Phrase(f"{_size(result)} {'more expensive' if has_risen else 'cheaper'}{cause}", needs_subject=True)
+    subject = f"{result.tool} is" if result.tool else "the slowest runs (p95) are"
+    return _Phrase(f"{subject} {_size(result)} {slower}")
+
+
+def _has_risen(result: Result) -> bool:
+    return (result.change or (result.candidate or 0) - (result.baseline or 0)) > 0
+
+
+def _size(result: Result) -> str:
+    return formatting.change(result.change, signed=False)
 
 
 def sizes(comparison: Comparison) -> str:
@@ -114,11 +147,13 @@ def sizes(comparison: Comparison) -> str:
 
 
 def margins(comparison: Comparison) -> str:
-    margin = comparison.criteria.margin
-    return f"{formatting.hundredths(margin)}% ({formatting.hundredths(TOOL_ERROR_RATE.margin(margin))} pt for rates)"
+    margin, hundredths = comparison.criteria.margin, formatting.hundredths
+    scores = (one.metric.margin(margin) for one in comparison.scores if not one.metric.is_rate)
+    for_scores = next((f", {hundredths(one)}% for scores" for one in scores), "")
+    return f"{hundredths(margin)}% ({hundredths(TOOL_ERROR_RATE.margin(margin))} pt for rates{for_scores})"
 
 
-def listed(phrases: Sequence[str]) -> str:
-    if len(rest := phrases[_MAX_NAMED:]) > 1:
-        phrases = [*phrases[:_MAX_NAMED], f"{len(rest)} other metrics"]
+def listed(phrases: Sequence[str], *, most: int = _MAX_NAMED) -> str:
+    if len(rest := phrases[most:]) > 1:
+        phrases = [*phrases[:most], f"{len(rest)} other metrics"]
     return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))

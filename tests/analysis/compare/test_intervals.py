@@ -7,7 +7,8 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from loupe_core.analysis.compare import intervals
 from loupe_core.analysis.compare.intervals import Interval, Sample
-from loupe_core.analysis.compare.verdicts import more_runs, overall, verdict_of
+from loupe_core.analysis.compare.power import more_runs
+from loupe_core.analysis.compare.verdicts import overall, verdict_of
 
 
 def sample(values, calls=None):

@@ -5,9 +5,9 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from loupe_core import Filter
 from loupe_core.analysis.compare import Criteria, behaviour, compare
-from loupe_core.analysis.compare.pairs import pairs
 from loupe_core.errors import LoupeError
-from loupe_core.reports.compare import comparison_blocks, tables, wording
+from loupe_core.reports.compare import comparison_blocks, tables
+from loupe_core.reports.compare.headline import headline
 from loupe_core.reports.render.markdown import markdown
 from tests.support.records import llm, run, step, tool
 from tests.support.reports import verdict_json
@@ -25,6 +25,10 @@ def sides(folder, *batches):
 
 def judged(folder, *batches, **criteria):
     return compare(*sides(folder, *batches), Criteria(**criteria))
+
+
+def pairs(both):
+    return behaviour.study(*both, Criteria()).pairs
 
 
 def metric(comparison, name):
@@ -66,7 +70,7 @@ def test_a_side_with_gaps_does_not_look_cheaper(tmp_path, call, names, reason, l
         assert (one["verdict"], one["change"], one["runs_needed"]) == ("inconclusive", None, None)
         assert one["baseline" if lacking == "a" else "candidate"] is None
         assert reason in one["note"]
-    assert "cannot be judged" in str(wording.headline(found))
+    assert "cannot be judged" in str(headline(found))
 
 
 def test_a_candidate_that_costs_more_despite_its_gaps_is_worse(tmp_path):
@@ -93,30 +97,37 @@ def test_a_metric_with_nothing_to_measure_gives_no_verdict_and_blocks_none(tmp_p
 def test_from_free_to_paid_is_worse_though_there_is_no_ratio(tmp_path):
     found = judged(tmp_path, runs("a", llm(model="own", cost_usd=0)), runs("b", llm()))
     assert (metric(found, "cost_per_run")["verdict"], metric(found, "cost_per_run")["change"]) == ("worse", None)
-    assert "cost per run rose from $0.00 to $0.00021" in str(wording.headline(found))
+    assert "Cost per run rose from $0.00 to $0.00021" in str(headline(found))
 
 
 def test_a_few_runs_are_inconclusive_and_ask_for_more(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 1), count=3), runs("b", llm(0, 2), count=1))
     assert (found.verdict, metric(found, "latency_p50")["high"]) == ("inconclusive", None)
-    assert f"about {found.runs_needed:,} more runs per side" in str(wording.headline(found))
+    assert f"about {found.runs_needed:,} more runs per side" in str(headline(found))
 
 
-@pytest.mark.parametrize("tools", [0, 3])
+@pytest.mark.parametrize("tools", [0, 1, 3])
 def test_every_metric_of_every_tool_shares_the_chance_of_a_false_alarm(tmp_path, tools):
     calls = [llm(), *(tool(f"tool-{n}") for n in range(tools))]
     failed = runs("b", *calls, count=10, prefix="x", status="error")
     found = judged(tmp_path, runs("a", *calls), runs("b", *calls, count=50), failed)
-    intervals = 7 + 2 * tools
-    expected = confint_proportions_2indep(10, 60, 0, 60, method="newcomb", alpha=0.05 / intervals)
-    assert len(found.results) == intervals
+    # The failure rate has 4 of the metrics' 14 shares. Each tool has 2 more, and all tools together at most 4.
+    expected = confint_proportions_2indep(10, 60, 0, 60, method="newcomb", alpha=0.05 * 4 / (14 + min(4, 2 * tools)))
+    assert len(found.results) == 7 + 2 * tools
     assert (metric(found, "failure_rate")["low"], metric(found, "failure_rate")["high"]) == pytest.approx(expected)
 
 
-def test_four_failed_runs_are_too_few_for_a_verdict(tmp_path):
-    found = judged(tmp_path, runs("a", count=300), runs("b", count=4, status="error"))
+@pytest.mark.parametrize(
+    ("baseline", "failed", "verdict"),
+    [(300, 4, "worse"), (5, 4, "worse"), (300, 2, "inconclusive"), (3, 3, "inconclusive")],
+)
+def test_a_few_runs_that_crash_are_never_better_and_are_worse_if_the_exact_test_says_so(
+    tmp_path, baseline, failed, verdict
+):
+    crashed = runs("b", llm(0, 0.1, tokens=(10, 1)), count=failed, status="error")
+    found = judged(tmp_path, runs("a", llm(), count=baseline), crashed)
     assert metric(found, "failure_rate")["low"] > 0
-    assert metric(found, "failure_rate")["verdict"] == "inconclusive"
+    assert (found.verdict, metric(found, "failure_rate")["verdict"]) == (verdict, verdict)
 
 
 @pytest.mark.parametrize(("seconds", "verdict"), [(0.004, "inconclusive"), (0.4, "worse")])
@@ -128,7 +139,7 @@ def test_a_slower_tool_decides_unless_it_is_by_milliseconds(tmp_path, seconds, v
 def test_an_agent_on_one_side_only_is_left_out_and_named(tmp_path):
     found = judged(tmp_path, runs("a", llm()), runs("b", llm()), runs("b", llm(0, 50), prefix="x", agent="slow"))
     assert (metric(found, "latency_p50")["change"], found.candidate_runs) == (0, 60)
-    assert verdict_json(found)["notes"] == ["Left out: 60 runs of agents that only the candidate has (slow)."]
+    assert verdict_json(found)["notes"][0] == "Left out: 60 runs of agents that only the candidate has (slow)."
 
 
 def test_sides_with_no_agent_in_common_are_compared_as_they_are(tmp_path):
@@ -144,7 +155,7 @@ def test_forks_and_runs_in_flight_are_left_out_but_a_crash_is_a_failure(tmp_path
     found = judged(tmp_path, runs("a", llm()), runs("b", llm()), forks, flying, crashed)
     assert metric(found, "latency_p95")["candidate"] == 1
     assert metric(found, "failure_rate")["candidate"] == pytest.approx(0.5)
-    assert verdict_json(found)["notes"][0].startswith("Left out: 120 runs.")
+    assert verdict_json(found)["notes"][-1].startswith("Left out: 120 runs.")
 
 
 def test_a_side_of_nothing_but_forks_is_compared(tmp_path):
@@ -171,7 +182,7 @@ def test_behaviour_shows_the_tool_mix_and_only_the_causes_that_are_new(tmp_path)
     before = runs("a", llm(), limited("gpt-4o"), tool("find"), count=5)
     after = runs("b", llm(tokens=(1000, 150)), limited("gpt-4.1-mini"), tool("ask"), tool("ask", error="no"), count=5)
     both = sides(tmp_path, before, after)
-    found = behaviour.study(*both)
+    found = behaviour.study(*both, Criteria())
     assert [row[:3] for row in tables.habits_table(found.habits).texts()] == [
         ["Steps", "4.00", "5.00"],
         ["Output tokens", "100.00", "150.00"],
@@ -180,7 +191,7 @@ def test_behaviour_shows_the_tool_mix_and_only_the_causes_that_are_new(tmp_path)
         ["Calls of find", "1.00", "0.00"],
     ]
     assert found.latency.select("baseline", "candidate").sum().row(0) == pytest.approx((1, 1))
-    assert behaviour.new_causes(*both).select("name", "signature", "count").rows() == [("ask", "no", 5)]
+    assert found.new_causes.select("name", "signature", "count").rows() == [("ask", "no", 5)]
 
 
 def test_pairs_have_the_same_request_whatever_the_system_prompt(tmp_path):
@@ -189,33 +200,33 @@ def test_pairs_have_the_same_request_whatever_the_system_prompt(tmp_path):
         return run(name, llm(input={"messages": messages}), tags=[name[0]])
 
     both = sides(tmp_path, [asking("a1", "Hi"), asking("a2", "Why?"), asking("b1", "Why?"), asking("b2", "How?")])
-    assert [(one.baseline["id"], one.candidate["id"], one.input) for one in pairs(*both)] == [("a2", "b1", "Why?")]
+    assert [(one.baseline["id"], one.candidate["id"], one.input) for one in pairs(both)] == [("a2", "b1", "Why?")]
 
 
 def test_without_inputs_the_pairs_are_a_typical_and_a_slow_run(tmp_path):
     both = sides(tmp_path, [run(f"{tag}{n}", llm(0, 1 + n), tags=[tag]) for tag in "ab" for n in range(21)])
-    assert [(one.baseline["id"], one.candidate["id"]) for one in pairs(*both)] == [("a10", "b10"), ("a19", "b19")]
+    assert [(one.baseline["id"], one.candidate["id"]) for one in pairs(both)] == [("a10", "b10"), ("a10", "b19")]
 
 
-def test_a_long_headline_names_the_failures_before_the_secondary_metrics(tmp_path):
+def test_a_long_headline_names_failures_then_speed_then_cost(tmp_path):
     found = judged(tmp_path, runs("a", llm(), count=120), runs("b", llm(0, 2), llm(), count=120, status="error"))
-    assert str(wording.headline(found)) == (
-        "Worse: median latency rose 100%, cost per run rose 100% and failure rate rose from 0.0% to 100.0%; "
-        "3 more metrics are worse."
+    assert str(headline(found)) == (
+        "Worse: More runs fail (0.0% → 100.0%), runs are 100% slower and 100% more expensive (100% more tokens); "
+        "quality not measured."
     )
 
 
 def test_better_does_not_hide_what_is_worse_outside_the_gate(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(tokens=(500, 600))), metrics=["latency_p50"])
-    assert str(wording.headline(found)) == (
-        "Better: median latency fell 50%; no gated metric is shown to be worse. "
-        "Outside the gate, cost per run rose 107%."
+    assert str(headline(found)) == (
+        "Better: Runs are 50% faster; no gated metric is shown to be worse; quality not measured. "
+        "Outside the gate, runs are 107% more expensive."
     )
 
 
 def test_better_says_that_the_cost_is_unknown(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2)), runs("b", llm(model="in-house")))
-    assert str(wording.headline(found)).endswith("nothing is shown to be worse, but cost per run cannot be judged.")
+    assert "nothing is shown to be worse, but cost per run cannot be judged" in str(headline(found))
 
 
 def test_a_seldom_called_tool_asks_for_runs_and_not_for_calls(tmp_path):
