@@ -1,18 +1,22 @@
 """The overview's "Needs attention" lines, and the swap markers on its charts."""
 
 from collections.abc import Container
+from datetime import UTC, datetime, time
+from zoneinfo import ZoneInfo
 
 import plotly.graph_objects as go
 import streamlit as st
 
 from loupe_app import widgets
 from loupe_app.charts import NEUTRAL
-from loupe_app.context import cached, site
+from loupe_app.context import cached, everything, site
 from loupe_app.text import plain
+from loupe_core.analysis.periods import DEFAULT_DAYS, extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.swaps import Swap, dated_within, find_swaps
 from loupe_core.outbound.notify import failed_deliveries
 from loupe_core.reports.alerts import Alerts
+from loupe_core.reports.links import link
 from loupe_core.reports.parts import Cell
 from loupe_core.reports.swaps import describe_swap
 
@@ -30,8 +34,11 @@ def needs_attention(selection: Selection) -> None:
     For a period that is over, it shows what was open at its end.
     """
     until, when = selection.bounds[1], ""
+    data = cached(extent, everything())
     if until and selection.has_passed(until):
         selection, when = selection.at(until), " at the end of this period"
+    elif site().is_demo and data:  # Its traces end with the last month.
+        selection = selection.at(datetime.combine(data.until, time(), UTC))
     alerts = Alerts(selection, cached).open
     monitor = site().monitor
     if problems := [monitor.error] if monitor and monitor.error else failed_deliveries(site().store):
@@ -48,6 +55,11 @@ def needs_attention(selection: Selection) -> None:
         if rest := lines[_MOST_LINES:]:
             with st.expander(f"{len(rest):,} more"):
                 widgets.notes(rest, key="attention-more", style="list")
+        if data and not when and alerts[0].incident.stops_all_traces:  # As with an old export.
+            last_days = link("", since=str(data.latest(DEFAULT_DAYS).first), until=str(data.until))
+            if selection.has_passed(datetime.combine(data.until, time(), ZoneInfo(selection.tz))):
+                hint = Cell("What needed attention on the last day with traces", last_days)
+                widgets.notes([hint], key="attention-last", style="small")
 
 
 def mark_swaps(figure: go.Figure, selection: Selection, *, agents: Container[str] | None = None) -> None:

@@ -28,6 +28,7 @@ SURFACE = ROOT / "tests" / "public_surface.txt"
 COMMANDS = typer.main.get_command(app).commands
 
 REPORTS = [
+    ["check", "--at", "2026-12-01"],
     ["summary"],
     ["runs"],
     ["show", "0-0"],

@@ -19,7 +19,7 @@ def unpriced_models(sums: Sums) -> Iterator[Incident]:
     for (model,), rows in unpriced.filter(slot.max().over("model") >= timeline.slots - WEEK).group_by("model"):
         stretch = (slot.diff().fill_null(0) > WEEK).cum_sum()
         latest = rows.filter(stretch == stretch.max())
-        calls = UnpricedCalls(int(latest["unpriced_calls"].sum()))
+        calls = UnpricedCalls(int(latest["unpriced_calls"].sum()), timeline.time(latest["slot"][-1]))
         yield Incident("unpriced", None, model, timeline.time(latest["slot"][0]), calls)
 
 

@@ -155,8 +155,9 @@ def _measured(selection: Selection, incident: Incident) -> pl.LazyFrame:
             scores = selection.run_scores().filter(name=incident.subject)
             better = direction(incident.subject or "", selection.settings) or 0
             return scores.select("run_id", pl.col("value") * -better)
-        case _, NewError(kind=kind, signature=signature):
+        case _, NewError(kind, name, signature):
             failed = own_errors(selection).filter(kind=kind, signature=signature)["run_id"]
-            return selection.runs().select(run_id="id", value=pl.col("id").is_in(failed.implode()).cast(pl.Float64))
+            runs = (selection.where(Filter(tool=name)) if kind == "tool" else selection).runs()
+            return runs.select(run_id="id", value=pl.col("id").is_in(failed.implode()).cast(pl.Float64))
         case _:
             return selection.rated_runs().select(run_id="id", value=FAILED.cast(pl.Float64))

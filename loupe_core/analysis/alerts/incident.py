@@ -84,6 +84,7 @@ class HarmfulSwap:
 @dataclass(frozen=True)
 class UnpricedCalls:
     calls: int
+    last: datetime
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,12 @@ class Incident:
         return _digest(self.topic, str(day) if self.opened else None)
 
     @property
+    def stops_all_traces(self) -> bool:
+        return self.agent is None and isinstance(self.facts, Silence) and not self.facts.resumed
+
+    @property
     def severity(self) -> float:
-        if self.kind == "no_data" and self.agent is None:
+        if self.stops_all_traces:
             return float("inf")  # Every other check is blind.
         return (self.usd or 0) + USD_PER_HARMED_RUN * self.harmed_runs
 

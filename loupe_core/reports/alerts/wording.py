@@ -226,8 +226,8 @@ def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
             return _before_and_after(incident, shift)
         case "no_data", _:
             return link("runs", **with_context) if incident.agent else SOURCES_PAGE
-        case "unpriced", _:
-            return link("costs", month=f"{first_day:%Y-%m}")
+        case _, UnpricedCalls(last=last):
+            return link("costs", month=f"{last.astimezone(ZoneInfo(tz)):%Y-%m}")
         case _:
             return SOURCES_PAGE
 

@@ -57,12 +57,16 @@ def dear(rng, day, n):
     return [call(rng, tokens=100_000)], {}
 
 
+def flood(rng, day, n):
+    return [call(rng, tokens=100_000)], {"user": "ana@example.com" if day == 21 and n % 10 else f"user-{n % 3}"}
+
+
 @pytest.fixture(scope="module")
 def company(tmp_path_factory):
     runs = [
         run for make in (loop, cache, judged, outage, slow, tools, swap) for run in traffic(make.__name__, DAYS, make)
     ]
-    runs += traffic("flood", DAYS, dear, runs=lambda day: 80 if day == 21 else 8)
+    runs += traffic("flood", DAYS, flood, runs=lambda day: 80 if day == 21 else 8)
     runs += traffic("stops", range(21), lambda rng, day, n: ([call(rng, model="gpt-4o")], {}))
     runs += traffic("nightly", range(21), lambda rng, day, n: ([tool("copy")], {}), runs=lambda day: 1)
     runs += traffic("own-model", [21], lambda rng, day, n: ([call(rng, model="in-house")], {}), runs=lambda day: 3)
@@ -137,6 +141,13 @@ def test_a_tenant_is_named_only_if_the_others_were_spared(company):
     failures = alerts_of(company, "outage", on(23))["failure_rise"].private_message
     assert "100% of the failed runs are in attr.tenant=acme, which has 50% of the agent's runs." in failures
     assert "tenant" not in alerts_of(company, "slow", on(27))["latency_rise"].message
+
+
+def test_a_user_is_named_on_the_page_but_not_in_a_notification(company):
+    alert = alerts_of(company, "flood", on(22))["spend_spike"]
+    assert "Likely cause: user=ana@example.com grew from 0% to 90% of the agent's runs" in alert.message
+    assert "Likely cause: one value of user grew" in alert.private_message
+    assert "ana@" not in alert.private_message
 
 
 def test_an_error_s_text_stays_out_of_notifications(company):

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,6 +13,7 @@ from loupe_core import ingest
 from loupe_core.outbound.notify import monitor
 from loupe_core.outbound.notify.message import Item, as_text, compose
 from loupe_core.store import Store
+from tests.support.browser import eventually
 from tests.support.cli import COMMAND, loupe
 from tests.support.forks import forked_loupe
 from tests.support.incidents import call, on, traffic
@@ -175,20 +175,13 @@ def test_apprise_reaches_other_services(store, monkeypatch):
     assert "pip install 'agent-loupe[notify]'" in check(store, 10, 12, "--notify", address).err
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_watch_notifies_after_it_has_read_the_traces(tmp_path):
     first = datetime.now(UTC) - timedelta(days=10, hours=16.5)
     write(tmp_path / "traces" / "runs.jsonl", *traffic("bot", range(11), story, first=first))
     with scripted_server(Reply()) as server:
         (settings := tmp_path / "loupe.toml").write_text(f"[notify]\nurls = [{json.dumps(server.url)}]")
         with forked_loupe("watch", str(tmp_path / "traces"), "--store", str(tmp_path / "s"), "--config", str(settings)):
-            wait_for(lambda: server.requests)
+            eventually(lambda: server.requests)
         assert loupe("check", "--store", tmp_path / "s", "--notify", server.url).status == 1
     assert titles(server) == ["Loupe: Spend spike (bot)"]
 
@@ -200,7 +193,7 @@ def test_the_monitor_tries_again_and_reports_a_problem_once(store, monkeypatch):
     with scripted_server(Reply(status=500), Reply(status=500), Reply()) as server:
         (store / "loupe.toml").write_text(f"[notify]\nurls = [{json.dumps(server.url)}]")
         with monitor.Monitor(Store.at(store), is_reading=lambda: False, report=reported.append):
-            wait_for(lambda: len(reported) == 2)
+            eventually(lambda: len(reported) == 2)
     assert reported == [
         "A notification to address 1 was not delivered: the server answered with HTTP 500. It will be tried again.",
         "Notified address 1: 1 opened, 0 ended.",
