@@ -21,6 +21,7 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.reports.costs import explanation, html_file, tables, wording
 from loupe_core.reports.costs import year as year_report
+from loupe_core.reports.costs.budgets import budget_warnings
 from loupe_core.reports.costs.caveats import caveats
 from loupe_core.reports.costs.grouping import month_grouping
 from loupe_core.reports.groups import Grouping
@@ -53,8 +54,8 @@ def page() -> None:
     with st.container():
         if grouping:
             group_by.section(grouping, file_name=_file_name(review, "csv"))
-    billing.budgets(review)
     _change(review)
+    billing.budgets(review)
     billing.bill(selection, first_day)
     _spend(review)
     year = cached(year_by, selection, first_day, *by[:1])
@@ -109,7 +110,7 @@ def _downloads(review: Review, year: Year, alternative: WhatIf | None, grouping:
 def _cards(review: Review) -> None:
     cards(wording.cards(review))
     with st.container():
-        if warnings := caveats(review):
+        if warnings := [*budget_warnings(review.budgets), *caveats(review)]:
             widgets.notes([Cell(warning, tone="warn") for warning in warnings], key="cost-caveats", style="small")
 
 

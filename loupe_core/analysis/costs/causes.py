@@ -6,12 +6,13 @@ from datetime import timedelta
 
 import polars as pl
 
+from loupe_core.analysis.attribute_names import attribute_names
 from loupe_core.analysis.changes import Change
+from loupe_core.analysis.compare.differences import fixed_before_a_run
 from loupe_core.analysis.costs import origins
 from loupe_core.analysis.costs.blind_spots import BLIND
 from loupe_core.analysis.costs.bridge import CAUSES, per_agent
 from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
-from loupe_core.analysis.coverage import dimension_names
 from loupe_core.analysis.renames import Rename
 from loupe_core.schema.dimensions import dimension_named
 
@@ -30,6 +31,7 @@ class Habits:
     output_per_call: float
     cache_hit_rate: float
     model_shares: dict[str, float]
+    discounts: frozenset[int]  # The numbers of the price file's discounts that applied.
     is_partial: bool  # It also made calls that lack one of them.
 
 
@@ -96,7 +98,8 @@ def _with_origin(cause: Cause, before: Spend, after: Spend) -> Cause:
     onset = origins.onset(selection, cause.name, lines, days, costs_more=cause.agent_usd > 0)
     if cause.embedding:
         return replace(cause, onset=onset)
-    by = [one for one in map(dimension_named, dimension_names(selection)) if one.attribute]
+    fixed = (*selection.settings.compare.adjust, *fixed_before_a_run(attribute_names(selection.snapshot)))
+    by = [dimension_named(name) for name in dict.fromkeys(fixed)]
     runs = (side.counted_runs().filter(agent) for side in (before, after))
     return replace(cause, onset=onset, shift=origins.traffic_shift(cause.name, *runs, by=by))
 
@@ -115,5 +118,6 @@ def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
         output_per_call=replies / (calls or 1),
         cache_hit_rate=read / (prompts or 1),
         model_shares=dict(lines.group_by("model").agg(pl.col("calls").sum() / calls).iter_rows()),
+        discounts=frozenset(lines["discount"].drop_nulls()),
         is_partial=made.select(BLIND.sum() > 0).item(),
     )

@@ -115,7 +115,7 @@ def _shift_in(dimension: Dimension, before: pl.DataFrame, after: pl.DataFrame) -
         (common * (new - old)).sum().abs() / common.sum() < _MAX_WITHIN * change.abs(),
         pl.col("explained") > 0.5,
         pl.col("ratio").is_finite() & (pl.col("ratio") > 1),
-        pl.col("value").is_not_null() & (common > 0),  # A new value may be the label of a change, such as a version.
+        pl.col("value").is_not_null(),
     )
     if found.is_empty():
         return None

@@ -1,5 +1,6 @@
 """Budgets as JSON, a table and sentences, and the gate of `loupe costs`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
@@ -7,7 +8,6 @@ from typing import NamedTuple
 from loupe_core.analysis.costs import Review
 from loupe_core.analysis.costs.budgets import (
     DEAD_FEED,
-    MAX_VALUES,
     BudgetStatus,
     State,
     check_amount,
@@ -23,7 +23,9 @@ from loupe_core.reports.links import Link
 from loupe_core.reports.parts import Tone
 from loupe_core.reports.table import Column, Table
 from loupe_core.schema.filter import DATE_KEYS, Filter, without
+from loupe_core.schema.settings import Budget
 
+_MAX_WITHIN = 3
 _TONES: dict[State, Tone] = {"over": "bad", "at_risk": "warn", "unknown": "warn", "within": "good"}
 
 
@@ -76,6 +78,7 @@ def budget_sentence(status: BudgetStatus, month: Month) -> str:
 
 
 def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
+    listed = _worth_listing(statuses)
     rows = [
         {
             "status": one,
@@ -85,7 +88,7 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
             "share": one.share_used,
             "projected_usd": one.projected_usd,
         }
-        for one in statuses
+        for one in listed
     ]
     columns = (
         Column("name", "Budget for", link=lambda row: budget_link(row["status"], month)),
@@ -95,7 +98,12 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
         *([Column("projected_usd", "Projected", "right", usd)] if month.in_progress else []),
         Column("status", "Status", format=_state, tone=lambda row: _TONES[row["status"].state], max_length=200),
     )
-    return Table(columns, rows, _headline(statuses), _table_note(statuses))
+    return Table(columns, rows, _headline(statuses), _table_note(listed, is_cut=len(listed) < len(statuses)))
+
+
+def budget_warnings(statuses: Sequence[BudgetStatus]) -> list[str]:
+    """For the top of a page, where the table is out of view."""
+    return [f"{_headline(statuses)}."] if any(one.state != "within" for one in statuses) else []
 
 
 class Gate(NamedTuple):
@@ -123,6 +131,17 @@ def budget_gate(
     if verdicts and not (month_was_named and month.is_over) and (newest := dead_since(feed)):
         return Gate(True, [_dead_feed(month.day_of(newest)), *failures])
     return Gate(bool(failures), [text for _, text in verdicts])
+
+
+def _worth_listing(statuses: Sequence[BudgetStatus]) -> list[BudgetStatus]:
+    """A budget for each user has a row for every one that needs attention, and for a few others."""
+    within: Counter[Budget] = Counter()
+    listed = []
+    for one in statuses:
+        within[one.budget] += one.state == "within"
+        if one.state != "within" or within[one.budget] <= _MAX_WITHIN:
+            listed.append(one)
+    return listed
 
 
 def _dead_feed(newest: date) -> str:
@@ -171,10 +190,10 @@ def _headline(statuses: Sequence[BudgetStatus]) -> str:
     return f"Budgets: {', '.join(f'{count:,} {text}' for text, count in counts.items() if count) or 'all hold'}"
 
 
-def _table_note(statuses: Sequence[BudgetStatus]) -> str:
+def _table_note(statuses: Sequence[BudgetStatus], *, is_cut: bool) -> str:
     notes = ["Each budget covers the runs of its own filter in loupe.toml, for the whole month."]
     if any(one.sampled_out_usd for one in statuses):
         notes.append("“About” includes the estimate for traffic that sampling left out.")
-    if sum(one.value is not None for one in statuses) >= MAX_VALUES:
-        notes.append(f"Values that are within budget are listed only if they are among the {MAX_VALUES} highest.")
+    if is_cut:
+        notes.append(f"Of the values that are within a budget, only the {_MAX_WITHIN} highest are listed.")
     return " ".join(notes)
