@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from loupe_core.analysis.coding_agents import CODING_AGENT_RUNS
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.pricing import TOTALS
@@ -30,6 +31,7 @@ class Headline:
     trivial_runs: int  # Among `runs`, but left out of the failure rate and the latency.
     in_flight_runs: int  # Among `runs`, but left out of the failure rate.
     far_off_runs: int  # Those with a step whose clock is wrong.
+    coding_agent_runs: int
     failure_rate: float | None
     p50_ms: float | None
     p95_ms: float | None
@@ -40,7 +42,9 @@ class Headline:
 
 
 def headline(selection: Selection) -> Headline:
-    runs = selection.runs().select(**_run_figures(selection), far_off_runs=(pl.col("far_off_steps") > 0).sum())
+    runs = selection.runs().select(
+        **_run_figures(selection), far_off_runs=(pl.col("far_off_steps") > 0).sum(), coding_agent_runs=CODING_AGENT_RUNS
+    )
     spent = daily_charges(selection).select(TOTALS).drop("llm_calls")
     return Headline(**runs.collect().row(0, named=True), **spent.row(0, named=True))
 

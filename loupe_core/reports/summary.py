@@ -10,6 +10,7 @@ from loupe_core.analysis.periods import Trend, covered, extent, period_before
 from loupe_core.analysis.scores.figures import score_totals
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports import formatting
+from loupe_core.reports.coding_agents import subscription_note
 from loupe_core.reports.documents import Document, mapping
 from loupe_core.reports.formatting import NO_AGENT_WORK, cost, duration, number, percent, plural, seconds
 from loupe_core.reports.groups import GroupDocument, Grouping
@@ -138,7 +139,8 @@ def caveats(head: Headline) -> list[str]:
         (head.trivial_runs, "run", f"Failure rate and latency leave out {{}} {NO_AGENT_WORK}."),
         (head.far_off_runs, "run", "Check your clocks: the times of {} leave out a step dated over 90 days away."),
     )
-    return [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
+    left_out = [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
+    return left_out + subscription_note(head.coding_agent_runs)
 
 
 def trend_cards(trend: Trend) -> list[Card]:

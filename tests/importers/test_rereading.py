@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from loupe_core.importers import format_versions
+from loupe_core.importers.registry import FORMATS
 from loupe_core.importers.rereading import read_again
 from loupe_core.ingestion.migrations import migrate
 from loupe_core.schema.tables import PAYLOADS, SPANS, span_frame
@@ -50,6 +51,7 @@ def test_every_example(folder):
     if not (paths := sorted(filter(Path.is_file, (ROOT / folder).rglob("*")))):
         pytest.skip(f"{folder} is absent")
     spans = [span for path in paths for span in read(path.read_bytes(), path.name)[0]]
+    spans = [span for span in spans if FORMATS[span.format].splittable]  # The others make one span of several rows.
     rows = span_frame(spans, sources=["a"] * len(spans), versions=format_versions())
     assert_frame_equal(read_again(as_an_old_importer_left(rows))["spans"], rows)
 

@@ -74,9 +74,9 @@ def files_read(monkeypatch, traces, store):
     """Ingest, and return the name of the file of each piece that was read."""
     names, read_pieces = [], pipeline.read_pieces
 
-    def spy(root, pieces):
+    def spy(root, pieces, *rest):
         names.extend(piece.path.removeprefix(str(traces))[1:] for piece in pieces)
-        return read_pieces(root, pieces)
+        return read_pieces(root, pieces, *rest)
 
     def run_ingest():
         names.clear()

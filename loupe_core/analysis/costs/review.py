@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
+from loupe_core.analysis.coding_agents import CODING_AGENT_RUNS
 from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent, with_one_offs
 from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
@@ -38,12 +39,16 @@ class Totals:
     runs: int
     trivial_runs: int  # Among `runs`, but left out of the figures per run.
     successful_runs: int
+    coding_agent_runs: int
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
         trivial = pl.col("trivial")
         runs = selection.runs().select(
-            runs=pl.len(), successful_runs=(~trivial & ~FAILED).sum(), trivial_runs=trivial.sum()
+            runs=pl.len(),
+            successful_runs=(~trivial & ~FAILED).sum(),
+            trivial_runs=trivial.sum(),
+            coding_agent_runs=CODING_AGENT_RUNS,
         )
         totals = cls(**lines.select(breakdown.COST).row(0, named=True), **runs.collect().row(0, named=True))
         spent_nothing = totals.cost_usd is None and not totals.calls_without_cost

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from loupe_core.analysis.costs import Review
+from loupe_core.reports.coding_agents import subscription_note
 from loupe_core.reports.costs.price_notes import price_notes
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
@@ -69,6 +70,7 @@ def _of_runs(review: Review) -> Iterator[str]:
 
 def _of_calls(review: Review) -> Iterator[str]:
     total, previous = review.total, review.previous
+    yield from subscription_note(total.coding_agent_runs)
     if total.unpriced_calls:
         yield f"Spend leaves out {plural(total.unpriced_calls, 'call')} with no price ({some([*review.unpriced])})."
     if total.calls_without_usage:
