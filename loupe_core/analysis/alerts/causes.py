@@ -1,7 +1,7 @@
 """What changed when an incident began, and which runs it is in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -16,7 +16,7 @@ from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.scores import direction
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.standouts import Standout, standout_in_change, standout_in_runs
-from loupe_core.schema.dimensions import Dimension, dimension_named
+from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.tables import IS_TOOL_CALL
 
@@ -27,6 +27,7 @@ _RUN_LEAD = timedelta(hours=1)  # A run that ended in an incident's first slot m
 _SCORE_LEAD = 3 * _DAY  # Feedback comes days after the change that caused it.
 _MOST, _ALMOST_NONE = 0.5, 0.1
 _GROWTH = 2
+_FLOOD_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,27 @@ def find_causes(selection: Selection, incident: Incident) -> Causes:
     else:
         found = _standout(before, during, incident)
     loop = _loop(during, incident) if isinstance(incident.facts, Burst) else None
+    if not (found or loop) and isinstance(incident.facts, Burst) and (flood := _flood(before, during, incident.facts)):
+        return Causes(None, flood, (flood.usual_share, flood.share), versions)
     return Causes(loop, found, _growth(before, during, found) if found and not loop else None, versions)
+
+
+def _flood(before: Selection, during: Selection, burst: Burst) -> Standout | None:
+    """One user or attribute value that makes most runs of a burst. `standout_in_change` takes that for a new label."""
+    if burst.runs < max(_FLOOD_RUNS, _GROWTH * burst.usual_runs):
+        return None
+    runs = during.runs().select("user", "attributes", "started_at").collect()
+    names = runs.select(pl.col("attributes").map.keys().explode().drop_nulls().unique().sort()).to_series()
+    found = []
+    for dimension in map(dimension_named, ("user", *(ATTRIBUTE + name for name in names))):
+        values = runs.sort("started_at").select(dimension.value).to_series()
+        top = values.mode().sort()[0]
+        # A label that only replaced another has no other values after it.
+        if top is not None and values.slice(values.index_of(top) or 0).drop_nulls().n_unique() > 1:
+            standout = Standout(dimension, (top,), 0, 0)
+            if (shares := _growth(before, during, standout)) and shares[1] > _MOST:
+                found.append(replace(standout, usual_share=shares[0], share=shares[1]))
+    return max(found, key=lambda one: one.share - one.usual_share, default=None)
 
 
 def _growth(before: Selection, during: Selection, found: Standout) -> tuple[float, float] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from loupe_core.analysis.compare.metrics import Result
+from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.costs.budgets import BudgetStatus
 from loupe_core.analysis.costs.month import Month
 from loupe_core.analysis.missing_input import MissingInput
@@ -78,7 +78,7 @@ class Silence:
 @dataclass(frozen=True)
 class HarmfulSwap:
     swap: Swap
-    worse: tuple[Result, ...]
+    comparison: Comparison
 
 
 @dataclass(frozen=True)

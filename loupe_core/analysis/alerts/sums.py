@@ -9,7 +9,7 @@ from datetime import timedelta
 import polars as pl
 
 from loupe_core.analysis.alerts.timeline import Timeline, slot_of
-from loupe_core.analysis.compare.sides import IS_FORK
+from loupe_core.analysis.changes.usage import IS_FORK
 from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.pricing import ALL_INPUT_USD, charges

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from loupe_core.analysis.alerts.causes import Causes, NewVersion
+from loupe_core.analysis.alerts.harmful_swaps import LONGEST_WEEKS
 from loupe_core.analysis.alerts.incident import (
     LONGEST_DAYS,
     Burst,
@@ -22,13 +24,13 @@ from loupe_core.analysis.alerts.incident import (
 from loupe_core.analysis.failures.groups import group_id
 from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.standouts import Standout
-from loupe_core.reports.compare.wording import movements
+from loupe_core.reports.compare.headline import headline
 from loupe_core.reports.costs.budgets import budget_link, budget_name, budget_sentence
 from loupe_core.reports.formatting import day, duration, number, percent, plural, usd
 from loupe_core.reports.links import Link, Value, link
 from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
 from loupe_core.reports.standouts import standout_name
-from loupe_core.reports.swaps import describe_swap
+from loupe_core.reports.swaps import describe_swap, swap_link
 from loupe_core.schema.filter import Filter
 
 TITLES: dict[Kind, str] = {
@@ -87,8 +89,10 @@ class Words(NamedTuple):
                     return f"No run came {source} {self._period(incident.since, resumed)}.{missed} Runs have resumed."
                 check = "it still runs and" if incident.agent else "the agents still run, that they export and"
                 return f"No run has come {source} since {since}.{missed} Check that {check} that Loupe gets the traces."
-            case HarmfulSwap(swap, worse):
-                return f"{describe_swap(swap)}: {movements(worse, 'worse')}."
+            case HarmfulSwap(swap, comparison):
+                # The notes can name a value of any dimension that the settings adjust for.
+                verdict = headline(replace(comparison, notes=()) if self.private else comparison)
+                return " ".join([f"{describe_swap(swap)}.", verdict.decision, *verdict.remarks])
             case Overrun(status, month):
                 return budget_sentence(status, month)
             case UnpricedCalls(calls):
@@ -126,11 +130,12 @@ class Words(NamedTuple):
                 f"(usually {number(loop.usual_calls)}){tool}."
             )
         if found := causes.standout:
-            values, what = self._values(found), "the extra spend" if found.usd else _AFFECTED[incident.kind]
+            values, what = self._values(found), "the extra spend" if found.usd else _AFFECTED.get(incident.kind)
             part = f"{_whole(min(found.share, 1))} of {what}"
             if causes.growth:
                 old, new = map(_whole, causes.growth)
-                yield f"Likely cause: {values} grew from {old} to {new} of the agent's runs, and has {part}."
+                also = f", and has {part}" if what else ""
+                yield f"Likely cause: {values} grew from {old} to {new} of the agent's runs{also}."
             elif found.usd:
                 yield f"{part} is in {values}, which had {_whole(found.usual_share)} of the spend before."
             else:
@@ -169,7 +174,7 @@ def subject_of(incident: Incident) -> str:
     """A few words that tell this incident from others of its kind."""
     match incident.kind, incident.facts:
         case _, HarmfulSwap(swap):
-            detail = f"{swap.from_model} to {swap.to_model}"
+            detail = f"{swap.old} to {swap.new}"
         case _, NewError(name=name, signature=signature):
             kind = _ERROR_TYPE.match(signature)
             detail = kind[0] if kind else name * (name != incident.agent)
@@ -197,7 +202,7 @@ def ending_of(incident: Incident) -> str:
 def ending_without_record(kind: str) -> str:
     """For an incident that left the list, and whose end the check has no record of."""
     return {
-        "swap_worse": f"The swap was undone, no longer looks harmful, or is over {LONGEST_DAYS} days old.",
+        "swap_worse": f"The swap was undone, no longer looks harmful, or is over {LONGEST_WEEKS} weeks old.",
         "budget": "The month is over, the budget has changed, or it is now expected to hold.",
         "no_data": "The traces have arrived, or the agent has a new name.",
         "unpriced": "The model has a price now, or has not been called for a week.",
@@ -213,7 +218,7 @@ def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
         case _, Burst():
             return link("run", id=causes.loop.run_ids[0]) if causes.loop else link("runs", **runs, sort="cost")
         case _, HarmfulSwap(swap):
-            return Link("compare", {"baseline": str(swap.baseline), "candidate": str(swap.candidate)})
+            return swap_link(swap)
         case _, Overrun(status, month):
             return budget_link(status, month)
         case _, NewError() as error:

@@ -159,7 +159,7 @@ def test_an_error_s_text_stays_out_of_notifications(company):
 
 def test_a_harmful_swap_is_open_until_it_is_undone(company):
     assert (
-        "gpt-4.1-mini on 17 Sep 2026: median latency rose" in alerts_of(company, "swap", on(20))["swap_worse"].message
+        "gpt-4.1-mini on 17 Sep 2026. Runs are 18% slower" in alerts_of(company, "swap", on(20))["swap_worse"].message
     )
     assert alerts_of(company, "swap", on(10)) == alerts_of(company, "swap", on(27)) == {}
 
