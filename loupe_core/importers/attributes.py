@@ -66,10 +66,9 @@ def as_given(attributes: Any, prefix: str = "", depth: int = 0) -> Scalars:
 def describe(span: Span, found: Scalars) -> None:
     """Set the span's attributes, and its prompt if they name one."""
     if not _PROMPT_PARTS.isdisjoint(found):
-        name, version, hidden = _prompt_keys(tuple(found))
-        number = found[version] if version else None
-        short = number[:_COMMIT_LENGTH] if number and version == "lc_hub_commit_hash" else number
-        span.prompt = span.prompt or prompt_label(found[name] if name else None, short)
+        name, version, hidden = _prompt_keys(*found)
+        number = found[version][:_COMMIT_LENGTH] if version == "lc_hub_commit_hash" else found.get(version)
+        span.prompt = span.prompt or prompt_label(found.get(name), number)
         for key in hidden:
             del found[key]
     if found:
@@ -83,8 +82,8 @@ def of_resource(resource: bytes) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _prompt_keys(names: tuple[str, ...]) -> tuple[str | None, str | None, list[str]]:
-    name, version = (next((key for key in keys if key in names), None) for keys in (PROMPT_NAMES, PROMPT_VERSIONS))
+def _prompt_keys(*names: str) -> tuple[str, str, list[str]]:
+    name, version = (next((key for key in keys if key in names), "") for keys in (PROMPT_NAMES, PROMPT_VERSIONS))
     return name, version, [key for key in names if key in ONLY_FOR_PROMPT]
 
 

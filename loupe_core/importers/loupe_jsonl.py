@@ -31,7 +31,7 @@ _SHOWN_ELSEWHERE = {"type", "run_id", "idx", "parent_idx", "kind", "name", "star
 
 
 class _Line(msgspec.Struct, gc=False):
-    """The fields of all three records. The large ones, `input` and `output`, are skipped and stay in the payload."""
+    """The fields of all three records. The large ones, `input` and `output`, are not decoded."""
 
     type: Literal["run_start", "step", "run_end"]
     id: Any = None
@@ -63,6 +63,7 @@ class _Line(msgspec.Struct, gc=False):
     output_video_tokens: Any = None
     web_searches: Any = None
     usage: Any = None
+    output: msgspec.Raw = msgspec.Raw(b"null")
     cost_usd: Any = None
     unbilled: Any = None
     replayed: Any = None
@@ -94,7 +95,7 @@ def from_value(value: dict[str, Any], refuse: Refuse) -> list[Span] | None:
         return _score(value, refuse)
     if value.get("type") not in _TYPES:
         return None
-    return _spans(msgspec.convert(value, _Line), dumps(value), refuse)
+    return from_json(dumps(value), refuse)
 
 
 def _spans(line: _Line, payload: bytes, refuse: Refuse) -> list[Span] | None:
@@ -153,13 +154,13 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.reported_cost_usd = amount(line.cost_usd, "cost_usd")
     if line.model and isinstance(line.usage, dict):
         read_usage(span, line.usage)
-    elif span.kind == "llm" and b'"usage' in payload:  # The output may be the provider's whole response.
-        read_response(span, loads(payload).get("output"))
+    elif span.kind == "llm" and b'"usage' in bytes(line.output):  # The output may be the provider's whole response.
+        read_response(span, loads(line.output))
         span.scope = _SCOPE
     if span.kind == "other" and line.kind != "other" and (line.model or span.input_tokens or span.output_tokens):
         span.possible_call = True
     if span.kind == "tool" and failures.needs_result(span):
-        failures.check_result(span, loads(payload).get("output"))
+        failures.check_result(span, loads(line.output))
     return span
 
 

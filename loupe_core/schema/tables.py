@@ -153,6 +153,9 @@ HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_
 IS_MODEL_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
 
 
+_NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items()}
+
+
 def span_frame(spans: Sequence[Span], *, sources: Sequence[str], versions: Mapping[str, int]) -> pl.DataFrame:
     """Turn records, and the source of each, into a frame with the `SPANS` schema. `versions` is by format."""
     if not spans:
@@ -164,11 +167,13 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], versions: Mappi
     ]
     stated = (
         pl.DataFrame(columns)
+        .lazy()
         .filter(pl.col("record") != "score")
         .with_columns(importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32))
     )
+    names = {"importer_version", *(column.name for column in columns)}
     # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
-    return stated.select(name if name in stated else pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items())
+    return stated.select(name if name in names else _NULLS[name] for name in SPANS).collect(engine="in-memory")
 
 
 def score_frame(rows: Sequence[tuple[Score, str, int | None, int]]) -> pl.DataFrame:

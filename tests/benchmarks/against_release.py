@@ -32,7 +32,9 @@ def release_checkout():
 
 def ingest_seconds(checkout, traces):
     command = [sys.executable, "-P", "-m", "loupe_core", "ingest", traces, "--store", empty_store(), "--workers", "2"]
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    # An installed package has its bytecode, so neither side pays for compiling after its first run.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
+    environment = os.environ | bytecode | {"PYTHONPATH": str(checkout)}
     return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
 
 

@@ -28,6 +28,7 @@ _LISTED = frozenset(
 _USAGE_PREFIXES = tuple(prefix for convention in _ALL for prefix in convention.usage_prefixes)
 _PATTERNS = [convention.mark_pattern for convention in _ALL if convention.mark_pattern]
 _NAMES = frozenset(name for convention in _ALL for name in convention.names)
+_FEW_KEYS = 32  # With more, most are numbered messages, and the same keys rarely come twice.
 _MOST_KEYS = 20_000
 
 
@@ -58,7 +59,15 @@ _is_relevant = _Relevance().__getitem__
 
 
 def plan_for(attributes: Attributes, name: str | None) -> Plan:
-    return _plan(frozenset(filter(_is_relevant, attributes)), name if name in _NAMES else None)
+    name = name if name in _NAMES else None
+    if len(attributes) <= _FEW_KEYS:
+        return _plan_by_all_keys(name, *attributes)
+    return _plan(frozenset(filter(_is_relevant, attributes)), name)
+
+
+@lru_cache(maxsize=2048)
+def _plan_by_all_keys(name: str | None, *keys: str) -> Plan:
+    return _plan(frozenset(filter(_is_relevant, keys)), name)
 
 
 @lru_cache(maxsize=2048)

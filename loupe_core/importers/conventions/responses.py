@@ -14,6 +14,9 @@ from loupe_core.schema.spans import TOKENS, Span
 _ID_KEYS = ("id", "response_id", "responseId")
 _MODEL_KEYS = ("model", "model_version", "modelVersion")
 _USAGE_KEYS = ("usage", "usage_metadata", "usageMetadata", "token_usage")
+_TELLING_KEYS = frozenset(
+    (*_ID_KEYS, *_USAGE_KEYS, "generations", "kwargs", "llm_output", "llmOutput", "response_metadata")
+)
 _WEB_SEARCH = "web_search_call"
 _PROVIDER_IDS = ("chatcmpl-", "resp_", "msg_")
 _LANGCHAIN_IDS = ("run-", "lc_")  # LangChain makes these up for a message that has no id.
@@ -50,7 +53,7 @@ def read_response(span: Span, response: Any) -> None:
             response = (_decode_all if _WEB_SEARCH in response else _decode)(response)
         except (msgspec.DecodeError, RecursionError):
             return
-    if not isinstance(response, dict):
+    if not isinstance(response, dict) or _TELLING_KEYS.isdisjoint(response):  # Most outputs are only a message.
         return
     parts = list(_parts(response))
     usages = [(key, part[key]) for part in parts for key in _USAGE_KEYS if _is_object(part.get(key))]

@@ -1,10 +1,12 @@
 """The fast way through a standard OTLP/JSON request: typed decoding, with each span's own bytes as its payload."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from loupe_core.importers.conventions import Event
 from loupe_core.importers.decoding import loads
 from loupe_core.importers.fields import BadField
 from loupe_core.importers.otlp.records import Origin, Record, to_span
@@ -12,6 +14,8 @@ from loupe_core.importers.otlp.spans import parse_events, read_span
 from loupe_core.importers.otlp.values import attribute_map, folded, integer, plain
 from loupe_core.importers.report import Refuse
 from loupe_core.schema.spans import Span
+
+_NULL = msgspec.Raw(b"null")
 
 
 class _Json(msgspec.Struct, rename="camel", gc=False):
@@ -30,6 +34,13 @@ class _Value(_Json, forbid_unknown_fields=True):
 class _Attribute(_Json):
     key: str
     value: _Value
+
+
+class _Event(_Json, forbid_unknown_fields=True):
+    name: str
+    time_unix_nano: int | str
+    attributes: tuple[_Attribute, ...] = ()
+    dropped_attributes_count: Any = None
 
 
 class _Status(_Json, forbid_unknown_fields=True):
@@ -80,12 +91,12 @@ class _ProtobufPayload(_Json, forbid_unknown_fields=True):
 
 class _ScopeSpans(_Json):
     spans: tuple[msgspec.Raw, ...]
-    scope: Any = None
+    scope: msgspec.Raw = _NULL
 
 
 class _ResourceSpans(_Json):
     scope_spans: tuple[_ScopeSpans, ...]
-    resource: Any = None
+    resource: msgspec.Raw = _NULL
 
 
 class _Request(_Json, forbid_unknown_fields=True):
@@ -96,6 +107,7 @@ _decode_request = msgspec.json.Decoder(_Request).decode
 _decode_span = msgspec.json.Decoder(_Span).decode
 _decode_stored = msgspec.json.Decoder(_StoredSpan).decode
 _decode_protobuf_payload = msgspec.json.Decoder(_ProtobufPayload).decode
+_EVENTS = list[_Event]
 _NO_STATUS = _Status()
 
 
@@ -105,9 +117,8 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     refusals: list[str] = []  # Held back, as the caller reads the record again after a None.
     try:
         for batch in _decode_request(record).resource_spans:
-            resource = attribute_map(folded(batch.resource).get("attributes"))
             for group in batch.scope_spans:
-                origin = Origin(resource, folded(group.scope))
+                origin = _origin(bytes(batch.resource), bytes(group.scope))
                 for raw in group.spans:
                     try:
                         spans.append(to_span(_standard(_decode_span(raw)), origin, bytes(raw)))
@@ -118,6 +129,12 @@ def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     for text in refusals:
         refuse(text)
     return spans
+
+
+@lru_cache(maxsize=256)
+def _origin(resource: bytes, scope: bytes) -> Origin:
+    """Most requests repeat the resource and the scope of an earlier one."""
+    return Origin(attribute_map(folded(loads(resource)).get("attributes")), folded(loads(scope)))
 
 
 def from_payload(payload: str | bytes) -> Record | None:
@@ -134,6 +151,20 @@ def _standard(span: _Span) -> Record:
     return _record(span, {pair.key: pair.value.string_value or _other(pair.value) for pair in span.attributes})
 
 
+def _events(events: Any) -> list[Event]:
+    try:
+        return [
+            Event(
+                event.name,
+                {pair.key: pair.value.string_value or _other(pair.value) for pair in event.attributes},
+                int(event.time_unix_nano) // 1000 or None,
+            )
+            for event in msgspec.convert(events, _EVENTS)
+        ]
+    except ValueError:
+        return parse_events(events)
+
+
 def _record(span: _Span | _ProtobufPayload, attributes: dict[str, Any]) -> Record:
     status = span.status or _NO_STATUS
     return Record(
@@ -146,11 +177,13 @@ def _record(span: _Span | _ProtobufPayload, attributes: dict[str, Any]) -> Recor
         attributes,
         status.code,
         status.message,
-        parse_events(span.events) if span.events else (),
+        _events(span.events) if span.events else (),
         span.links,
         span.trace_state,
     )
 
 
 def _other(value: _Value) -> Any:
-    return plain(msgspec.structs.asdict(value)) if value.int_value is None else integer(value.int_value)
+    if value.int_value is not None:
+        return integer(value.int_value)
+    return plain(msgspec.structs.asdict(value)) if value.double_value is None else value.double_value

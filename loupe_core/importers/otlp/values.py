@@ -11,6 +11,7 @@ from loupe_core.importers.bad_fields import bad_field
 
 Json = dict[str, Any]
 
+_is_plain_id = re.compile(r"0*+[0-9a-f]+").fullmatch  # Nearly every id. It is not all zeros.
 _is_hex = re.compile(r"(?:0x)?((?:[0-9a-fA-F]{16}){1,2})").fullmatch
 _is_base64 = re.compile(r"[\w+/-]{22}==|[\w+/-]{11}=", re.ASCII).fullmatch
 _EVENT_TIMES = ("time", "observedTime", "timestamp")
@@ -75,10 +76,11 @@ def finite(number: float) -> float | str:
 
 def identifier(value: Any, field: str) -> str | None:
     """An id in lower-case hex, from hex or base64. Any other id stays as it is, and one of zeros is none."""
-    return _text_id(value) if isinstance(value, str) else fields.identifier(value, field)
+    if isinstance(value, str):
+        return value if _is_plain_id(value) else _text_id(value)
+    return None if value is None else fields.identifier(value, field)
 
 
-@lru_cache(maxsize=1024)
 def _text_id(value: str) -> str | None:
     if match := _is_hex(value):
         value = match[1].lower()
