@@ -11,7 +11,7 @@ from loupe_core.analysis.groups import MAX_DIMENSIONS, by_text, parse_by
 from loupe_core.reports.groups import Grouping
 from loupe_core.schema.dimensions import Dimension
 
-_TABLE_HEIGHT = 420
+_TABLE_HEIGHT = 405  # Ends in the middle of a row, which shows that the table scrolls.
 
 
 def control() -> tuple[Dimension, ...]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
+from loupe_core.analysis.pricing import GAPS, charges, cost_totals, known_sum
+from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, steps_with_rates
 from loupe_core.analysis.scores.figures import PREFIX, measured_names, score_columns
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
 from loupe_core.errors import LoupeError
@@ -21,6 +22,7 @@ MAX_SCORES = 20
 _SPENT = pl.when(pl.sum_horizontal(GAPS) == 0).then(pl.col("cost_usd").fill_null(0)).otherwise("cost_usd")
 _COST = (known_sum("cost_usd"), pl.col(GAPS).sum())
 _SCORES = pl.selectors.starts_with(PREFIX)
+_SAMPLED_OUT = pl.selectors.by_name("sampled_out_usd", require_all=False)  # The earlier period lacks it.
 _PREVIOUS = ("previous_cost_usd", *(f"previous_{gap}" for gap in GAPS))
 
 
@@ -30,6 +32,7 @@ class Groups:
 
     A row has a column named after each dimension (null for no value), `runs`, `trivial_runs`, `cost_usd`, the `GAPS`,
     `share`, `cost_per_run_usd`, `failure_rate`, `p95_ms`, `previous_cost_usd` with its gaps, and `change_usd`.
+    `sampled_out_usd` estimates the spend that sampling left out of the traces. No other figure includes it.
 
     Attributes:
         rows: Every group. One that had runs only in the earlier period has 0 `runs`.
@@ -48,6 +51,10 @@ class Groups:
     @property
     def names(self) -> list[str]:
         return [dimension.name for dimension in self.by]
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self.rows["sampled_out_usd"].sum())
 
     @property
     def is_cut(self) -> bool:
@@ -80,6 +87,8 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
     names = [dimension.name for dimension in by]
     scores = tuple(measured_names(selection)[:MAX_SCORES])
     now = _members(selection, by).join(score_columns(selection, scores).collect(), on="id", how="left")
+    dropped = _sampled_out(selection, by)
+    now = now.join(dropped, on=dropped.columns[:-1], how="left", nulls_equal=True)
     earlier = None if before is None else _members(before, by)
     total_usd = _each_call_once(now, by)["cost_usd"].sum()
 
@@ -97,7 +106,8 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
 
     def rest(members: pl.DataFrame) -> pl.DataFrame:
         unlisted = _each_call_once(members.join(top, on=names, how="anti", nulls_equal=True), by)
-        runs = unlisted.group_by("id").agg(*_COST, pl.col("trivial", "failed", "duration_ms").first(), _SCORES.first())
+        of_run = (pl.col("trivial", "failed", "duration_ms").first(), _SCORES.first())
+        runs = unlisted.group_by("id").agg(*_COST, _SAMPLED_OUT.sum(), *of_run)
         return runs.with_columns(others=pl.lit(rows.height - top.height, pl.Int64))
 
     others = figures(rest(now), None if earlier is None else rest(earlier), ["others"])
@@ -106,8 +116,7 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
 
 def _members(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
     """One row for each run in each of its groups, with the part of its spend that belongs to that group."""
-    # Pricing reads `model` and `provider` under their recorded names, so the groups get columns of their own.
-    of_calls = {f"call_{one.name}": one.name for one in by if one.belongs_to_calls}
+    of_calls = _call_columns(by)
     steps = selection.steps().with_columns(**of_calls)
     costs = cost_totals(steps, selection.prices, by=["run_id", *of_calls])
     costs = costs.select("cost_usd", *GAPS, *of_calls, id="run_id").rename(of_calls)
@@ -125,6 +134,20 @@ def _members(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
     return members.with_columns(pl.col(GAPS).fill_null(0))
 
 
+def _sampled_out(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
+    """By `id` and the dimensions of calls, and in the last column, `sampled_out_usd`."""
+    of_calls = _call_columns(by)
+    steps = steps_with_rates(selection).filter(IS_SAMPLED).with_columns(**of_calls)
+    lines = charges(steps, selection.prices, by=["run_id", *of_calls, "sample_rate"])
+    runs = lines.group_by(*of_calls, id="run_id").agg(sampled_out_usd=(pl.col("cost_usd") * DROPPED_PER_CALL).sum())
+    return runs.rename(of_calls).collect()
+
+
+def _call_columns(by: Sequence[Dimension]) -> dict[str, str]:
+    """Pricing reads `model` and `provider` under their recorded names, so groups use copies of those columns."""
+    return {f"call_{one.name}": one.name for one in by if one.belongs_to_calls}
+
+
 def _each_call_once(members: pl.DataFrame, by: Sequence[Dimension]) -> pl.DataFrame:
     repeats = any(one.is_list and not one.belongs_to_calls for one in by)
     return members.unique(["id", *(one.name for one in by if one.belongs_to_calls)]) if repeats else members
@@ -134,6 +157,7 @@ def _figures(members: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     groups = members.group_by(keys).agg(
         *_COST,
         _SCORES.mean(),
+        _SAMPLED_OUT.sum(),
         runs=pl.len(),
         trivial_runs=pl.col("trivial").sum(),
         failure_rate=pl.col("failed").mean(),
@@ -151,7 +175,7 @@ def _compared(groups: pl.DataFrame, earlier: pl.DataFrame | None, keys: Sequence
     previous = earlier.group_by(keys).agg(_COST).with_columns(cost_usd=_SPENT)
     previous = previous.rename(dict(zip(("cost_usd", *GAPS), _PREVIOUS, strict=True)))
     both = groups.join(previous, on=keys, how="full", coalesce=True, nulls_equal=True).with_columns(
-        pl.col("runs", "trivial_runs", *GAPS, *_PREVIOUS[1:]).fill_null(0),
+        pl.col("runs", "trivial_runs", "sampled_out_usd", *GAPS, *_PREVIOUS[1:]).fill_null(0),
         cost_usd=pl.when(pl.col("runs").is_null()).then(0.0).otherwise("cost_usd"),
         previous_cost_usd=pl.when(pl.col("previous_unpriced_calls").is_null()).then(0.0).otherwise("previous_cost_usd"),
     )

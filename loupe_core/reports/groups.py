@@ -18,7 +18,7 @@ from loupe_core.reports.table import Column, Row, Table, cost_column, count_colu
 from loupe_core.schema.dimensions import MODEL, NO_VALUE
 
 _CSV_FIGURES = ("cost_usd", "share", "runs", "cost_per_run_usd", "failure_rate", "p95_seconds")
-_CSV_GAPS = ("unpriced_calls", "calls_without_usage")
+_CSV_GAPS = ("unpriced_calls", "calls_without_usage", "sampled_out_usd")
 
 
 class GroupDocument(Document, frozen=True):
@@ -34,6 +34,7 @@ class GroupDocument(Document, frozen=True):
     p95_seconds: float | None
     unpriced_calls: int
     calls_without_usage: int
+    sampled_out_usd: float  # An estimate, which `cost_usd` does not include.
     scores: dict[str, float]  # The mean of each score that the group's runs have.
 
 
@@ -101,7 +102,8 @@ class Grouping:
         )
         columns = (
             *names,
-            cost_column(bar=True),
+            cost_column(bar=not self.groups.is_cut),  # Beside the others' bar, every other would be too short to see.
+            *[Column("sampled_out_usd", "Not traced", "right", _estimate)] * self.groups.is_sampled,
             Column("share", "Share", "right", percent),
             *compared * self.groups.is_compared,
             count_column("runs", "Runs"),
@@ -131,6 +133,10 @@ def _value_or_blank(value: str | None, others: int | None) -> str:
     return "" if others else value or NO_VALUE
 
 
+def _estimate(amount: float) -> str:
+    return f"about {usd(amount)}" if amount else ""
+
+
 def _name_tone(row: Row) -> Tone | None:
     return "muted" if row["others"] else None
 
@@ -144,6 +150,10 @@ def _notes(groups: Groups) -> list[str]:
         notes.append(
             f"Spend is split by each call's {' and '.join(of_calls)}. A run counts in each row that has one of its "
             "calls, and the failure rate and p95 are those of whole runs."
+        )
+    if groups.is_sampled:
+        notes.append(
+            "“Not traced” estimates what sampling left out of the traces. The other columns do not include it."
         )
     if groups.rows["trivial_runs"].sum():
         notes.append(f"The cost per run, failure rate and p95 leave out runs {NO_AGENT_WORK}.")

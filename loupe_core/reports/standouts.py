@@ -16,7 +16,9 @@ class StandoutDocument(Document, frozen=True):
 
 
 def standout_document(found: Standout | None) -> StandoutDocument | None:
-    return found and StandoutDocument(found.dimension.name, list(found.values), found.share, found.usual_share)
+    if found is None:
+        return None
+    return StandoutDocument(found.dimension.name, list(found.values), found.share, found.usual_share)
 
 
 def standout_name(found: Standout) -> str:

@@ -73,6 +73,13 @@ def test_an_alias_joins_models_and_keeps_their_prices(tmp_path):
     ]
 
 
+def test_sampled_out_spend_stands_beside_the_traced_spend(tmp_path):
+    priced_store(tmp_path, [*runs(at(11, 2), chat(), chat("large"), agent="sampled"), *runs(at(11, 2), chat())])
+    (tmp_path / "store" / "loupe.toml").write_text('[[sampling]]\nwhere = "agent=sampled"\nrate = 0.25')
+    rows = grouped(selection_of(tmp_path / "store"), "model").rows
+    assert rows.select("model", "cost_usd", "sampled_out_usd").rows() == [("large", 20, 60), ("small", 4, 6)]
+
+
 def test_a_page_has_the_top_groups_no_value_and_the_others_and_a_file_has_all(tmp_path):
     many = [one for n in range(TOP_GROUPS) for one in runs(at(11, 2), chat("large"), user=f"big {n}")]
     small = [one for n in range(4) for one in runs(at(11, 2), chat(end=n + 1), chat(), user=f"small {n}")]

@@ -59,7 +59,8 @@ def reasons(review: Review) -> list[Reason]:
     if standout := review.standout:
         before = f"in {period_names(review)[0]}"
         to = here("costs", month=f"{review.month.first:%Y-%m}", **standout_params(standout))
-        found.append(Reason(standout_name(standout), what_it_made(standout, before=before), to=to))
+        detail = f"{what_it_made(standout, before=before)} This is part of the amounts above."
+        found.append(Reason(standout_name(standout), detail, to=to))
     return found
 
 
