@@ -6,6 +6,7 @@ from pathlib import Path
 
 from loupe_core.analysis.clock import Clock, Expiry
 from loupe_core.analysis.selection import Selection, select
+from loupe_core.ingestion.discovery import Root
 from loupe_core.ingestion.watch import Watcher
 from loupe_core.outbound.notify import Monitor
 from loupe_core.store import Store
@@ -14,7 +15,7 @@ from loupe_core.store import Store
 @dataclass(frozen=True)
 class Site:
     store: Store
-    folders: Sequence[Path] = ()
+    folders: Sequence[Root] = ()
     tz: str = "UTC"
     prices: Path | None = None
     watcher: Watcher | None = None

@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,7 +20,9 @@ _SHOWN_PROBLEMS = 100
 
 
 def ingest(
-    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Trace files and folders.")] = None,
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Trace files, folders and buckets.")
+    ] = None,
     store: StoreOption = None,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes for large input. Default: one a core, up to 8.")
@@ -35,10 +36,10 @@ def ingest(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Read files and folders once. Exits 1 if anything was refused.
+    """Read files, folders and buckets once. Exits 1 if anything was refused.
 
     \b
-    loupe ingest traces/ exports/november.csv
+    loupe ingest traces/ exports/november.csv s3://acme-traces/prod
     """
     from loupe_core.ingestion.executors import default_workers, tune_for_ingest
 
@@ -86,7 +87,7 @@ def ingest(
 
 
 def watch(
-    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="The folders to watch.")],
+    folders: Annotated[list[str], typer.Argument(metavar="FOLDER...", help="The folders and buckets to watch.")],
     store: StoreOption = None,
     poll: PollOption = False,
     no_content: NoContentOption = False,
@@ -99,7 +100,7 @@ def watch(
     from loupe_core.ingestion.watch import Watcher
     from loupe_core.outbound.notify import Monitor
 
-    roots = existing(folders)
+    roots = existing(folders, to_watch=True)
     target = open_for_ingest(store, no_content=no_content)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     watcher = Watcher(roots, target, poll=poll, workers=default_workers(), on_report=reporter())

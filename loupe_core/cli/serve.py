@@ -29,7 +29,9 @@ NoAuthOption = Annotated[
 
 
 def serve(
-    folders: Annotated[list[Path] | None, typer.Argument(metavar="[FOLDER...]", help="The folders to watch.")] = None,
+    folders: Annotated[
+        list[str] | None, typer.Argument(metavar="[FOLDER...]", help="The folders and buckets to watch.")
+    ] = None,
     store: StoreOption = None,
     host: HostOption = "127.0.0.1",
     port: PortOption = 8501,
@@ -43,7 +45,7 @@ def serve(
     """Watch folders, take OTLP at /v1/traces, and serve the dashboard.
 
     \b
-    loupe serve /mnt/shared/traces
+    loupe serve /mnt/shared/traces s3://acme-traces/prod
     """
     _serve(
         folders or (), store, host, port, no_browser, no_auth, tz=tz, prices=prices, poll=poll, no_content=no_content
@@ -76,7 +78,7 @@ def demo(
 
 
 def _serve(
-    folders: Sequence[Path],
+    folders: Sequence[str | Path],
     store: Path | None,
     host: str,
     port: int,
@@ -99,7 +101,7 @@ def _serve(
     from loupe_core.outbound.notify import Monitor
 
     access = Access.checked(host, port, token=os.environ.get("LOUPE_TOKEN"), no_auth=no_auth)
-    roots = existing(folders)
+    roots = existing(folders, to_watch=True)
     target = open_for_ingest(store, no_content=no_content)
     inbox, print_report = Inbox(target), reporter(reads=False)
 

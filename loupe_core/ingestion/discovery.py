@@ -3,33 +3,26 @@
 import errno
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
 
+from loupe_core.ingestion.buckets.objects import list_folder, object_at
+from loupe_core.ingestion.found import Found
 from loupe_core.store.location import CATALOG, OWN_NAMES
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload", "~")
 _LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
-class Found(NamedTuple):
-    path: str
-    size: int
-    modified_ns: int
-
-    @classmethod
-    def of(cls, path: str, status: os.stat_result) -> Self:
-        """The time is only ever compared. It wraps, as SQLite cannot hold one such as Windows' zero, the year 1601."""
-        return cls(path, status.st_size, status.st_mtime_ns % (1 << 63))
+Root = Path | str  # A file or folder, or the address of one in a bucket.
 
 
 @dataclass
 class Listing:
     """`unreadable` says, for each path that could not be looked into, why."""
 
-    roots: list[Path]
+    roots: list[Root]
     files: list[Found] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
 
@@ -47,11 +40,11 @@ def is_skipped(path: Path, folder: Path) -> bool:
     return False
 
 
-def discover(roots: Iterable[Path]) -> Listing:
+def discover(roots: Iterable[Root]) -> Listing:
     """List the files that are not hidden, empty, unfinished or part of a store. Links are followed once."""
     listing = Listing(list(roots))
     visited: set[tuple[int, int]] = set()
-    pending = list(dict.fromkeys(map(str, listing.roots)))
+    pending = list(dict.fromkeys(str(root) for root in listing.roots if isinstance(root, Path)))
     while pending:
         path = pending.pop()
         try:
@@ -68,8 +61,28 @@ def discover(roots: Iterable[Path]) -> Listing:
         except OSError as error:
             if error.errno not in _LEADS_NOWHERE:
                 listing.unreadable[_printable(path)] = f"cannot be read: {error.strerror}"
+    for address in (root for root in listing.roots if isinstance(root, str)):
+        listing.files += visible_objects(address, objects_below(address))
     listing.files = sorted(set(listing.files))
     return listing
+
+
+def objects_below(address: str) -> list[Found]:
+    single = object_at(address)
+    return [single] if single else list_folder(address, recursive=True).objects
+
+
+def visible_objects(root: str, objects: Sequence[Found]) -> list[Found]:
+    """Those objects of a bucket that `discover` would list if they were files in the folder `root`."""
+    stores = [found.path.removesuffix(CATALOG) for found in objects if found.path.endswith(f"/{CATALOG}")]
+    own = tuple(f"{store}{name}/" for store in stores for name in OWN_NAMES)
+    return sorted(
+        found
+        for found in objects
+        if found.size
+        and not any(map(is_ignored, found.path.removeprefix(root).split("/")))
+        and not f"{found.path}/".startswith(own)
+    )
 
 
 def _printable(path: str) -> str:

@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from loupe_core.errors import LoupeError
 from loupe_core.ingestion import planning
+from loupe_core.ingestion.buckets.objects import checked_address
 from loupe_core.ingestion.deriving import derive
-from loupe_core.ingestion.discovery import Found, Listing, discover
+from loupe_core.ingestion.discovery import Listing, Root, discover
 from loupe_core.ingestion.executors import open_executor
+from loupe_core.ingestion.found import Found
 from loupe_core.ingestion.migrations import migrate
 from loupe_core.ingestion.progress import OnProgress, Progress, ignore_progress
 from loupe_core.ingestion.reading import read_pieces
@@ -24,6 +26,7 @@ from loupe_core.ingestion.unrecognised_calls import count_unrecognised_calls
 from loupe_core.store import Source, Store, catalog, ledger, spare_space
 from loupe_core.store.compaction import compact
 from loupe_core.store.forgetting import keep_no_content, kept_attributes, redact_errors
+from loupe_core.store.location import is_address
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
 
 _POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
@@ -46,26 +49,31 @@ class IngestReport:
 def ingest(
     paths: StrPath | Iterable[StrPath], store: StrPath | None = None, *, workers: int = 1, content: bool = True
 ) -> IngestReport:
-    """Read what is new in some files and folders into a store, which is created if necessary.
+    """Read what is new in some files, folders and buckets (s3://, gs://, az://) into a store, created if necessary.
 
     Bad records and files are in the report, and raise nothing. With `workers` above 1, large input is read by that many
     processes, which import the calling script: guard it with `if __name__ == "__main__"`. After `content=False` the
     store keeps no inputs or outputs of what it reads.
     """
-    roots = existing([paths] if isinstance(paths, str | PathLike) else paths)
+    listing = discover(existing([paths] if isinstance(paths, str | PathLike) else paths))
     target = prepare(store, content=content)
     try:
-        return ingest_files(target, discover(roots), workers=workers)
+        return ingest_files(target, listing, workers=workers)
     finally:
         tidy(target.root)
 
 
-def existing(paths: Iterable[StrPath]) -> list[Path]:
-    roots = [Path(os.path.realpath(Path(path).expanduser())) for path in paths]
-    for root in roots:
-        if not root.exists():
-            raise LoupeError(f"There is no file or folder {root}. Check the path.")
-    return roots
+def existing(paths: Iterable[StrPath], *, to_watch: bool = False) -> list[Root]:
+    """A bucket has no empty folders, so a folder in it that is only to be watched need not exist yet."""
+    names = map(os.fspath, paths)
+    return [checked_address(name, may_be_empty=to_watch) if is_address(name) else _local(name) for name in names]
+
+
+def _local(name: str) -> Path:
+    path = Path(os.path.realpath(Path(name).expanduser()))
+    if not path.exists():
+        raise LoupeError(f"There is no file or folder {path}. Check the path.")
+    return path
 
 
 def prepare(store: StrPath | None, *, content: bool = True) -> Store:
@@ -91,7 +99,7 @@ def ingest_files(
         queue = deque(planning.changed(db, listing.files))
         before = ledger.known(db, (found.path for found in queue))
     total = sum(_unread_bytes(found, before.get(found.path)) for found in queue)
-    is_large = total + len(queue) * planning.FILE_COST_BYTES > _POOL_BYTES
+    is_large = total + sum(planning.opening_cost(found.path) for found in queue) > _POOL_BYTES
     run = _Ingest(queue, total, on_progress)
 
     with store.naming_damage(), open_executor(workers if is_large else 1, scheduler) as (executor, slots):
@@ -165,7 +173,7 @@ class _Ingest:
 def _current_problems(writer: Writer, listing: Listing) -> dict[str, list[str]]:
     """Remove the problems that no longer apply, and return those of the listed files."""
     listed = {found.path for found in listing.files}
-    roots = set(listing.roots)
+    roots = set(map(Path, listing.roots))
     gone, updates = [], []
     for source in ledger.with_problems(writer.db):
         path = Path(source.path)

@@ -14,12 +14,15 @@ from msgspec.structs import replace
 
 from loupe_core.importers import split
 from loupe_core.importers.registry import FORMATS, registry_version
-from loupe_core.ingestion.discovery import Found
-from loupe_core.ingestion.reading import Piece, PieceResult, fingerprint, unreadable
+from loupe_core.ingestion.buckets.objects import object_at
+from loupe_core.ingestion.found import Found
+from loupe_core.ingestion.reading import CHANGED, Piece, PieceResult, fingerprint, unreadable
 from loupe_core.store import Source, ledger
+from loupe_core.store.location import is_address
 
 PIECE_BYTES = 24 << 20
 FILE_COST_BYTES = 16 << 10  # Opening a file costs about as much as reading this much of one.
+_OBJECT_COST_FACTOR = 8  # Opening an object takes two requests.
 _WORTH_TRACING_BYTES = 64 << 10  # A smaller file that was rotated is simply stored again.
 
 
@@ -34,7 +37,11 @@ class Plan:
 
 
 def cost(piece: Piece) -> int:
-    return piece.end - piece.start + FILE_COST_BYTES
+    return piece.end - (0 if piece.version else piece.start) + opening_cost(piece.path)
+
+
+def opening_cost(path: str) -> int:
+    return FILE_COST_BYTES * (_OBJECT_COST_FACTOR if is_address(path) else 1)
 
 
 def changed(db: sqlite3.Connection, files: Sequence[Found]) -> list[Found]:
@@ -44,11 +51,15 @@ def changed(db: sqlite3.Connection, files: Sequence[Found]) -> list[Found]:
 
 def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: int) -> Plan:
     """Plan to read up to about `budget` bytes of what is new in a file."""
+    if known and known.failure == CHANGED and is_address(found.path):
+        found = object_at(found.path) or found
     if known and (known.size, known.modified_ns) == found[1:] and _is_current(known):
         # Another writer was first, or only other formats have changed.
         return Plan(
             found, replace(known, failure=None, importer_version=max(known.importer_version, registry_version()))
         )
+    if is_address(found.path):
+        return _plan_object(found, known)
     if not known and found.size <= PIECE_BYTES and not _under_other_names(db, found):
         return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
     try:
@@ -60,6 +71,15 @@ def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: 
             return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
     except OSError as error:
         return Plan(found, replace(known or Source(found.path), failure=unreadable(error)))
+
+
+def _plan_object(found: Found, known: Source | None) -> Plan:
+    """An object is one piece, so that it is fetched once. Only its reader can tell whether it was appended to."""
+    if known and known.resume_at and known.size < found.size and _is_current(known):
+        earlier = (known.size, known.fingerprint)
+        piece = Piece(found.path, known.resume_at, found.size, states=known.states, version=found, continues=earlier)
+        return Plan(found, replace(known, failure=None), [piece])
+    return Plan(found, Source(found.path), [Piece(found.path, 0, found.size, version=found)])
 
 
 def _is_current(source: Source) -> bool:
@@ -82,7 +102,7 @@ def _under_other_names(db: sqlite3.Connection, found: Found) -> list[Source]:
         path = Path(found.path)
         stems = [path.parent / path.name[: cut.start()] for cut in re.finditer(r"(?<=.)[-._]", path.name)]
         sources += ledger.known(db, (f"{stem}{suffix}" for stem in stems for suffix in ("", path.suffix))).values()
-    return [source for source in sources if source.path != found.path and source.format]
+    return [source for source in sources if source.path != found.path and source.format and not is_address(source.path)]
 
 
 def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, budget: int) -> Plan:
@@ -144,6 +164,8 @@ def advance(planned: Plan, results: Sequence[PieceResult]) -> Source:
     for piece, result in zip(planned.pieces, results, strict=True):
         if result.failure:
             return replace(source, failure=result.failure)
+        if result.started_again:
+            source = Source(source.path)
         reading = result.reading
         versions = dict(source.format_versions) | {name: FORMATS[name].version for name in reading.formats}
         source = replace(source, format_versions=tuple(versions.items()))

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,12 +13,16 @@ import polars as pl
 
 from loupe_core.importers import Reading, format_versions, read_spans
 from loupe_core.importers.fields import LATEST
+from loupe_core.ingestion.buckets.connection import BucketError
+from loupe_core.ingestion.buckets.objects import fetch_all
+from loupe_core.ingestion.found import Found
 from loupe_core.schema.scores import Score
 from loupe_core.schema.spans import Span
 from loupe_core.schema.tables import score_frame, span_frame
 from loupe_core.store.files import NewFile, write_records
 from loupe_core.store.forgetting import allowed_rows, allowed_scores
 
+CHANGED = "changed while it was being read, and will be read again"
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 _BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
 _SPAN_OVERHEAD_BYTES = 600
@@ -31,6 +36,8 @@ class Piece:
     end: int
     fingerprint: str = ""  # Up to `end`, of the file in which the bounds were chosen. A whole file needs none.
     states: str | None = "{}"  # As in the ledger. None if they depend on an earlier piece of the same round.
+    version: Found | None = None  # Of an object in a bucket.
+    continues: tuple[int, str] | None = None  # The size and fingerprint of the object's version that ended at `start`.
 
 
 @dataclass
@@ -45,6 +52,7 @@ class PieceResult:
     described_runs: list[str] = field(default_factory=list)
     possible_calls: list[tuple[str, int | None, int]] = field(default_factory=list)  # Run id, start and end.
     unrecognised_calls: int = 0  # Those of them that overlap no call. The coordinator counts these.
+    started_again: bool = False  # The object does not continue its earlier version, and was read from byte 0.
     failure: str | None = None
 
 
@@ -68,18 +76,20 @@ def read_pieces(
     results = [PieceResult(Reading(states=json.loads(piece.states or "null"))) for piece in pieces]
     written: list[NewFile] = []
     batch = _Batch()
-    for piece, result in zip(pieces, results, strict=True):
-        earlier = batch.rows, len(batch.scores)
-        for span in _read(piece, result):
-            if span.scores:
-                batch.add_scores(span.scores, piece, result)
-            if span.record != "score":
-                batch.add(span, piece.path)
-            if batch.size_bytes > _BATCH_BYTES:
-                written += batch.store(root, keep)
-                batch, earlier = _Batch(), (0, 0)
-        if result.failure:  # Or a file that keeps failing would be stored again by every pass.
-            batch.truncate(*earlier)
+    with closing(fetch_all([piece.version for piece in pieces if piece.version])) as copies:
+        for planned, result in zip(pieces, results, strict=True):
+            earlier = batch.rows, len(batch.scores)
+            piece, file = _open(planned, result, copies)
+            for span in _read(file, piece, result) if file else ():
+                if span.scores:
+                    batch.add_scores(span.scores, piece, result)
+                if span.record != "score":
+                    batch.add(span, piece.path)
+                if batch.size_bytes > _BATCH_BYTES:
+                    written += batch.store(root, keep)
+                    batch, earlier = _Batch(), (0, 0)
+            if result.failure:  # Or a file that keeps failing would be stored again by every pass.
+                batch.truncate(*earlier)
     return written + batch.store(root, keep), results
 
 
@@ -124,17 +134,38 @@ class _Batch:
             self._spans, self._sources = [], []
 
 
-def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
-    path = Path(piece.path)
-    changed = "changed while it was being read, and will be read again"
+def _open(piece: Piece, result: PieceResult, copies: Iterator[BinaryIO | Exception]) -> tuple[Piece, BinaryIO | None]:
+    """What to read, and the open file. With no file, `result` says why."""
     try:
-        with path.open("rb") as file:
+        opened = next(copies) if piece.version else Path(piece.path).open("rb")  # noqa: SIM115 - `_read` closes it
+    except OSError as error:
+        opened = error
+    if isinstance(opened, Exception):
+        result.failure = _describe(opened)
+        return piece, None
+    if piece.continues and fingerprint(opened, piece.continues[0]) != piece.continues[1]:
+        result.started_again, result.reading = True, Reading(states={})
+        return replace(piece, start=0), opened
+    return piece, opened
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, BucketError):
+        return error.problem
+    return unreadable(error) if isinstance(error, OSError) else CHANGED
+
+
+def _read(file: BinaryIO, piece: Piece, result: PieceResult) -> Iterator[Span]:
+    try:
+        with file:
             result.fingerprint = fingerprint(file, piece.end)
-            result.modified_at = os.fstat(file.fileno()).st_mtime_ns // 1000
+            result.modified_at = (
+                piece.version.modified_ns if piece.version else os.fstat(file.fileno()).st_mtime_ns
+            ) // 1000
             if piece.fingerprint not in ("", result.fingerprint):
-                result.failure = changed
+                result.failure = CHANGED
                 return
-            for span in read_spans(file, result.reading, name=path.name, start=piece.start, end=piece.end):
+            for span in read_spans(file, result.reading, name=Path(piece.path).name, start=piece.start, end=piece.end):
                 if span.record == "span":
                     result.spans += 1
                     if span.possible_call:
@@ -143,7 +174,7 @@ def _read(piece: Piece, result: PieceResult) -> Iterator[Span]:
                     result.described_runs.append(span.run_id)
                 yield span
             if fingerprint(file, piece.end) != result.fingerprint or file.seek(0, os.SEEK_END) < piece.end:
-                result.failure = changed
+                result.failure = CHANGED
     except OSError as error:
         result.failure = unreadable(error)
     except MemoryError:

@@ -6,13 +6,14 @@ from pathlib import Path
 import polars as pl
 from msgspec.structs import replace
 
+from loupe_core.ingestion.discovery import Root
 from loupe_core.ingestion.migrations import build_draft
 from loupe_core.ingestion.progress import OnProgress, ignore_progress
 from loupe_core.schema.tables import RECORD_TABLES
 from loupe_core.store import Source, Store, catalog, ledger
 from loupe_core.store.files import FORMAT, Damaged, NewerFormat, files_on_disk, format_of, is_intact, scan_paths
 from loupe_core.store.forgetting import pruned_runs
-from loupe_core.store.location import DAMAGED
+from loupe_core.store.location import DAMAGED, is_address, may_exist
 from loupe_core.store.writer import Writer, locked
 
 
@@ -20,7 +21,7 @@ from loupe_core.store.writer import Writer, locked
 class Repair:
     """What is left to do and to report after a rebuild."""
 
-    read_again: list[Path] = field(default_factory=list)
+    read_again: list[Root] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     steps_before: pl.DataFrame | None = None
 
@@ -60,8 +61,8 @@ def rebuild_store(
             with writer.transaction():
                 ledger.record(writer.db, old.sources if old.is_readable else _unread_sources(writer))
                 repair.losses = [loss for path in damaged for loss in _read_sources_again(writer, path, old)]
-            unread = (Path(source.path) for source in ledger.everything(writer.db) if not source.importer_version)
-            repair.read_again = list(filter(Path.is_file, unread))
+            unread = (source.path for source in ledger.everything(writer.db) if not source.importer_version)
+            repair.read_again = [path if is_address(path) else Path(path) for path in filter(may_exist, unread)]
         catalog.install_draft(root, over_readable=old.is_readable)
         for path in filter(Path.exists, damaged):
             (root / DAMAGED).mkdir(exist_ok=True)
@@ -104,7 +105,7 @@ def _steps_by_run(root: Path) -> pl.DataFrame | None:
 def _unread_sources(writer: Writer) -> list[Source]:
     """A new ledger entry for each source that the stored records name and that still exists."""
     named = {path for file in catalog.live_files(writer.db) for path in catalog.sources_of(writer.db, file)}
-    return [Source(path) for path in named if Path(path).is_file()]
+    return [Source(path) for path in named if may_exist(path)]
 
 
 def _read_sources_again(writer: Writer, damaged: Path, old: _OldCatalog) -> list[str]:

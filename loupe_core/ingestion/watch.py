@@ -1,4 +1,4 @@
-"""Keep a store up to date with some folders."""
+"""Keep a store up to date with some folders and buckets."""
 
 import logging
 import queue
@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +15,8 @@ from watchdog import events
 from watchdog.observers import Observer
 
 from loupe_core.errors import LoupeError
-from loupe_core.ingestion.discovery import discover, is_skipped
+from loupe_core.ingestion.buckets.polling import Poller
+from loupe_core.ingestion.discovery import Listing, Root, discover, is_skipped
 from loupe_core.ingestion.pipeline import IngestReport, ingest_files
 from loupe_core.ingestion.progress import Progress
 from loupe_core.store import Store
@@ -43,30 +45,44 @@ class _Stopped(Exception):
 class Watcher(events.FileSystemEventHandler):
     """A context manager that ingests in a thread: on file events, and on a timer, as network shares send none.
 
+    Each bucket is listed in a thread of its own, so that a slow or failing one does not delay the rest.
     `progress` is set while a pass reads, and `error` says why the last one failed. The next pass tries again.
     """
 
     def __init__(
         self,
-        folders: Sequence[Path],
+        folders: Sequence[Root],
         store: Store,
         *,
         poll: bool = False,
         workers: int = 1,
         on_report: Callable[[IngestReport], None] = lambda report: None,
     ) -> None:
-        self.folders, self.store = folders, store
-        self.progress: Progress | None = Progress(0, 0)
-        self.error: str | None = None
+        self.folders, self.store = [folder for folder in folders if isinstance(folder, Path)], store
+        self._buckets = list(dict.fromkeys(folder for folder in folders if isinstance(folder, str)))
+        # Both by the address of a bucket, or by None for the local folders.
+        self._progress: dict[str | None, Progress | None] = dict.fromkeys([None, *self._buckets], Progress(0, 0))
+        self._errors: dict[str | None, str | None] = dict.fromkeys(self._progress)
+        self._reading_bucket, self._reporting = threading.Lock(), threading.Lock()
         self._poll, self._workers, self._on_report = poll, workers, on_report
         self._changed: queue.SimpleQueue[Path | None] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="loupe-watcher", daemon=True)
         self._observer = Observer()
 
+    @property
+    def progress(self) -> Progress | None:
+        return max(filter(None, self._progress.values()), key=lambda one: one.total_bytes, default=None)
+
+    @property
+    def error(self) -> str | None:
+        return " ".join(filter(None, self._errors.values())) or None
+
     def __enter__(self) -> Self:
         self._observer.start()
         self._thread.start()
+        for address in self._buckets:
+            threading.Thread(target=self._watch_bucket, args=[address], name="loupe-bucket", daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -75,7 +91,8 @@ class Watcher(events.FileSystemEventHandler):
         self._thread.join()
         self._observer.stop()
         self._observer.join()
-        tidy(self.store.root)
+        with self._reading_bucket:  # A thread that is only listing is not waited for: that can take minutes.
+            tidy(self.store.root)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         for path in (Path(str(name)) for name in (event.src_path, event.dest_path) if name):
@@ -113,31 +130,62 @@ class Watcher(events.FileSystemEventHandler):
         try:
             listing = discover(paths)
             seconds, worked = time.monotonic() - began, time.thread_time()
-            report = ingest_files(self.store, listing, workers=self._workers, on_progress=self._note_progress)
+            report = self._ingest(listing)
             seconds += 0 if report.files else time.thread_time() - worked
-            self._on_report(report)
             missing = next((str(folder) for folder in self.folders if not folder.exists()), None)
             self._set_error(missing and f"{missing} is not there. It is read again when it comes back.")
         except _Stopped:
             seconds = 0
         except (Exception, PanicException) as error:
-            self._set_error(str(error) if isinstance(error, LoupeError | OSError) else repr(error))
+            self._set_error(_describe(error))
             self._free_space()
             seconds = time.monotonic() - began
-        self.progress = None
+        self._progress[None] = None
         return seconds
+
+    def _watch_bucket(self, address: str) -> None:
+        poller, listing, failures = Poller(address), None, 0
+        while not self._stop.is_set():
+            try:
+                listing = listing or poller.poll(time.monotonic())  # One that could not be read is tried again.
+                with self._reading_bucket:
+                    if self._stop.is_set():
+                        return
+                    self._ingest(listing, address)
+                listing, failures = None, 0
+                self._set_error(f"Nothing is in {address} yet." if poller.is_empty else None, address)
+            except (Exception, PanicException) as error:
+                with self._reading_bucket:
+                    if self._stop.is_set():
+                        return
+                    self._set_error(_describe(error), address)
+                    self._free_space()
+                failures += 1
+            self._progress[address] = None
+            self._stop.wait(poller.retry_seconds(failures) if failures else poller.rest_seconds)
+
+    def _ingest(self, listing: Listing, bucket: str | None = None) -> IngestReport:
+        on_progress = partial(self._note_progress, bucket=bucket)
+        report = ingest_files(self.store, listing, workers=self._workers, on_progress=on_progress)
+        with self._reporting:
+            self._on_report(report)
+        return report
 
     def _free_space(self) -> None:
         """Delete what a killed writer or a failed pass left. If that fails, so will the next pass, and say why."""
         with suppress(LoupeError, OSError):
             tidy(self.store.root, grace=GRACE_SECONDS)
 
-    def _note_progress(self, progress: Progress) -> None:
+    def _note_progress(self, progress: Progress, bucket: str | None = None) -> None:
         if self._stop.is_set():
             raise _Stopped
-        self.progress = progress if progress.total_bytes else None
+        self._progress[bucket] = progress if progress.total_bytes else None
 
-    def _set_error(self, message: str | None) -> None:
-        if message and message != self.error:
+    def _set_error(self, message: str | None, bucket: str | None = None) -> None:
+        if message and message != self._errors[bucket]:
             log.warning("%s", message)
-        self.error = message
+        self._errors[bucket] = message
+
+
+def _describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, LoupeError | OSError) else repr(error)

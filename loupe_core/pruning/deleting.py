@@ -15,7 +15,7 @@ from loupe_core.pruning.choosing import PrunePlan
 from loupe_core.store import Store, catalog, ledger, spare_space
 from loupe_core.store.files import scan, without_runs, write_records
 from loupe_core.store.forgetting import pruned_runs, redact_errors, remember_pruned, without_pruned
-from loupe_core.store.location import CATALOG, DAMAGED
+from loupe_core.store.location import CATALOG, DAMAGED, may_exist
 from loupe_core.store.writer import Writer, tidy, writing
 
 _INBOX_SECONDS = 20  # Longer than a receiver keeps adding to one segment.
@@ -25,7 +25,7 @@ _INBOX_SECONDS = 20  # Longer than a receiver keeps adding to one segment.
 class Pruned:
     """`sources` are the files that still hold the runs, and `remains` the files of the store that might."""
 
-    sources: list[Path]
+    sources: list[str]
     remains: list[Path]
 
 
@@ -71,9 +71,9 @@ def prune(store: Store, plan: PrunePlan, *, payloads_only: bool = False) -> Prun
         if plan.kept_twins:
             writer.mark_pending(catalog.files_of(writer.db, plan.kept_twins))
         _redact_ledger(writer)
-        sources = {Path(path) for paths in ledger.holding(writer.db, stored_as).values() for path in paths}
+        sources = {path for paths in ledger.holding(writer.db, stored_as).values() for path in paths}
     remains = settle(store)
-    return Pruned(sorted(filter(Path.exists, sources)), remains)
+    return Pruned(sorted(filter(may_exist, sources)), remains)
 
 
 def _redact_ledger(writer: Writer) -> None:

@@ -1,13 +1,13 @@
 """What has been read of each source file."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from loupe_core.store.location import may_exist
 
 NO_STEPS = (
     "holds Langfuse traces without their observations, so there are no steps to analyse. "
@@ -134,7 +134,7 @@ def known(db: sqlite3.Connection, paths: Iterable[str]) -> dict[str, Source]:
 
 
 def stamps(db: sqlite3.Connection, paths: Iterable[str], *, importer_version: int) -> set[tuple[str, int, int]]:
-    """Path, size and time of those that this importer, or a newer one, has read: a rescan passes over them."""
+    """Path, size and time of those that this importer, or a newer one, has read: a rescan skips them."""
     query = """SELECT sources.path, size, modified_ns FROM json_each(?) CROSS JOIN sources ON sources.path = value
                WHERE failure IS NULL AND importer_version >= ?"""
     return set(db.execute(query, [json.dumps(list(paths)), importer_version]))
@@ -151,7 +151,7 @@ def holding(db: sqlite3.Connection, stored_as: Iterable[str]) -> dict[str, list[
     for source in _select(db, "former_paths != '[]'"):
         for former in paths.keys() & source.former_paths:
             paths[former].append(source.path)
-    return {former: [path for path in now if Path(path).is_file()] for former, now in paths.items()}
+    return {former: list(filter(may_exist, now)) for former, now in paths.items()}
 
 
 def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
@@ -169,8 +169,7 @@ def with_notes(db: sqlite3.Connection) -> list[Source]:
 def skipped(db: sqlite3.Connection) -> list[Source]:
     """The files that are still there, and were neither recognised nor refused."""
     sources = _select(db, f"format IS NULL AND size > 0 AND NOT {_HAS_PROBLEMS} ORDER BY path")
-    exists = os.path.isfile  # Unlike Path.is_file, it never raises.
-    return [source for source in sources if not source.waiting_bytes and exists(source.path)]
+    return [source for source in sources if not source.waiting_bytes and may_exist(source.path)]
 
 
 def missing_input(db: sqlite3.Connection) -> MissingInput:

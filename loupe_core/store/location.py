@@ -1,6 +1,7 @@
 """Where a store is, and what lies in it."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
@@ -22,6 +23,7 @@ NOTIFY_LOCK = "notify.lock"
 OWN_NAMES = frozenset(
     {CATALOG, f"{CATALOG}-wal", f"{CATALOG}-shm", MARK, LOCK, PRUNED, NO_CONTENT, INBOX, DAMAGED, SPARE_SPACE}
 ).union(TABLES, (PRICES, SETTINGS, NOTIFIED, NOTIFY_LOCK))
+_SCHEME = re.compile(r"[a-z][a-z\d]+://", re.IGNORECASE)
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 
@@ -33,6 +35,16 @@ def default_store() -> Path:
     if (checkout / "pyproject.toml").is_file() and (checkout / "data").is_dir():
         return checkout / "data"
     return platformdirs.user_data_path("agent-loupe", appauthor=False)
+
+
+def is_address(path: str) -> bool:
+    """Whether `path` names something in a bucket, such as s3://bucket/key."""
+    return bool(_SCHEME.match(path))
+
+
+def may_exist(source: str) -> bool:
+    """Whether a source is still there. A bucket is not asked."""
+    return is_address(source) or os.path.isfile(source)  # noqa: PTH113 - unlike Path.is_file, it never raises
 
 
 def is_writable(folder: Path) -> bool:

@@ -36,7 +36,10 @@ class Store:
 
     @classmethod
     def at(cls, path: str | PathLike[str] | None, *, config: str | PathLike[str] | None = None) -> "Store":
-        return cls(Path(path or default_store()).expanduser().resolve(), Path(config).absolute() if config else None)
+        folder = Path(path or default_store())
+        if folder.parts[:1] in (("s3:",), ("gs:",), ("az:",)):
+            raise LoupeError("A store cannot be in a bucket. Name a folder on a local disk.")
+        return cls(folder.expanduser().resolve(), Path(config).absolute() if config else None)
 
     def snapshot(self) -> "Snapshot":
         with catalog.connect(self.root) as db:

@@ -54,7 +54,7 @@ def page() -> None:
 
 def _name(source: Source) -> str:
     path = Path(source.path)
-    folders = site().folders
+    folders = [Path(folder) for folder in site().folders]
     return str(path.relative_to(folders[0].parent)) if folders and path.is_relative_to(folders[0]) else source.path
 
 
