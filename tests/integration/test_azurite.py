@@ -1,4 +1,4 @@
-"""az:// against Microsoft's emulator. `make test-azure` installs it and runs these tests."""
+"""az:// against Microsoft's emulator. Run it with `make test-azurite`."""
 
 import base64
 import os
@@ -18,8 +18,6 @@ from tests.support.records import jsonl
 from tests.support.storage import clean_content, runs
 from tests.support.stores import content
 
-pytestmark = pytest.mark.skipif("AZURITE" not in os.environ, reason="AZURITE does not name the program azurite-blob")
-
 KEY, WRONG_KEY = (base64.b64encode(text).decode() for text in (b"dummy", b"wrong"))
 
 
@@ -32,7 +30,14 @@ def use_azurite(monkeypatch, port, key=KEY):
 def port():
     port = free_port()
     flags = ["--disableTelemetry", "--inMemoryPersistence", "--skipApiVersionCheck", "--silent"]
-    command = [os.environ["AZURITE"], "--blobHost", "127.0.0.1", "--blobPort", str(port), *flags]
+    command = [
+        os.environ.get("LOUPE_AZURITE", "azurite-blob"),
+        "--blobHost",
+        "127.0.0.1",
+        "--blobPort",
+        str(port),
+        *flags,
+    ]
 
     def is_listening():
         with socket.socket() as probe:
@@ -44,6 +49,11 @@ def port():
             yield port
         finally:
             server.kill()
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
 
 
 def put(address, text):
