@@ -82,6 +82,8 @@ class Discount(Rule, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.provider == "" or (self.provider is None and self.model == "*"):
+            raise BadSetting('Name its provider or its model. To cover every call, write provider = "*".')
         if not (self.percent == 0 or 1 <= self.percent <= 100):  # 0.2 and -20 are both meant as 20% off.
             raise BadSetting("Give 0, or a number from 1 to 100: write 20 for 20% off.", "percent")
 

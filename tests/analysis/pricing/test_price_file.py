@@ -165,6 +165,8 @@ def test_a_mistake_names_its_line(prices, mistake, cause):
         (ENTRY.replace("[[price]]", "[price]"), "line 1, price: .* double brackets"),
         (ENTRY.replace("10", "1,0"), "line 4"),
         (ENTRY.replace('model = "acme-*"', ""), "model is missing"),
+        ("[[discount]]\npercent = 20", "line 1, discount: Name its provider or its model"),
+        (DISCOUNT.replace("anthropic", ""), "line 1, discount: Name its provider or its model"),
         *((DISCOUNT.replace("20", bad), "line 3, discount.percent") for bad in ("0.2", "-20", "120", "nan", '"20%"')),
     ],
 )
