@@ -27,6 +27,7 @@ from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.analysis.standouts import Standout, standout_in_change
+from loupe_core.schema.filter import from_params
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Review:
     silent_agents: pl.DataFrame
     renames: list[Rename]  # Of the silent agents.
     standout: Standout | None
+    standout_one_off_usd: float  # What the one-offs among its runs cost.
     outages: pl.DataFrame
     bridge_by_agent: pl.DataFrame
     causes: list[Cause]  # Without the one-offs, like the savings below.
@@ -198,6 +200,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
     with_share = partial(breakdown.with_share, total_usd=total.cost_usd)
     silent = silent_agents(both_months, until=month.as_of, expected_since=month.start)
     renames = [one for one in likely_renames(both_months) if one.old in silent["agent"]] if silent.height else []
+    standout = standout_in_change(previous, current)
     return Review(
         month=month,
         where=",".join(map(str, undated.filters)),
@@ -214,7 +217,8 @@ def review_month(selection: Selection, first_day: date) -> Review:
         expensive_runs=breakdown.expensive_runs(runs),
         silent_agents=silent,
         renames=renames,
-        standout=standout_in_change(previous, current),
+        standout=standout,
+        standout_one_off_usd=_one_off_usd_of(current, standout) if standout and one_offs else 0.0,
         outages=outages(both_months),
         bridge_by_agent=per_agent(with_one_offs(effects, previous_one_offs, one_offs)),
         causes=main_causes(effects, usual_before, usual, renames),
@@ -232,6 +236,11 @@ def review_month(selection: Selection, first_day: date) -> Review:
         cache_savings=savings.cache_savings(usual.lines),
         uncached_prompts=savings.uncached_prompts(usual),
     )
+
+
+def _one_off_usd_of(selection: Selection, standout: Standout) -> float:
+    its_runs = selection.where(from_params({standout.dimension.name: list(standout.values)}))
+    return sum(one.cost_usd for one in find_one_offs(its_runs))
 
 
 def _future_runs(selection: Selection, month: Month) -> FutureRuns:

@@ -59,7 +59,8 @@ def reasons(review: Review) -> list[Reason]:
     if standout := review.standout:
         before = f"in {period_names(review)[0]}"
         to = here("costs", month=f"{review.month.first:%Y-%m}", **standout_params(standout))
-        detail = f"{what_it_made(standout, before=before)} This is part of the amounts above."
+        one_offs = f", and includes {usd(review.standout_one_off_usd)} of one-offs" * bool(review.standout_one_off_usd)
+        detail = f"{what_it_made(standout, before=before)} This is part of the amounts above{one_offs}."
         found.append(Reason(standout_name(standout), detail, to=to))
     return found
 
@@ -164,6 +165,10 @@ def _what_changed(cause: Cause) -> str:
             return f"read {percent(new.cache_hit_rate)} of its input from the cache, against {was} before"
         case "cache":
             return f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
+        case "price" if cause.agent_usd < 0 and new.discounts - old.discounts:
+            return "paid less per token on the same models, as a discount in the price file began to apply"
+        case "price" if cause.agent_usd > 0 and old.discounts - new.discounts:
+            return "paid more per token on the same models, as a discount in the price file no longer applies"
         case "price":
             return f"paid {'more' if cause.agent_usd > 0 else 'less'} per token on the same models"
     return f"had a change in {CAUSES['other'][1]}"

@@ -4,11 +4,11 @@ from datetime import date
 import pytest
 
 from loupe_core.analysis.costs import budgets
-from loupe_core.analysis.costs.budgets import check_budgets
-from loupe_core.analysis.costs.month import month_of
+from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
+from loupe_core.analysis.costs.month import Month, month_of
 from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.reports.costs import CostsReport
-from loupe_core.reports.costs.budgets import budget_sentence, budget_table
+from loupe_core.reports.costs.budgets import budget_sentence, budget_table, budget_warnings
 from loupe_core.reports.documents import as_json
 from loupe_core.schema.settings import Budget, Sampling, Settings
 from tests.support.months import NOVEMBER, at, chat, priced_store, runs
@@ -132,3 +132,12 @@ def test_the_review_shows_budgets_and_the_estimate_for_a_sample_and_keeps_its_to
     assert any("spend is about $420.00: audit traces 10.0% of its traffic" in note for note in document["notes"])
     assert not report.fails_gate
     assert CostsReport(replace(ten_days, settings=settings), fail_on_budget=True).fails_gate
+
+
+def test_the_table_lists_every_value_that_is_over_and_a_few_that_hold():
+    budget, month = Budget(usd=10, each="user"), Month(NOVEMBER, "UTC", at(12), at(11), at(11, 30))
+    statuses = [BudgetStatus(budget, f"u{usd}", spent_usd=usd) for usd in range(15, 0, -1)]
+    table = budget_table(statuses, month)
+    assert [row[0] for row in table.texts()] == [f"user u{usd}" for usd in range(15, 7, -1)]
+    assert "only the 3 highest" in table.note
+    assert (budget_warnings(statuses), budget_warnings(statuses[5:])) == (["Budgets: 5 ran out."], [])

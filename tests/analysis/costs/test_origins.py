@@ -1,6 +1,8 @@
 import pytest
 
-from tests.support.months import at, chat, november, runs, sentences
+from loupe_core.analysis.costs import review_month
+from tests.support.months import NOVEMBER, at, chat, november, runs, sentences
+from tests.support.stores import store_of
 
 
 def story(run_on):
@@ -70,3 +72,21 @@ def test_a_renamed_agent_is_not_named_as_new_volume(tmp_path):
         return [*renamed, *runs(start, chat(), times=1 + is_after)] if number else renamed
 
     assert sentences(november(tmp_path, story(run_on))) == ["Volume added $42.00. bot went from 30 to 51 runs."]
+
+
+@pytest.mark.parametrize(("key", "ending"), [("since", "began to apply."), ("until", "no longer applies.")])
+def test_a_discount_that_begins_or_ends_is_named(tmp_path, key, ending):
+    (tmp_path / "mine.toml").write_text(f'[[discount]]\nprovider = "openai"\npercent = 20\n{key} = 2026-11-01')
+    records = [*runs(at(10), chat("gpt-4o")), *runs(at(11), chat("gpt-4o"))]
+    [sentence] = sentences(review_month(store_of(tmp_path, records, prices=tmp_path / "mine.toml"), NOVEMBER))
+    assert sentence.startswith("Price") and sentence.endswith(f"a discount in the price file {ending}")
+
+
+def test_a_tenant_that_stands_out_for_its_loops_is_no_second_cause(tmp_path):
+    def run_on(start, _, number):
+        tenant = {"tenant": "initech" if number else "acme"}
+        loops = runs(start, *[chat()] * 10, attributes=tenant, times=8 * (number and start == at(11, 3)))
+        return [*runs(start, chat(), attributes=tenant, times=1 if number else 3), *loops]
+
+    *_, last = sentences(november(tmp_path, story(run_on)))
+    assert last.startswith("attr.tenant=initech made") and last.endswith("includes $160.00 of one-offs.")
