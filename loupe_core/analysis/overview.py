@@ -1,7 +1,7 @@
 """Totals, failing tools, latency and spend. `by` adds groupings, such as `selection.day("run_started_at")`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -9,6 +9,8 @@ from loupe_core.analysis.coding_agents import CODING_AGENT_RUNS
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.pricing import TOTALS
+from loupe_core.analysis.pricing.checks import MissingRate, missing_rates
+from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
 from loupe_core.schema.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
 
@@ -39,14 +41,21 @@ class Headline:
     reported_cost_usd: float | None
     unpriced_calls: int
     calls_without_usage: int
+    missing_rates: list[MissingRate]
+    sampled: pl.DataFrame = field(compare=False)
 
 
 def headline(selection: Selection) -> Headline:
     runs = selection.runs().select(
         **_run_figures(selection), far_off_runs=(pl.col("far_off_steps") > 0).sum(), coding_agent_runs=CODING_AGENT_RUNS
     )
-    spent = daily_charges(selection).select(TOTALS).drop("llm_calls")
-    return Headline(**runs.collect().row(0, named=True), **spent.row(0, named=True))
+    lines = daily_charges(selection)
+    return Headline(
+        **runs.collect().row(0, named=True),
+        **lines.select(TOTALS).drop("llm_calls").row(0, named=True),
+        missing_rates=missing_rates(lines, selection.prices),
+        sampled=sampled_agents(selection),
+    )
 
 
 def _run_figures(selection: Selection) -> dict[str, pl.Expr]:

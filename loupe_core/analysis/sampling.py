@@ -47,6 +47,11 @@ def sampled_agents(selection: Selection) -> pl.DataFrame:
     )
 
 
+def whole_usd(agents: pl.DataFrame, traced_usd: float | None) -> float:
+    """A traced total, with the estimate for what its `sampled_agents` left out."""
+    return (traced_usd or 0.0) + float(agents["sampled_out_usd"].sum())
+
+
 def _sampled_out(selection: Selection, by: tuple[Dimension, ...], _cache_key: tuple[Sampling, ...]) -> pl.DataFrame:
     names = [one.name for one in by]
     keys = [PART_DAY, selection.day("run_started_at"), *map(pl.col, (*names, "sample_rate"))]

@@ -17,6 +17,7 @@ from loupe_core.reports.groups import GroupDocument, Grouping
 from loupe_core.reports.links import link, runs_of_model, runs_of_tool
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Card, Lines
+from loupe_core.reports.price_notes import missing_rate_note, sampling_note
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.scores import totals_table
 from loupe_core.reports.table import Column, Table, cost_column, count_column
@@ -140,7 +141,8 @@ def caveats(head: Headline) -> list[str]:
         (head.far_off_runs, "run", "Check your clocks: the times of {} leave out a step dated over 90 days away."),
     )
     left_out = [sentence.format(plural(count, noun)) for count, noun, sentence in counts if count]
-    return left_out + subscription_note(head.coding_agent_runs)
+    prices = [*map(missing_rate_note, head.missing_rates), *sampling_note(head.sampled, head.cost_usd)]
+    return left_out + prices + subscription_note(head.coding_agent_runs)
 
 
 def trend_cards(trend: Trend) -> list[Card]:

@@ -193,6 +193,10 @@ def test_a_usage_export_tells_rates_from_untraced_traffic(against):
     assert "$6.00 of the bill is an estimate" in said(alone)
 
 
+def test_tokens_for_only_a_part_of_the_charges_are_not_used(against):
+    assert gap(against(table(SEARCH, "2026-11,openai,search,gpt-4.1,,,2"))) == {"unexplained": 2}
+
+
 def test_a_missing_page_is_named_and_its_days_are_not_compared(against):
     first = cost_page([2, 3], has_more=True)
     result = against(first)

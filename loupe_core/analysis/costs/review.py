@@ -179,11 +179,6 @@ class Review:
         """Calls with no price, by model."""
         return dict(self.by_model.filter(pl.col("unpriced_calls") > 0).select("model", "unpriced_calls").iter_rows())
 
-    @property
-    def whole_usd(self) -> float:
-        """The spend, with the estimate for traffic that sampling left out."""
-        return (self.total.cost_usd or 0.0) + float(self.sampled["sampled_out_usd"].sum())
-
 
 def review_month(selection: Selection, first_day: date) -> Review:
     month = month_of(selection, first_day)

@@ -68,7 +68,9 @@ class Cell:
         self.traced_usd = math.fsum(one.usd for one in self.traced)
         self.sampled_out_usd = math.fsum(one.sampled_out_usd for one in self.traced)
         self.variance = math.fsum(one.variance for one in self.traced)
-        self.excess = self._excess(prices, self.key.day or month) if self.counts else None
+        counted = {line.tokens is not None for line in self.amounts if line.usd}
+        is_complete = bool(self.counts) and counted != {True, False}  # Else some of the charges lack their tokens.
+        self.excess = self._excess(prices, self.key.day or month) if is_complete else None
         self.billed_usd = self.expected_usd if self.is_estimated else math.fsum(one.usd or 0 for one in self.amounts)
 
     @property

@@ -5,14 +5,14 @@ from datetime import date
 
 from loupe_core.analysis.costs import Review
 from loupe_core.reports.coding_agents import subscription_note
-from loupe_core.reports.costs.price_notes import price_notes
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
+from loupe_core.reports.price_notes import missing_rate_note, sampling_note, unused_discount_note
 from loupe_core.reports.renames import suggest_alias
 
 
 def caveats(review: Review) -> list[str]:
-    return [*_of_period(review), *_of_silence(review), *_of_runs(review), *_of_calls(review), *price_notes(review)]
+    return [*_of_period(review), *_of_silence(review), *_of_runs(review), *_of_calls(review)]
 
 
 def _of_period(review: Review) -> Iterator[str]:
@@ -81,3 +81,6 @@ def _of_calls(review: Review) -> Iterator[str]:
         yield f"The costs that the traces state are far from the list price for {some(far)}."
     for entry, model in review.near_misses.items():
         yield f"Entry {entry} of the price file does not apply to {model}: its pattern must match that whole name."
+    yield from map(missing_rate_note, review.missing_rates)
+    yield from map(unused_discount_note, review.unused_discounts)
+    yield from sampling_note(review.sampled, total.cost_usd)

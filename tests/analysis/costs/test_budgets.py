@@ -6,10 +6,12 @@ import pytest
 from loupe_core.analysis.costs import budgets
 from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
 from loupe_core.analysis.costs.month import Month, month_of
+from loupe_core.analysis.overview import headline
 from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.reports.costs import CostsReport
 from loupe_core.reports.costs.budgets import budget_sentence, budget_table, budget_warnings
 from loupe_core.reports.documents import as_json
+from loupe_core.reports.summary import caveats
 from loupe_core.schema.settings import Budget, Sampling, Settings
 from tests.support.months import NOVEMBER, at, chat, priced_store, runs
 from tests.support.stores import selection_of
@@ -130,6 +132,7 @@ def test_the_review_shows_budgets_and_the_estimate_for_a_sample_and_keeps_its_to
     assert (document["cost_usd"], document["sampled"]) == (pytest.approx(240), {"audit": pytest.approx(200)})
     assert [(one["state"], one["runs_out"]) for one in document["budgets"]] == [("over", "2026-11-06")]
     assert any("spend is about $420.00: audit traces 10.0% of its traffic" in note for note in document["notes"])
+    assert "spend is about $420.00" in " ".join(caveats(headline(replace(ten_days, settings=settings))))
     assert not report.fails_gate
     assert CostsReport(replace(ten_days, settings=settings), fail_on_budget=True).fails_gate
 

@@ -1,9 +1,9 @@
 """Caveats about what the total is made of: sampled traffic, and likely mistakes in the price file."""
 
-from collections.abc import Iterator
+import polars as pl
 
-from loupe_core.analysis.costs import Review
 from loupe_core.analysis.pricing.checks import MissingRate
+from loupe_core.analysis.sampling import whole_usd
 from loupe_core.reports.formatting import percent, some, usd
 
 _TOKENS = {
@@ -15,23 +15,25 @@ _TOKENS = {
 }
 
 
-def price_notes(review: Review) -> Iterator[str]:
-    yield from map(_missing_rate, review.missing_rates)
-    for number in review.unused_discounts:
-        yield (
-            f"Discount {number} of the price file applies to no call of this review. "
-            "Check its provider and model, and that no [[price]] entry or earlier discount covers them."
-        )
-    if len(review.sampled):
-        agents = [
-            f"{row['agent']} traces {percent(row['rate'])} of its traffic, "
-            f"so its {usd(row['cost_usd'])} is about {usd(row['whole_usd'])} in all"
-            for row in review.sampled.iter_rows(named=True)
-        ]
-        yield f"With the traffic that sampling left out, spend is about {usd(review.whole_usd)}: {some(agents, '; ')}."
+def sampling_note(agents: pl.DataFrame, traced_usd: float | None) -> list[str]:
+    """`agents` are the rows of `sampled_agents`."""
+    parts = [
+        f"{row['agent']} traces {percent(row['rate'])} of its traffic, "
+        f"so its {usd(row['cost_usd'])} is about {usd(row['whole_usd'])} in all"
+        for row in agents.iter_rows(named=True)
+    ]
+    whole = usd(whole_usd(agents, traced_usd))
+    return [f"With the traffic that sampling left out, spend is about {whole}: {some(parts, '; ')}."] if parts else []
 
 
-def _missing_rate(missing: MissingRate) -> str:
+def unused_discount_note(number: int) -> str:
+    return (
+        f"Discount {number} of the price file applies to no call of this review. "
+        "Check its provider and model, and that no [[price]] entry or earlier discount covers them."
+    )
+
+
+def missing_rate_note(missing: MissingRate) -> str:
     entry, key, amount = f"Entry {missing.entry} of the price file", missing.key, usd(abs(missing.excess_usd))
     if missing.rate is None:
         return (
