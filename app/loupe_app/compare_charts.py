@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
-from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, colours, day_axis, model_colours, show
+from loupe_app.charts import BAD, GOOD, NEUTRAL, PALETTE, colours, day_axis, show
 from loupe_app.text import plain
 from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare.metrics import SIDES, Result
@@ -15,12 +15,12 @@ from loupe_core.analysis.swaps import Swap, daily_shares
 from loupe_core.reports import formatting
 from loupe_core.reports.compare.tables import metric_row
 
-_HEIGHT, _ROW_HEIGHT, _SHARES_HEIGHT = 300, 32, 170
+_HEIGHT, _ROW_HEIGHT, _SHARES_HEIGHT = 300, 32, 140
 
 # A shape for each verdict too, so that colour is not the only signal.
 _MARKS = {
-    "worse": (BAD, "triangle-down"),
-    "better": (GOOD, "triangle-up"),
+    "worse": (BAD, "x"),
+    "better": (GOOD, "diamond"),
     "no_change": (NEUTRAL, "circle"),
     "inconclusive": (NEUTRAL, "circle-open"),
 }
@@ -119,7 +119,8 @@ def latency(bins: pl.DataFrame) -> None:
 def shares(swap: Swap) -> None:
     rows = daily_shares(swap)
     others = sorted(set(rows["value"]) - {swap.old, swap.new})
-    colour_of = model_colours() if swap.dimension.name == "model" else colours([swap.new, swap.old, *others])
+    # As in the latency chart, the baseline is grey and the candidate blue.
+    colour_of = {**colours([swap.new, *others]), swap.old: _translucent(NEUTRAL)}
     figure = go.Figure()
     for value in (swap.new, swap.old, *others):
         own = rows.filter(value=value)
@@ -127,7 +128,7 @@ def shares(swap: Swap) -> None:
             x=own["day"],
             y=own["share"],
             name=plain(value),
-            marker_color=colour_of[value],
+            marker_color=colour_of.get(value, NEUTRAL),
             hovertemplate="%{y:.0%} on %{x}<extra>%{fullData.name}</extra>",
         )
     figure.update_xaxes(day_axis(rows["day"].to_list()))

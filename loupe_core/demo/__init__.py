@@ -13,7 +13,7 @@ from loupe_core.demo.formats import langfuse_lines, loupe_lines, otlp_lines
 from loupe_core.demo.researcher import research_run
 from loupe_core.demo.reviewer import review_run
 from loupe_core.demo.script import Json, Run
-from loupe_core.demo.support import support_run
+from loupe_core.demo.support import join_sessions, support_run
 
 
 def write_demo(folder: Path, *, now: datetime) -> None:
@@ -24,15 +24,20 @@ def write_demo(folder: Path, *, now: datetime) -> None:
     random = Random(f"{begin:%Y-%m}")
     support = partial(support_run, swap=middle + timedelta(days=2), refunds_break=end - timedelta(days=10))
 
+    review = partial(review_run, canary=middle - timedelta(days=12))
+    research = partial(research_run, new_prompt=middle + timedelta(days=11))
+
     def runs(make: Callable[[Random, datetime], Run], first_month: int, second_month: int) -> list[Run]:
         starts = [*_starts(random, begin, middle, first_month), *_starts(random, middle, end, second_month)]
         return [make(random, start) for start in starts]
 
     looping = support(random, end - timedelta(days=4, hours=9), loops=True)
     crashed = review_run(random, end - timedelta(days=2, hours=13), crashes=True)
-    _write(folder, [*runs(support, 1200, 1350), looping], otlp_lines)
-    _write(folder, [*runs(review_run, 340, 360), crashed], loupe_lines)
-    _write(folder, runs(research_run, 200, 240), langfuse_lines)
+    support_runs = runs(support, 1200, 1350)
+    join_sessions(support_runs)
+    _write(folder, [*support_runs, looping], otlp_lines)
+    _write(folder, [*runs(review, 340, 360), crashed], loupe_lines)
+    _write(folder, runs(research, 200, 240), langfuse_lines)
 
 
 def _starts(random: Random, begin: datetime, end: datetime, count: int) -> Iterator[datetime]:

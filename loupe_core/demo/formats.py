@@ -22,7 +22,9 @@ def otlp_lines(run: Run) -> Iterator[Json]:
         for scope, echo in [("fernhill.agent", False), ("opentelemetry.instrumentation.openai_v2", True)]
         if (spans := [_otlp_span(run, idx, step) for idx, step in _in_order_of_ending(run) if step.echo == echo])
     ]
-    yield {"resourceSpans": [{"resource": {"attributes": _attributes(resource)}, "scopeSpans": scopes}]}
+    yield {
+        "resourceSpans": [{"resource": {"attributes": _attributes(resource | run.attributes)}, "scopeSpans": scopes}]
+    }
 
 
 def langfuse_lines(run: Run) -> Iterator[Json]:
@@ -41,6 +43,7 @@ def langfuse_lines(run: Run) -> Iterator[Json]:
             "model": step.model,
             "input": step.input,
             "output": step.output,
+            **dict(zip(("promptName", "promptVersion"), _prompt(run, step), strict=False)),
             "usageDetails": {"input": step.input_tokens, "output": step.output_tokens} if step.input_tokens else {},
         }
         for idx, step in _in_order_of_ending(run)
@@ -54,6 +57,11 @@ def langfuse_lines(run: Run) -> Iterator[Json]:
         "release": run.release,
         "environment": run.environment,
         "tags": run.tags,
+        "metadata": run.attributes,
+        "scores": [
+            {"id": f"{run.id[:12]}-{name}", "traceId": run.id, "name": name, "value": value, "dataType": "NUMERIC"}
+            for name, value in run.scores.items()
+        ],
         "observations": observations,
     }
 
@@ -63,12 +71,14 @@ def loupe_lines(run: Run) -> Iterator[Json]:
     top = run.steps[0]
     labels = {"environment": run.environment, "release": run.release, "session": run.session, "user": run.user}
     start = {"type": "run_start", "id": run.id, "name": run.agent, "started_at": top.start, "tags": run.tags}
-    yield start | {"service": SERVICE} | labels
+    yield start | {"service": SERVICE, "attributes": run.attributes} | labels
     for idx, step in _in_order_of_ending(run):
         record = {"type": "step", "run_id": run.id, "idx": idx, "parent_idx": step.parent, "kind": step.kind}
         times = {"name": step.name, "started_at": step.start, "ended_at": step.end}
         stated = {key: value for key in ("input", "output", "error", "model", *TOKENS) if (value := getattr(step, key))}
         yield record | times | stated
+    for name, value in run.scores.items():
+        yield {"type": "score", "run_id": run.id, "name": name, "value": value}
     if not run.crashed:
         status = {"status": "error", "error": top.error} if top.error else {"status": "ok"}
         yield {"type": "run_end", "id": run.id, "ended_at": top.end} | status
@@ -77,6 +87,10 @@ def loupe_lines(run: Run) -> Iterator[Json]:
 def _in_order_of_ending(run: Run) -> list[tuple[int, Step]]:
     recorded = list(enumerate(run.steps))[1 if run.crashed else 0 :]
     return sorted(recorded, key=lambda pair: pair[1].end)
+
+
+def _prompt(run: Run, step: Step) -> tuple[str, ...]:
+    return (run.prompt or ()) if step.kind == "llm" and step.parent == 0 else ()
 
 
 def _span_id(run: Run, idx: int | None) -> str | None:
@@ -99,6 +113,7 @@ def _otlp_span(run: Run, idx: int, step: Step) -> Json:
             "gen_ai.input.messages": _text([_parts(message) for message in step.input["messages"]]),
             "gen_ai.output.messages": step.output and _text([_parts(step.output)]),
             "gen_ai.tool.definitions": _text(step.input["tools"]),
+            **dict(zip(("gen_ai.prompt.name", "gen_ai.prompt.version"), _prompt(run, step), strict=False)),
         }
     elif step.kind == "tool":
         values |= {
@@ -120,7 +135,14 @@ def _otlp_span(run: Run, idx: int, step: Step) -> Json:
         "endTimeUnixNano": _nanoseconds(step.end),
         "attributes": _attributes(values),
         "status": {"code": 2, "message": step.error} if step.error else {},
+        "events": [_evaluation(name, value, step.end) for name, value in run.scores.items() if idx == 0],
     }
+
+
+def _evaluation(name: str, value: float, at: datetime) -> Json:
+    score = {"key": "gen_ai.evaluation.score.value", "value": {"doubleValue": float(value)}}
+    attributes = [*_attributes({"gen_ai.evaluation.name": name}), score]
+    return {"name": "gen_ai.evaluation.result", "timeUnixNano": _nanoseconds(at), "attributes": attributes}
 
 
 def _parts(message: Json) -> Json:

@@ -39,10 +39,12 @@ FETCH_ERRORS = (
 )
 
 
-def research_run(random: Random, start: datetime) -> Run:
+def research_run(random: Random, start: datetime, *, new_prompt: datetime | None = None) -> Run:
     question, query, finding = random.choice(TOPICS)
     analyst = f"analyst-{random.randint(1, 4)}"
     run = Run(random, "market-researcher", start, analyst, f"{analyst}-{start:%m%d}", "0.9.0", tags=["brief"])
+    run.prompt = ("brief", "3" if new_prompt and start >= new_prompt else "2")
+    run.attributes = {"team": "marketing", "tenant.id": "fernhill-uk"}
     chat = Conversation(run, MODEL, system=SYSTEM.format(now=start), task=question, prompt_tokens=5200, tools=TOOLS)
 
     pages = {site: f"https://{site}/{query.replace(' ', '-')}" for site in random.sample(SITES, random.randint(2, 3))}
@@ -58,6 +60,7 @@ def research_run(random: Random, start: datetime) -> Run:
         system = "Say whether the sources support the claim."
         chat.delegate("check_facts", "fact-checker", CHECKER_MODEL, system=system, task=finding, answer="Supported.")
     chat.answer(f"{finding}\n\nSources: {', '.join(pages)}")
+    run.judge("faithfulness", 0.8, share=0.5)
     return run
 
 

@@ -1,4 +1,6 @@
-"""`code-reviewer` reviews pull requests. Its prompts are cached, and it hands some work to an in-house model."""
+"""`code-reviewer` reviews pull requests. Its prompts are cached, it hands some work to an in-house model, and it
+tries a cheaper model on some of its runs.
+"""
 
 from datetime import datetime
 from random import Random
@@ -6,6 +8,7 @@ from random import Random
 from loupe_core.demo.script import Call, Conversation, Model, Run, maybe_error, tool_schema
 
 MODEL = Model("claude-sonnet-4-5", seconds=3.2, caches=True)
+CANARY_MODEL = Model("claude-haiku-4-5", seconds=1.5, caches=True)
 IN_HOUSE_MODEL = Model("fernhill-audit-8b", seconds=1.4)  # No price list knows it.
 SYSTEM = (
     "You review pull requests for Fernhill Outdoor, an invented shop. Read the changed files, run their tests, "
@@ -51,14 +54,19 @@ TEST_ERRORS = (
 )
 
 
-def review_run(random: Random, start: datetime, *, crashes: bool = False, files: int | None = None) -> Run:
-    """A review that reads `files` files, three at a time."""
+def review_run(
+    random: Random, start: datetime, *, canary: datetime | None = None, crashes: bool = False, files: int | None = None
+) -> Run:
+    """A review that reads `files` files, three at a time. The canary has 15% of the runs, and 30% after two weeks."""
     title, package, code, finding = random.choice(CHANGES)
     number = 1000 + start.toordinal() % 1000 * 4 + random.randrange(4)
     run = Run(random, "code-reviewer", start, f"developer-{random.randint(1, 12)}", f"pr-{number}", "1.8.2", "ci")
     run.tags.append(package)
     task = f"Review pull request #{number}: {title}"
-    chat = Conversation(run, MODEL, system=SYSTEM, task=task, prompt_tokens=6200, tools=TOOLS)
+    share = 0 if not canary or start < canary else 0.15 if (start - canary).days < 14 else 0.3
+    model = CANARY_MODEL if run.random_for("canary").random() < share else MODEL
+    run.attributes = {"team": "platform"}
+    chat = Conversation(run, model, system=SYSTEM, task=task, prompt_tokens=6200, tools=TOOLS)
 
     reads = [_read(random, package, code, n) for n in range(files or random.randint(2, 4))]
     for first in range(0, len(reads), 3):
@@ -81,6 +89,7 @@ def review_run(random: Random, start: datetime, *, crashes: bool = False, files:
     error = maybe_error(random, 0.01, "HTTP 422 from git.example: pull request #{pr} is closed", pr=number)
     chat.use(Call("post_review", {"body": finding}, {"state": "changes_requested"}, 0.5, error))
     chat.answer(f"One change is needed. {finding}")
+    run.judge("helpfulness", 0.84 if model is MODEL else 0.67, share=0.7)
     return run
 
 

@@ -44,11 +44,23 @@ class Run:
     tags: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     crashed: bool = False
+    attributes: dict[str, str] = field(default_factory=dict)
+    prompt: tuple[str, str] | None = None  # The name and version of the agent's own prompt.
+    scores: dict[str, float] = field(default_factory=dict)
     id: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.id = f"{self.random.getrandbits(128):032x}"
         self.tags = ["synthetic", *self.tags]
+
+    def judge(self, name: str, mean: float, *, share: float) -> None:
+        """Give `share` of the runs a score from 0 to 1."""
+        if (random := self.random_for(name)).random() < share:
+            self.scores[name] = round(min(1, max(0, random.gauss(mean, 0.1))), 2)
+
+    def random_for(self, purpose: str) -> Random:
+        """For a choice that must not change the other runs."""
+        return Random(f"{self.id} {purpose}")
 
     def add(self, kind: Kind, name: str, parent: int | None, *, seconds: float = 0, **details: Any) -> Step:
         """Record a step that starts now and takes about `seconds`."""

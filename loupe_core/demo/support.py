@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from random import Random
 
 from loupe_core.demo.script import Call, Conversation, Model, Run, maybe_error, tool_schema
@@ -18,6 +19,9 @@ TOOLS = [
     tool_schema("search_help", "Search the help centre.", "query"),
     tool_schema("issue_refund", "Refund an order in full.", "order_id", "reason"),
 ]
+# The shop's storefronts. One that is listed twice has twice the customers.
+TENANTS = ["fernhill-uk", "fernhill-uk", "fernhill-uk", "fernhill-de", "fernhill-de", "fernhill-no", "trailhead-outlet"]
+SESSION_GAP = timedelta(minutes=10)
 GOODS = [("rain jacket", 129), ("camp stove", 64), ("head torch", 38), ("sleeping bag", 189), ("day pack", 85)]
 QUESTIONS = [
     (
@@ -77,7 +81,26 @@ def support_run(
         chat.answer(f"{article} Is there anything else I can help with?")
     if run.environment == "staging" and random.random() < 0.3:
         _record_calls_twice(run)
+    run.prompt = ("support", "v12")
+    run.attributes = {"team": "support", "tenant.id": TENANTS[customer % len(TENANTS)]}
+    _judge(run, 0.76 if model is OLD_MODEL else 0.87)
     return run
+
+
+def join_sessions(runs: list[Run]) -> None:
+    """A run that starts soon after another is the same customer's next message."""
+    for earlier, later in pairwise(sorted(runs, key=lambda run: run.steps[0].start)):
+        if timedelta() < later.steps[0].start - earlier.steps[0].end < SESSION_GAP:
+            later.user, later.session, later.attributes = earlier.user, earlier.session, earlier.attributes
+            later.environment = earlier.environment
+
+
+def _judge(run: Run, usual: float) -> None:
+    if answer := run.steps[0].output:
+        correctness = 0.35 if answer == APOLOGY else usual
+        run.judge("correctness", correctness, share=0.4)
+        if (random := run.random_for("thumb")).random() < 0.2:
+            run.scores["thumbs_up"] = random.random() < correctness
 
 
 def _search(query: str, article: str) -> Call:

@@ -33,10 +33,22 @@ def test_every_run_is_labelled_and_every_feature_has_an_example(demo_store):
     assert runs.filter(agent="support-bot")["model"].value_counts()["count"].min() >= 1000
 
 
-def test_the_one_swap_is_dearer_and_slower(demo_store):
-    [swap] = loupe("swaps", "--json", "--store", demo_store).json
+def test_the_swap_is_a_trade_off_and_is_not_blamed_for_the_key_and_the_canary_is_worse(demo_store):
+    canary, swap = loupe("swaps", "--json", "--store", demo_store).json
     assert (swap["from_model"], swap["to_model"], swap["date"]) == ("gpt-4.1-mini", "gpt-4.1", "2026-11-03")
     assert {swap["metrics"][name]["verdict"] for name in ("cost_per_run", "latency_p50", "latency_p95")} == {"worse"}
+    assert (swap["quality"], swap["headline"][:9]) == ("better", "Trade-off")
+    assert [(one["date"], one["tool"]) for one in swap["incidents"]] == [("2026-11-21", "issue_refund")]
+    assert (canary["agent"], canary["kind"], canary["quality"]) == ("code-reviewer", "rollout", "worse")
+
+
+def test_it_has_attributes_prompts_sessions_and_scores(demo_store):
+    store = open_store(demo_store)
+    runs = store.runs().with_columns(team=pl.col("attributes").map.get("team")).collect()
+    assert set(runs["team"]) == {"support", "platform", "marketing"}
+    assert set(store.steps().collect()["prompt"]) == {None, "support@v12", "brief@2", "brief@3"}
+    assert set(store.scores().collect()["name"]) == {"correctness", "thumbs_up", "helpfulness", "faithfulness"}
+    assert runs.filter(agent="support-bot")["session"].value_counts()["count"].max() >= 4
 
 
 def test_the_samples_are_one_synthetic_run_each():

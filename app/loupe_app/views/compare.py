@@ -65,6 +65,7 @@ def page() -> None:
             st.caption(NO_FINISHED_RUN)
         else:
             compare_charts.latency(found.latency)
+    timeline_place = st.container()
     with st.container(border=True):
         _metrics(comparison)
     with st.container(border=True):
@@ -75,7 +76,8 @@ def page() -> None:
     with right:
         causes = new_causes_table(found.new_causes, Filter(texts[1]), selection.tz)
         tables.section(causes, key="new-causes", max_rows=_MAX_CAUSES)
-    _timeline(swaps, selection)
+    with timeline_place:  # It is filled last, because it judges every change.
+        _timeline(swaps, selection)
 
 
 def _filters(swap: Swap) -> tuple[str, str]:
@@ -154,7 +156,7 @@ def _timeline(swaps: Sequence[Swap], selection: Selection) -> None:
     if swaps:
         judged = {swap: cached(Swap.judge, swap, selection, Criteria()) for swap in swaps[:_MOST_JUDGED]}
         with st.container(border=True):
-            tables.section(timeline_table(swaps, judged), key="timeline", max_height=420)
+            tables.section(timeline_table(swaps, judged), key="timeline", max_height=300)
 
 
 def _metrics(comparison: Comparison) -> None:
