@@ -16,7 +16,8 @@ import loupe_core
 from loupe_app.shell import VIEWS
 from loupe_core import sdk
 from loupe_core.cli import app
-from loupe_core.schema.filter import KEYS
+from loupe_core.schema.dimensions import DIMENSIONS
+from loupe_core.schema.filter import DATE_KEYS
 from tests.support.cli import loupe
 from tests.support.loopback import json_reply, scripted_server
 from tests.support.model_replies import CHAT
@@ -29,13 +30,17 @@ COMMANDS = typer.main.get_command(app).commands
 
 REPORTS = [
     ["check", "--at", "2026-12-01"],
-    ["summary"],
+    ["summary", "--by", "agent"],
+    ["dimensions"],
+    ["scores"],
+    ["sessions"],
+    ["session", "chat-0"],
     ["runs"],
     ["show", "0-0"],
     ["sources"],
     ["diff", "0-0", "9-1"],
     ["failures"],
-    ["costs", "--what-if", "gpt-4.1-mini"],
+    ["costs", "--what-if", "gpt-4.1-mini", "--by", "agent"],
     ["swaps"],
     ["compare", "--baseline", "model=gpt-4o-mini", "--candidate", "model=gpt-4.1"],
     ["prune", "--where", "until=2026-10-29", "--yes"],
@@ -44,7 +49,7 @@ REPORTS = [
 KEYED_BY_DATA = {
     *("models", "cost_by_model", "cost_by_agent", "tool_calls", "tool_errors", "outcomes", "problems", "tools"),
     *("by_model", "by_agent", "by_day", "by_tag", "by_user", "by_environment", "by_service", "bridge_by_agent"),
-    *("unpriced", "dearest_runs", "silent_agents"),
+    *("unpriced", "dearest_runs", "silent_agents", "key", "scores", "sampled", "labels", "by_month"),
 }
 CONTENT = {"attributes", "input", "output"}
 _REQUEST = {"messages": [{"role": "user", "content": "Hello"}]}
@@ -66,11 +71,13 @@ def surface() -> set[str]:
         traces, store = write(Path(scratch, "a.jsonl"), *_runs()), Path(scratch, "store")
         lines = {*_keys("json ingest ", loupe("ingest", traces, "--store", store, "--json").json)}
         lines |= {*_python(store), *_flags()}
-        for report in (["export", "--out", Path(scratch, "runs.pb")], *REPORTS):
+        bill = Path(scratch, "bill.csv")
+        bill.write_text("month,model,amount_usd\n2026-11,gpt-4.1,5\n", encoding="utf-8")
+        for report in (["export", "--out", Path(scratch, "runs.pb")], ["reconcile", bill], *REPORTS):
             lines |= _report_keys(report, store)
         with scripted_server(json_reply(CHAT)) as provider:
             lines |= _report_keys(["rerun", "9-1", "--step", 1, "--base-url", provider.url], store)
-    return lines | {f"page /{path}" for path in VIEWS} | {f"filter {key}" for key in KEYS}
+    return lines | {f"page /{path}" for path in VIEWS} | {f"filter {key}" for key in (*DIMENSIONS, *DATE_KEYS)}
 
 
 def _report_keys(arguments: list[object], store: Path) -> set[str]:
@@ -81,9 +88,9 @@ def _runs():
     for day in range(10):
         for i in range(10):
             call = llm(model="gpt-4o-mini" if day < 5 else "gpt-4.1", tokens=(5000, 100), input=_REQUEST)
-            yield run(
-                f"{day}-{i}", call, call, tool("search", error=None if i else "no"), at=START + timedelta(days=day - 5)
-            )
+            steps, at = (call, call, tool("search", error=None if i else "no")), START + timedelta(days=day - 5)
+            score = {"type": "score", "run_id": f"{day}-{i}", "name": "correctness", "value": i / 10}
+            yield [*run(f"{day}-{i}", *steps, at=at, session=f"chat-{day}"), score]
 
 
 def _flags() -> Iterator[str]:
@@ -107,7 +114,7 @@ def _python(store: Path) -> Iterator[str]:
             place = position if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD) else "keyword"
             yield f"python {name}({one.name}) {place} {'required' if one.default is one.empty else 'optional'}"
     yield from (f"python ingest().{field.name}" for field in fields(loupe_core.ingest([], store)))
-    for table in ("runs", "steps"):
+    for table in ("runs", "steps", "scores"):
         yield from (f"column {table}.{column}" for column in getattr(opened, table)().collect_schema())
 
 
