@@ -35,10 +35,13 @@ def harmful_swaps(selection: Selection) -> Iterator[Incident]:
 def _in_force(swaps: Sequence[Swap], today: date) -> Iterator[Swap]:
     """The recent swaps whose new model is still in use. A rollback is the remedy, so it is left out."""
     recent = [swap for swap in swaps if (today - swap.day).days <= HISTORY_DAYS]
+    rollbacks: list[Swap] = []
     for swap in recent:
         same_scope = [one for one in recent if (one.agent, one.subagent) == (swap.agent, swap.subagent)]
         is_replaced = swap.rolled_back or any(one.old == swap.new and one.day > swap.day for one in same_scope)
-        is_rollback = any((one.new, one.old) == (swap.old, swap.new) and one.day < swap.day for one in same_scope)
+        earlier = [one for one in same_scope if one.day < swap.day and one.new == swap.old]
+        if is_rollback := bool(earlier) and earlier[-1].old == swap.new and earlier[-1] not in rollbacks:
+            rollbacks.append(swap)
         last_step = max((swap.day, *swap.mixed_days)) if swap.kind == "rollout" else swap.day
         if not (is_replaced or is_rollback) and today - last_step <= timedelta(weeks=LONGEST_WEEKS):
             yield swap

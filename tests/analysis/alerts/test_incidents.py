@@ -203,3 +203,12 @@ def test_unpriced_calls_and_refused_files(tmp_path):
     assert [one.message for one in Alerts(everything.at(on(11))).open] == [
         "Input was refused in odd.json, so the figures may be incomplete."
     ]
+
+
+def test_a_second_try_of_a_swap_that_was_rolled_back_is_raised_again(tmp_path):
+    def twice(rng, day, n):
+        return swap(rng, 10 * (day // 6 % 2), n)
+
+    everything = store_of(tmp_path, traffic("swap", range(24), twice))
+    assert alerts_of(everything, "swap", on(18)) == {}
+    assert "on 25 Sep 2026. Runs are" in alerts_of(everything, "swap", on(24))["swap_worse"].message

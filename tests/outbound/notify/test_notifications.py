@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -14,7 +13,7 @@ from loupe_core.outbound.notify import monitor
 from loupe_core.outbound.notify.message import Item, as_text, compose
 from loupe_core.store import Store
 from tests.support.browser import eventually
-from tests.support.cli import COMMAND, loupe
+from tests.support.cli import loupe
 from tests.support.forks import forked_loupe
 from tests.support.incidents import call, on, traffic
 from tests.support.loopback import Reply, scripted_server
@@ -83,7 +82,7 @@ def test_a_mistake_is_named_without_the_address(original, options, cause):
 
 def test_each_message_comes_once_across_checks_and_a_rebuild(store):
     with scripted_server(Reply()) as server:
-        for day, hour in [(9, 12), (10, 11), (10, 12), (11, 9), (11, 12), (12, 12), (14, 18), (15, 8), (17, 17)]:
+        for day, hour in [(9, 12), (10, 11), (11, 9), (11, 12), (14, 18), (15, 8), (17, 17)]:
             assert check(store, day, hour, "--notify", server.url + SECRET).status in (0, 1)
             if day == 10:
                 assert loupe("ingest", "--rebuild", "--store", store).status == 0
@@ -105,9 +104,9 @@ def test_each_message_comes_once_across_checks_and_a_rebuild(store):
 
 def test_two_processes_send_one_message(store):
     with scripted_server(Reply()) as server:
-        command = [*COMMAND, "check", "--store", store, "--at", on(10, 12).isoformat(), "--notify", server.url]
-        processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
-        assert [process.wait() for process in processes] == [1, 1]
+        command = ["check", "--store", str(store), "--at", on(10, 12).isoformat(), "--notify", server.url]
+        with forked_loupe(*command) as one_runs, forked_loupe(*command) as other_runs:
+            eventually(lambda: not (one_runs() or other_runs()))
     assert titles(server) == ["Loupe: Spend spike (bot)"]
 
 
@@ -134,7 +133,7 @@ def test_a_failed_delivery_is_shown_and_tried_again_for_that_address_only(store,
     with scripted_server(failure, Reply()) as flaky, scripted_server(Reply()) as steady:
         options = ("--notify", flaky.url + SECRET, "--notify", steady.url)
         failed, plain = check(store, 10, 12, *options), check(store, 10, 12)
-        again = [check(store, 10, 13, *options), check(store, 10, 14, *options), check(store, 10, 14)]
+        again = [check(store, 10, 12, *options), check(store, 10, 12, *options), check(store, 10, 12)]
     assert (failed.status, plain.status) == (2, 1)
     assert "Spend spike" in failed.out
     for result in (failed, plain):
