@@ -75,7 +75,7 @@ class Silence:
     resumed: datetime | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # An incident is a cache key, and a comparison cannot be hashed.
 class HarmfulSwap:
     swap: Swap
     comparison: Comparison

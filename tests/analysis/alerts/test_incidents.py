@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from datetime import timedelta
+from functools import lru_cache
 
 import pytest
 
@@ -82,7 +83,9 @@ def company(tmp_path_factory):
 
 
 def alerts_of(selection, agent, time):
-    return {one.incident.kind: one for one in Alerts(selection.at(time).where(f"agent={agent}")).open}
+    """Through a cache, as on the dashboard."""
+    alerts = Alerts(selection.at(time).where(f"agent={agent}"), lambda function, *key: lru_cache(function)(*key))
+    return {one.incident.kind: one for one in alerts.open}
 
 
 def test_the_planted_incidents_are_found_and_nothing_else(company):
