@@ -135,7 +135,7 @@ def _feedback(span: Span, stats: Json) -> list[Score] | None:
     return [
         Score(run_id=span.run_id, span_id=span.span_id, name=name, value=float(mean), at=span.ended_at)
         for name, mean in means
-        if name and type(mean) in (int, float) and abs(mean) < 2**53
+        if name and isinstance(mean, int | float) and abs(mean) < 2**53
     ] or None
 
 

@@ -51,7 +51,7 @@ def shown_content(store):
     return [(step.input, step.output) for run_id in run_ids[::3] for step in open_store(store).trace(run_id).steps]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 5, 21])
 def test_pieces_order_repeats_resumes_and_forks_change_nothing(tmp_path, seed):
     rng = Random(seed)
     sessions = busy_sessions(rng)

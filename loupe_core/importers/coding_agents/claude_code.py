@@ -171,7 +171,7 @@ class _Log:
         if row.agent_id:
             return row.agent_id
         leaves = self._memory.leaves
-        key = leaves[row.uuid or ""] = leaves.pop(row.parent_uuid or "", None) or row.uuid or "sidechain"
+        key = leaves[row.uuid or ""] = leaves.pop(row.parent_uuid or "", "") or row.uuid or "sidechain"
         return key
 
     def _starts_turn(self, key: str, row: Row, prompt: str | None) -> bool:

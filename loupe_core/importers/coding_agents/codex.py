@@ -98,7 +98,7 @@ class _Log:
         if turn := thread.turn:
             if thread.reply and self._items:
                 spans.append(turn.early_content(self._call_id(turn), thread.reply.ended_at, output=self._items))
-            if turn.ended_at is None and self._prompt and not thread.is_copying:
+            if turn.ended_at is None and self._prompt:
                 spans.append(turn.early_content(turn.span_id, turn.started_at, input=self._prompt))
             spans += turn.spans(self._prompt)
         self._state.update(msgspec.to_builtins(thread))
