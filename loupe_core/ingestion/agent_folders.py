@@ -2,21 +2,28 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
-# For each agent: its name, the folders with its logs, and other names that show that a folder is the agent's.
+
+class _Agent(NamedTuple):
+    folder: str
+    logs: set[str]  # The folders in it that hold logs.
+    signs: list[set[str]]  # Beside one of those, any of these sets of names shows the folder under another name.
+
+
 _AGENTS = (
-    (
-        "claude",
+    _Agent(
+        ".claude",
         {"projects"},
-        {".credentials.json", ".claude.json", "history.jsonl", "shell-snapshots", "statsig", "session-env"},
+        [{".credentials.json"}, {"shell-snapshots"}, {"session-env"}, {"settings.json", "history.jsonl"}],
     ),
-    ("codex", {"sessions", "archived_sessions"}, {"auth.json", "history.jsonl", "session_index.jsonl"}),
+    _Agent(".codex", {"sessions", "archived_sessions"}, [{"auth.json", "config.toml"}, {"session_index.jsonl"}]),
 )
-_LOG_FOLDERS = frozenset(name for _, folders, _ in _AGENTS for name in folders)
-_TELLING = _LOG_FOLDERS.union(*(marks for _, _, marks in _AGENTS))
+_TELLING_NAMES = {name for agent in _AGENTS for names in (agent.logs, *agent.signs) for name in names}
 _LOG = re.compile(r"(?!journal\.).*\.jsonl(?:\.gz|\.zst)?", re.DOTALL)
 _NOT_LOGS = ("memory", "tool-results")
 _PROJECT = re.compile(r"-|[A-Z]--")  # Claude Code names a project's folder after its path.
@@ -24,22 +31,24 @@ _PROJECT = re.compile(r"-|[A-Z]--")  # Claude Code names a project's folder afte
 
 class Place(Enum):
     ELSEWHERE = auto()
-    LOGS = auto()  # A log, or a folder that may hold some.
+    AMONG_LOGS = auto()
     PRIVATE = auto()
 
+    def lists(self, file_name: str) -> bool:
+        return self is Place.ELSEWHERE or (self is Place.AMONG_LOGS and bool(_LOG.fullmatch(file_name)))
 
-def places_in(folder: str, place: Place, names: Collection[str]) -> dict[str, Place]:
-    """The place of each name in a folder. `names` must have all of them that can tell an agent's folder."""
-    if place is Place.LOGS:
-        return {name: Place.LOGS if _may_be_logs(folder, name) else Place.PRIVATE for name in names}
-    own_name = os.path.basename(folder)  # noqa: PTH119 - a Path for each folder would slow a rescan
-    for agent, logs, marks in _AGENTS:
-        has_logs = not logs.isdisjoint(names)
-        if own_name == f".{agent}" or (has_logs and (own_name.lstrip(".") == agent or not marks.isdisjoint(names))):
-            return {name: Place.LOGS if name in logs else Place.PRIVATE for name in names}
-    if own_name == "projects":  # A copy of only the logs.
-        return {name: Place.LOGS if _PROJECT.match(name) else Place.ELSEWHERE for name in names}
-    return dict.fromkeys(names, Place.ELSEWHERE)
+
+def places_in(folder_name: str, place: Place, names: Collection[str]) -> dict[str, Place]:
+    """The place of each name in a folder, given the folder's own."""
+    if place is not Place.ELSEWHERE:
+        return {name: Place.PRIVATE if name in _NOT_LOGS else place for name in names}
+    for agent in _AGENTS:
+        has_logs = any(name in names for name in agent.logs)
+        if folder_name == agent.folder or (has_logs and any(sign.issubset(names) for sign in agent.signs)):
+            return {name: Place.AMONG_LOGS if name in agent.logs else Place.PRIVATE for name in names}
+    if folder_name == "projects":  # A copy of only the logs.
+        return {name: Place.AMONG_LOGS if _PROJECT.match(name) else place for name in names}
+    return dict.fromkeys(names, place)
 
 
 def place_of(root: Path) -> Place:
@@ -51,22 +60,27 @@ def place_of(root: Path) -> Place:
 
 
 def is_private(path: Path, folder: Path) -> bool:
-    """Whether a listing of `folder` leaves out `path`, which lies below it."""
+    """Whether a listing of `folder` leaves out `path`, which lies below it, and all below that."""
     place = place_of(folder)
     for name in path.relative_to(folder).parts:
-        if place is not Place.PRIVATE:
-            place = _next_place(folder := folder / name, place)
+        place = _next_place(folder := folder / name, place)
     return place is Place.PRIVATE
 
 
+def private_objects(addresses: Iterable[str]) -> set[str]:
+    """The same rules for the objects of a bucket, where only their addresses show the folders."""
+    paths = [tuple(address.split("/")) for address in addresses]
+    names: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for path in paths:
+        for depth in range(1, len(path)):
+            names[path[:depth]].add(path[depth])
+    inside: dict[tuple[str, ...], dict[str, Place]] = {}
+    for folder, found in names.items():  # Each comes after the one above it.
+        place = inside[folder[:-1]][folder[-1]] if folder[:-1] else Place.ELSEWHERE
+        inside[folder] = places_in(folder[-1], place, found)
+    return {"/".join(path) for path in paths if not inside[path[:-1]][path[-1]].lists(path[-1])}
+
+
 def _next_place(path: Path, above: Place) -> Place:
-    folder = str(path.parent)
-    return places_in(folder, above, {path.name, *_existing(folder, _TELLING)})[path.name]
-
-
-def _existing(folder: str, names: Iterable[str]) -> list[str]:
-    return [name for name in names if os.path.exists(f"{folder}/{name}")]  # noqa: PTH110 - never raises
-
-
-def _may_be_logs(folder: str, name: str) -> bool:
-    return bool(_LOG.fullmatch(name)) or (name not in _NOT_LOGS and os.path.isdir(f"{folder}/{name}"))  # noqa: PTH112
+    beside = [name for name in _TELLING_NAMES if os.path.exists(f"{path.parent}/{name}")]  # noqa: PTH110 - never raises
+    return places_in(path.parent.name, above, {path.name, *beside})[path.name]

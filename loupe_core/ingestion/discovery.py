@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from loupe_core.ingestion.agent_folders import Place, is_private, place_of, places_in, private_objects
 from loupe_core.ingestion.buckets.objects import list_folder, object_at
 from loupe_core.ingestion.found import Found
 from loupe_core.store.location import CATALOG, OWN_NAMES
@@ -33,6 +34,8 @@ def is_ignored(name: str) -> bool:
 
 def is_skipped(path: Path, folder: Path) -> bool:
     """Whether a listing of `folder` would leave out `path`, which lies below it."""
+    if is_private(path, folder):
+        return True
     for name in path.relative_to(folder).parts:
         if is_ignored(name) or (name in OWN_NAMES and os.path.exists(folder / CATALOG)):  # noqa: PTH110 - never raises
             return True
@@ -41,21 +44,23 @@ def is_skipped(path: Path, folder: Path) -> bool:
 
 
 def discover(roots: Iterable[Root]) -> Listing:
-    """List the files that are not hidden, empty, unfinished or part of a store. Links are followed once."""
+    """List the files that are not hidden, empty, unfinished, private or part of a store. Links are followed once."""
     listing = Listing(list(roots))
     visited: set[tuple[int, int]] = set()
-    pending = list(dict.fromkeys(str(root) for root in listing.roots if isinstance(root, Path)))
+    places = {str(root): place_of(root) for root in listing.roots if isinstance(root, Path)}
+    pending = [(path, place) for path, place in places.items() if place is not Place.PRIVATE]
     while pending:
-        path = pending.pop()
+        path, place = pending.pop()
         try:
             status = os.stat(path)  # noqa: PTH116 - a Path for each of 50,000 files would double a rescan's time
             if stat.S_ISREG(status.st_mode) and status.st_size:
-                path.encode()
-                listing.files.append(Found.of(path, status))
+                if place is Place.ELSEWHERE or place.lists(Path(path).name):
+                    path.encode()
+                    listing.files.append(Found.of(path, status))
             elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in visited:
                 if status.st_ino:  # Some shares give every folder the number 0.
                     visited.add(identity)
-                pending += _entries(path)
+                pending += _entries(path, place)
         except UnicodeEncodeError:
             listing.unreadable[_printable(path)] = "has a name that is not valid text: rename it"
         except OSError as error:
@@ -76,10 +81,12 @@ def visible_objects(root: str, objects: Sequence[Found]) -> list[Found]:
     """Those objects of a bucket that `discover` would list if they were files in the folder `root`."""
     stores = [found.path.removesuffix(CATALOG) for found in objects if found.path.endswith(f"/{CATALOG}")]
     own = tuple(f"{store}{name}/" for store in stores for name in OWN_NAMES)
+    private = private_objects(found.path for found in objects)
     return sorted(
         found
         for found in objects
         if found.size
+        and found.path not in private
         and not any(map(is_ignored, found.path.removeprefix(root).split("/")))
         and not f"{found.path}/".startswith(own)
     )
@@ -89,8 +96,9 @@ def _printable(path: str) -> str:
     return path.encode(errors="replace").decode()
 
 
-def _entries(folder: str) -> list[str]:
+def _entries(folder: str, place: Place) -> list[tuple[str, Place]]:
     with os.scandir(folder) as entries:
-        paths = {entry.name: entry.path for entry in entries if not is_ignored(entry.name)}
-    skipped = OWN_NAMES if CATALOG in paths else ()
-    return [paths[name] for name in sorted(paths, reverse=True) if name not in skipped]
+        paths = {entry.name: entry.path for entry in entries}
+    places, skipped = places_in(Path(folder).name, place, paths), OWN_NAMES if CATALOG in paths else ()
+    names = (name for name in sorted(paths, reverse=True) if not is_ignored(name) and name not in skipped)
+    return [(paths[name], places[name]) for name in names if places[name] is not Place.PRIVATE]

@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
@@ -202,3 +203,16 @@ def test_scores_arrive_as_logs_and_other_logs_are_accepted(server):
         return Store(server.store).read(lambda snapshot: snapshot.scores().select("name", "value").collect().rows())
 
     eventually(lambda: sorted(stored()) == [("check", 1), ("tone", 0.5)])
+
+
+def test_claude_code_calls_arrive_as_logs(server):
+    provider = LoggerProvider(resource=Resource({"service.name": "claude-code"}))
+    provider.add_log_record_processor(SimpleLogRecordProcessor(OTLPLogExporter(server.url.replace("/traces", "/logs"))))
+    call = {"event.name": "api_request", "session.id": "coding", "model": "claude-haiku-4-5", "input_tokens": 77}
+    provider.get_logger("com.anthropic.claude_code.events").emit(body="claude_code.api_request", attributes=call)
+    provider.shutdown()
+
+    def stored():
+        return Store(server.store).read(lambda snapshot: snapshot.runs().filter(session="coding").collect())
+
+    eventually(lambda: stored().select("agent", "total_input_tokens").rows() == [("claude-code", 77)])
