@@ -13,11 +13,12 @@ from loupe_core.analysis.costs import origins
 from loupe_core.analysis.costs.blind_spots import BLIND
 from loupe_core.analysis.costs.bridge import CAUSES, per_agent
 from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
+from loupe_core.analysis.costs.one_offs import OneOff
 from loupe_core.analysis.renames import Rename
 from loupe_core.schema.dimensions import dimension_named
 
 MAX_CAUSES = 3
-MIN_SIZE = 0.05  # Of the largest cause.
+MIN_SIZE = 0.05  # Of the largest cause, or of the one-offs.
 _MARGIN = timedelta(days=14)  # A change near either end of the two periods only shows against the days beyond it.
 
 
@@ -56,11 +57,13 @@ class Cause:
         return max(sorted(new), key=lambda model: new[model] - old.get(model, 0.0))
 
 
-def main_causes(effects: pl.DataFrame, before: Spend, after: Spend, renames: Collection[Rename]) -> list[Cause]:
+def main_causes(
+    effects: pl.DataFrame, before: Spend, after: Spend, renames: Collection[Rename], one_offs: Collection[OneOff]
+) -> list[Cause]:
     """Largest first, from the rows of `bridge`."""
     agents = per_agent(_net_of_renames(effects, renames))
     sizes = {name: max(map(abs, [sum(agents[name]), *agents[name]])) for name in CAUSES}
-    floor = max(1e-9, MIN_SIZE * max(sizes.values()))
+    floor = max(1e-9, MIN_SIZE * max(*sizes.values(), sum(one.cost_usd for one in one_offs)))
     largest = sorted(CAUSES, key=lambda name: -sizes[name])[:MAX_CAUSES]
     causes = (_cause(name, sizes[name], agents, effects, before, after) for name in largest if sizes[name] > floor)
     return [_with_origin(cause, before, after) for cause in causes]

@@ -148,6 +148,12 @@ class Review:
         return sum(one.cost_usd for one in self.one_offs)
 
     @property
+    def one_offs_explain_rise(self) -> bool:
+        """They are a tenth of the rise or more, and the period before had none that would offset them."""
+        rise = round(self.change_usd, 9)
+        return 0 < rise / 10 <= round(self.one_off_usd, 9) <= rise and not self.previous_one_offs
+
+    @property
     def previous_one_off_usd(self) -> float:
         return sum(one.cost_usd for one in self.previous_one_offs)
 
@@ -216,7 +222,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         standout_one_off_usd=_one_off_usd_of(current, standout) if standout and one_offs else 0.0,
         outages=outages(both_months),
         bridge_by_agent=per_agent(with_one_offs(effects, previous_one_offs, one_offs)),
-        causes=main_causes(effects, usual_before, usual, renames),
+        causes=main_causes(effects, usual_before, usual, renames, one_offs),
         one_offs=one_offs,
         previous_one_offs=previous_one_offs,
         prices=price_table(after.lines),

@@ -47,8 +47,7 @@ def headline(review: Review) -> str:
         return f"Spend is the same as in {before}"
     relative = review.change_of("cost_usd")
     share = "" if relative is None else f" ({change(relative)})"
-    is_part = 0 < review.one_off_usd <= difference and not review.previous_one_offs
-    of_which = f", of which {usd(review.one_off_usd)} was one-off" if is_part else ""
+    of_which = f", of which {usd(review.one_off_usd)} was one-off" if review.one_offs_explain_rise else ""
     verb = "rose" if difference > 0 else "fell"
     return f"Spend {verb} {usd(abs(difference))}{share} from {before} to {now}{of_which}"
 

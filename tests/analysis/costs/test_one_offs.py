@@ -42,6 +42,14 @@ def test_a_loop_leads_the_review_and_is_in_no_forecast_or_saving(looped):
     ]
 
 
+def test_a_small_one_off_is_named_last_and_not_in_the_headline(tmp_path):
+    grown = runs(at(11, 2), chat("large"), agent="other", times=25)
+    records = [*usual(10, range(1, 9)), *usual(11, range(1, 9)), *runs(at(11, 3), *LOOP), *grown]
+    review = review_month(priced_store(tmp_path, records), NOVEMBER)
+    assert explanation.headline(review).endswith("from October to November")
+    assert sentences(review)[-1].startswith("One-off runs cost $40.00.")
+
+
 def test_a_filter_selects_one_offs_but_does_not_change_what_is_usual(looped):
     selection, ids = looped
     [found] = find_one_offs(selection.where("user=ann,since=2026-11-18,until=2026-11-19"))
