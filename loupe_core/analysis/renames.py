@@ -13,6 +13,7 @@ MAX_GAP = timedelta(days=4)  # Between the old name's last run and the new one's
 _SAMPLE = timedelta(days=7)  # The old name's last week is compared with the new one's first.
 _MIN_RUNS = 5
 _MAX_RATIOS = {"steps": 1.5, "tokens": 1.5, "runs_a_day": 3.0}
+_EARLY_RATIOS = {"steps": 3.0, "tokens": 3.0}
 # If both services have their agent's name, the service was renamed too.
 _SAME_SERVICE = pl.col("service").eq_missing(pl.col("service_new")) | (
     (pl.col("service") == pl.col("agent")) & (pl.col("service_new") == pl.col("agent_new"))
@@ -30,8 +31,10 @@ def likely_renames(selection: Selection, stopped: Sequence[str] | None = None) -
     """Pairs with the same service, main model and usual tools, and with runs of a similar size and number.
 
     It looks at all runs up to the selection's end, whatever the filter. An agent with two look-alikes gets none.
-    `stopped` names the agents that may be old names. By default, they are the `silent_agents`.
+    `stopped` names the agents that may be old names. By default, they are the `silent_agents`. An alert passes
+    its own, hours after a rename. Then a new name in its first week needs only runs of roughly the same size.
     """
+    is_early = pl.lit(stopped is not None) & (pl.col("last_seen_new") - pl.col("first_seen_new") < _SAMPLE)
     history = selection.unfiltered().between(None, selection.bounds[1])
     stopped = silent_agents(history)["agent"].to_list() if stopped is None else stopped
     if not stopped:
@@ -56,7 +59,9 @@ def likely_renames(selection: Selection, stopped: Sequence[str] | None = None) -
         .filter(
             *(pl.col(name).eq_missing(pl.col(f"{name}_new")) for name in ("model", "tools")),
             _SAME_SERVICE,
-            *(_is_similar(name, ratio) for name, ratio in _MAX_RATIOS.items()),
+            pl.col("runs") >= _MIN_RUNS,
+            pl.when(is_early).then(_are_similar(_EARLY_RATIOS)).otherwise(_are_similar(_MAX_RATIOS)),
+            is_early | (pl.col("runs_new") >= _MIN_RUNS),
         )
         .filter(pl.col("agent").is_unique(), pl.col("agent_new").is_unique())
     )
@@ -77,9 +82,11 @@ def _habits(runs: pl.LazyFrame) -> pl.DataFrame:
     used = runs.select("agent", "tools", runs=pl.len().over("agent")).explode("tools").drop_nulls()
     usual = used.group_by("agent", "tools").agg(share=pl.len() / pl.col("runs").first()).filter(pl.col("share") >= 0.2)
     tools = usual.group_by("agent").agg(pl.col("tools").sort())
-    return habits.join(tools, on="agent", how="left").filter(pl.col("runs") >= _MIN_RUNS).collect()
+    return habits.join(tools, on="agent", how="left").collect()
 
 
-def _is_similar(name: str, max_ratio: float) -> pl.Expr:
-    both = (name, f"{name}_new")
-    return pl.max_horizontal(both) <= pl.min_horizontal(both) * max_ratio
+def _are_similar(max_ratios: dict[str, float]) -> pl.Expr:
+    return pl.all_horizontal(
+        pl.max_horizontal(name, f"{name}_new") <= pl.min_horizontal(name, f"{name}_new") * ratio
+        for name, ratio in max_ratios.items()
+    )

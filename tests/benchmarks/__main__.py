@@ -16,6 +16,7 @@ NAMES = (
     "explorer",
     "false_alarms",
     "forecast",
+    "alerts",
     "groups",
     "soak",
 )

@@ -1,7 +1,7 @@
 """How soon `loupe check` raises planted events, and how often it raises nothing real. All the traces are synthetic.
 
 `python -m tests.benchmarks.alerts` runs all parts, and `… company:7 quiet:1` only those. Each part checks at every
-midnight, which finds every incident, because one stays open for a day. The company needs
+midnight, as an incident stays open for a day, and every two hours after a rename. The company needs
 `../shared/workload/make_company.py`, or its path in `LOUPE_MAKE_COMPANY`.
 """
 
@@ -60,10 +60,11 @@ def open_at(selection, time):
     return [incident for incident in find_incidents(selection.at(time)) if not incident.ended]
 
 
-def step_through(selection, first, days):
+def step_through(selection, first, days, *, renamed):
     """Each incident with the time at which it opened. One that leaves the list and comes back counts twice."""
     found, before = [], set()
-    for time in (first + n * DAY for n in range(1, days + 1)):
+    times = {*(first + n * DAY for n in range(1, days + 1)), *(renamed + n * 2 * HOUR for n in range(24))}
+    for time in sorted(times):
         incidents = open_at(selection, time)
         found += [(one.opened or time, one) for one in incidents if one.id not in before]
         before = {one.id for one in incidents}
@@ -79,7 +80,7 @@ def false_alarms(found, days):
 
 def company(selection):
     days = (on(12, 29) - on(10, 1)).days
-    found, holds = step_through(selection, on(10, 1), days), []
+    found, holds = step_through(selection, on(10, 1), days, renamed=on(11, 16)), []
     loops = selection.runs().filter(pl.col("llm_calls") > 100)
     began = loops.select(pl.col("started_at").min()).collect().item()
     waits = (timedelta(minutes=minutes) for minutes in range(0, 24 * 60, 5))
@@ -100,7 +101,8 @@ def company(selection):
 
 
 def quiet(selection):
-    return false_alarms(step_through(selection, quiet_company.FIRST, quiet_company.DAYS), quiet_company.DAYS)
+    first, days = quiet_company.FIRST, quiet_company.DAYS
+    return false_alarms(step_through(selection, first, days, renamed=first + quiet_company.RENAMED_ON * DAY), days)
 
 
 def main():

@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from tests.support.records import llm, run, tool, write
 
 FIRST, DAYS = datetime(2026, 1, 5, tzinfo=UTC), 120
+RENAMED_ON = 70
 # The standard deviation of a day's level: of its logarithm, or in points for the cache and the score.
 DRIFT = {"runs": 0.2, "seconds": 0.1, "tokens": 0.1, "failures": 0.3, "tool": 0.3, "cache": 0.04, "score": 0.02}
 _CARRIED_OVER = 0.6  # The correlation of one day's level with the next.
@@ -45,7 +46,7 @@ AGENTS = (
     Agent("rare-audit", 1.5, (9, 17), weekend=0, tokens=400_000, spread=0.8),
     Agent("taking-off", 10, growth=0.025, tokens=80_000, score="correctness"),
     Agent("newcomer", 50, (6, 22), weekend=0.5, tokens=100_000, first_day=45),
-    Agent("mailer", 30, (7, 19), weekend=0.3, renamed_on=70),
+    Agent("mailer", 30, (7, 19), weekend=0.3, renamed_on=RENAMED_ON),
 )
 
 

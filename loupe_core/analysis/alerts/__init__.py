@@ -7,6 +7,8 @@ after a rebuild, and for any time in the past.
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
+import polars as pl
+
 from loupe_core.analysis.alerts import shifts, silences
 from loupe_core.analysis.alerts.blind_spots import unpriced_models
 from loupe_core.analysis.alerts.budgets import overruns
@@ -56,11 +58,23 @@ def _silences(selection: Selection, sums: Sums) -> Iterator[Incident]:
         return
     if (sums.starts["slot"] >= sums.timeline.slots - 2 * LONGEST_DAYS * DAY).any():
         found = list(silences.silences(sums))
-        stopped = [one.agent for one in found if one.agent and not one.ended]
-        renames = likely_renames(selection.between(sums.timeline.start, sums.timeline.end), stopped) if stopped else []
-        yield from (one for one in found if one.agent not in {rename.old for rename in renames})
+        renamed = _renamed(selection, sums, {one.agent: one.opened for one in found if one.agent and not one.ended})
+        yield from (one for one in found if one.agent not in renamed)
     elif silence := silences.long_ago(selection, sums.timeline):
         yield silence
+
+
+def _renamed(selection: Selection, sums: Sums, opened: dict[str, datetime | None]) -> set[str]:
+    """An agent that first ran after a silence was raised does not explain it."""
+    if not opened:
+        return set()
+    renames = likely_renames(selection.between(sums.timeline.start, None), list(opened))
+    first_slots = dict(sums.starts.group_by("agent").agg(pl.col("slot").min()).iter_rows())
+    return {
+        one.old
+        for one in renames
+        if (time := opened[one.old]) and sums.timeline.time(first_slots.get(one.new, 0)) <= time
+    }
 
 
 def _joined(spikes: Sequence[Incident]) -> list[Incident]:

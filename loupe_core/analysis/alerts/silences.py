@@ -99,7 +99,8 @@ def _incidents(agent: str | None, runs: Floats, pauses: dict[int, int], timeline
     for last, opened in sorted(pauses.items()):
         later = active[active > last]
         until = int(later[0]) if len(later) else timeline.slots
-        expected = round(float(_usual(runs, WEEK)[last + 1 : until].sum()))
+        usual_week = _usual(np.append(runs[: last + 1], np.zeros(WEEK)), WEEK)[-WEEK:]
+        expected = round(float(np.resize(usual_week, until - last - 1).sum()))
         ends = max(until + 1, opened + DAY)
         is_retired = agent is not None and ends > opened + LONGEST_DAYS * DAY
         ended = timeline.time_if_past(opened + LONGEST_DAYS * DAY if is_retired else ends)

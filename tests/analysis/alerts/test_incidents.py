@@ -78,6 +78,8 @@ def company(tmp_path_factory):
     runs += traffic("newcomer", range(20, 28), dear, runs=lambda day: 2 if day < 22 else 40)
     runs += traffic("old-name", range(18), lambda rng, day, n: ([tool("mail")], {}))
     runs += traffic("new-name", range(18, 28), lambda rng, day, n: ([tool("mail")], {}))
+    runs += traffic("old-job", range(18), lambda rng, day, n: ([tool("sync")], {}), runs=lambda day: 1)
+    runs += traffic("new-job", range(18, 28), lambda rng, day, n: ([tool("sync")], {}), runs=lambda day: 1)
     runs += traffic("tiny", DAYS, lambda rng, day, n: ([call(rng, tokens=1000 if day >= 21 else 10)], {}))
     return store_of(tmp_path_factory.mktemp("incidents"), runs)
 
@@ -170,6 +172,15 @@ def test_a_harmful_swap_is_open_until_it_is_undone(company):
 def test_silence_is_measured_against_the_agent_s_own_hours(company):
     opened = {one.agent: one.opened for one in find_incidents(company.at(on(27))) if one.kind == "no_data"}
     assert opened == {"stops": on(21, 11.75), "nightly": on(23)}  # Eight missed slots, and two missed nights.
+
+
+@pytest.mark.parametrize("time", [on(18, 12), on(20, 1)])
+def test_a_renamed_agent_is_not_silent_even_in_its_first_hours(company, time):
+    assert [one.agent for one in find_incidents(company.at(time)) if one.kind == "no_data"] == []
+
+
+def test_a_long_silence_counts_all_the_runs_that_it_missed(company):
+    assert "There are usually about 224 runs in that time." in alerts_of(company, "stops", on(35))["no_data"].message
 
 
 @pytest.mark.parametrize("day", [29, 70, 3000])
