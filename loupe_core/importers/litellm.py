@@ -83,7 +83,7 @@ def _span(row: Json) -> Span:
         span.tool = label(row.get("mcp_namespaced_tool_name") or _inner(metadata, "mcp_tool_call_metadata", "name"))
         span.reported_cost_usd = cost(row.get("spend", row.get("response_cost")), "the cost")
     else:
-        span.call_id = None if span.error else request_id
+        span.call_id = request_id
         _read_call(span, row, metadata, call_type)
     _describe(span, row, metadata)
     return span
@@ -94,7 +94,7 @@ def _read_call(span: Span, row: Json, metadata: Json, call_type: str) -> None:
     span.reported_cost_usd = cost(row.get("spend"), "spend")
     read_log_fields(span, row)
     if is_true(row.get("cache_hit")) or _CACHE_SUFFIX.search(span.call_id or ""):
-        span.unbilled, span.call_id = "cached", None
+        span.unbilled, span.call_id = "cached", span.span_id
     if not span.error or span.reported_cost_usd:  # The tokens of a refused request are an estimate, and are not billed.
         span.input_tokens = count(row.get("prompt_tokens"), "prompt_tokens") or None
         span.output_tokens = count(row.get("completion_tokens"), "completion_tokens") or None

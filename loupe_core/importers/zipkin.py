@@ -17,6 +17,8 @@ from loupe_core.schema.traits import Trait
 
 NAME = "zipkin"
 _OWN_KEYS = ("localEndpoint", "remoteEndpoint", "binaryAnnotations")
+# Brave may send a span's name afterwards, in a record with no time and no tags.
+_LATE_NAME = {"traceId", "id", "parentId", "name", "kind", "shared", "localEndpoint", "remoteEndpoint"}
 # How OpenTelemetry's exporters write an event: `"name":{…}`, `{"name": {…}}` or `name|{…}|0`.
 _EVENT = re.compile(r'"?([^"|{]+)(?:": ?|\|)(\{.*\})(?:\|\d+)?', re.DOTALL)
 
@@ -26,6 +28,8 @@ def from_value(row: Json, refuse: Refuse) -> list[Span] | None:
         return None
     if not (any(key in row for key in _OWN_KEYS) or (type(row.get("timestamp")) is int and "duration" in row)):
         return None
+    if row.keys() <= _LATE_NAME:
+        return []
     return read_despite_bad_fields(_span, row, name=span_name(row["id"], row.get("name")), refuse=refuse)
 
 

@@ -122,6 +122,19 @@ def test_a_copy_that_starts_inside_a_turn_adds_no_call(tmp_path):
     assert [totals_of(store)[name] for name in TOTALS[1:5]] == [session.totals[name] for name in TOTALS[1:5]]
 
 
+def test_equal_calls_of_parallel_sessions_all_count(tmp_path):
+    """Bedrock gives no request ids."""
+    for name in ("a", "b"):
+        session = ClaudeSession(Random(3))
+        session.turn(calls=1)
+        for row in session.rows[1:]:
+            row |= {"sessionId": name, "promptId": name, "requestId": None}
+            row["message"]["id"] = f"msg_bdrk_{name}"
+        write_session(tmp_path / "logs" / name, session)
+    ingest(tmp_path / "logs", store := tmp_path / "store")
+    assert totals_of(store) == expected(session, session)
+
+
 def test_api_errors_are_no_calls_and_the_last_one_fails_the_run():
     session = ClaudeSession(Random(4))
     session.turn(calls=1)
@@ -264,3 +277,13 @@ def test_no_content_and_prune_leave_none_and_export_keeps_the_totals(tmp_path, m
     for command in (["summary"], ["costs", "--month", "2026-09"]):
         printed = loupe(*command, "--store", full)
         assert "not what a subscription costs" in printed.out + printed.err
+
+
+def test_erasing_a_session_takes_a_prompt_that_has_no_answer_yet(tmp_path):
+    session = ClaudeSession(Random(1))
+    session.turn(calls=1)
+    session.turn("confidential", calls=0)
+    ingest(write_session(tmp_path / "logs", session), store := tmp_path / "store")
+    assert holds_content(store)
+    assert loupe("prune", "--store", store, "--where", f"session={session.id}", "--yes").status == 0
+    assert not holds_content(store)

@@ -188,6 +188,9 @@ def zipkin_spans():
 
 def test_zipkin_keeps_both_halves_of_a_shared_span():
     [trace] = import_any(json.dumps([zipkin_spans()]))
+    assert not read(json.dumps([{"traceId": "a" * 16, "id": "1" * 16, "name": "late", "localEndpoint": {}}]))[
+        1
+    ].problems
     run, (_, client, server, call) = trace.run, trace.steps
     assert (run.service, run.session, run.attributes["tenant"], run.total_input_tokens) == ("shop", "t1", "acme", 100)
     assert (server.parent_idx, server.error, client.error) == (client.idx, "no such parcel", None)

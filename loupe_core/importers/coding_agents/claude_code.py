@@ -310,7 +310,8 @@ def _call(key: str, chain: _Chain, rows: list[Row]) -> Span:
         span.provider = "anthropic"
     # Each file counts as its own instrumentation. So a copy that lands in another run is still found as a twin.
     span.scope = f"{NAME}/{row.session_id}/{key}{'/repeated' * chain.is_repeat}"
-    span.call_id = None if _SIDE_QUESTION in key else row.request_id  # Claude Code's telemetry has only this id.
+    if _SIDE_QUESTION not in key:
+        span.call_id = row.request_id or message_id  # Claude Code's telemetry has only the request id.
     span.updated_at = None if chain.is_repeat else row.timestamp
     if isinstance(message.usage, dict):
         claude_rows.read_counts(span, message.usage)
@@ -328,6 +329,7 @@ def _advisor(call: Span, number: int, usage: dict[str, Any]) -> Span:
     span.started_at, span.ended_at, span.updated_at = call.started_at, call.ended_at, call.updated_at
     span.service, span.session, span.scope, span.provider = NAME, call.session, call.scope, call.provider
     span.response_model, span.payload = model, dumps({"usage": usage})
+    span.call_id = call.call_id and span.span_id
     claude_rows.read_counts(span, usage)
     return span
 

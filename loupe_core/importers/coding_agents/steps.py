@@ -60,7 +60,9 @@ class Turn(msgspec.Struct, gc=False):
         return [span]
 
     def early_content(self, span_id: str, at: int, **content: Any) -> Span:
-        return Span(self.format, self.run_id, span_id, record="log", started_at=at, payload=dumps(content))
+        span = Span(self.format, self.run_id, span_id, record="log", started_at=at, payload=dumps(content))
+        span.service, span.session, span.attributes = self.format, self.session, self.attributes  # For `prune`.
+        return span
 
     def advance(self, at: int, *, error: str | None = None) -> None:
         self.ended_at, self.error = max(self.ended_at or at, at), error
