@@ -23,6 +23,7 @@ SEARCH = "2026-11,openai,search,gpt-4.1-2025-04-14,400000,400000,4"
 REVIEW = "2026-11,anthropic,review,claude-sonnet-4-5-20250929,400000,400000,7.2"
 TRIAGE = "2026-11,anthropic,triage,claude-haiku-4-5-20251001,400000,400000,2.4"
 DISCOUNTED = [REVIEW.replace("7.2", "5.76"), TRIAGE.replace("2.4", "1.92")]
+RATES = [("Inp", 0.2), ("Outp", 0.8)]
 BATCH_JOB = "2026-11,openai,nightly,gpt-4.1-2025-04-14,1000000,0,2"
 
 
@@ -209,6 +210,23 @@ def test_credits_and_tax_stand_beside_the_gap(against):
     result = against(table(SEARCH, "2026-11,openai,,promotion,,,-1", "2026-11,openai,,Sales tax,,,0.5"))
     assert gap(result) == {}
     assert "before credits of −$1.00 and tax of $0.50. After that, the bill is $3.50" in said(result)
+
+
+def test_a_clouds_bill_meets_calls_that_were_traced_with_the_makers_client(against):
+    header = "BilledCost,ChargeDescription,ChargePeriodStart,ChargePeriodEnd,ProviderName,ServiceName\n"
+    days = [f"2026-11-0{day}T00:00Z,2026-11-0{day + 1}T00:00Z" for day in DAYS]
+    rows = [f"{usd},gpt 4.1 {kind} Tokens,{day},Microsoft,Azure OpenAI\n" for day in days for kind, usd in RATES]
+    result = against(header + "".join(rows[:5]), header + "".join(rows[5:]), header + "".join(rows))
+    assert (result.total("billed_usd"), {}) == (pytest.approx(4), gap(result))
+    assert "Calls traced as openai are compared with the bill of azure" in said(result)
+
+
+def test_fees_for_searches_meet_the_traced_ones_and_other_fees_are_untraced(against, tmp_path):
+    call = llm(model="claude-sonnet-4-5", tokens=(100_000, 100_000), web_searches=10)
+    selection = store_of(tmp_path, runs(at(11, 2), call))
+    fees = [{"cost_type": "web_search", "amount": "10"}, {"cost_type": "code_execution", "amount": "50"}]
+    result = against(anthropic_page({2: [{"model": "claude-sonnet-4-5", "amount": "180"}, *fees]}), selection=selection)
+    assert (result.total("traced_usd"), {"untraced": 0.5}) == (pytest.approx(1.9), gap(result))
 
 
 def test_a_period_across_two_months_is_an_error(against):

@@ -92,6 +92,11 @@ def test_focus_gives_the_models_and_leaves_out_other_services(read):
     ]
 
 
+def test_a_time_keeps_its_offset_and_a_name_loses_its_odd_spaces(read):
+    text = FOCUS_CSV.replace("2026-11-02T00:00Z", "2026-11-01T19:00-05:00").replace("gpt 4.1", "gpt\xa04.1")
+    assert read(text, "start", "model")[0] == (NOV_2, "gpt 4.1 mini")
+
+
 def test_a_plain_file_as_a_spreadsheet_saves_it(read):
     text = "Invoice 17\n\nMonth;Model;Amount (USD)\nNov 2026;gpt-4o;1.234,50\nNov 2026;Credit;($5.00)\nNov 2026;VAT;9\n"
     assert read(text + ";Total;1.238,50\n", "kind", "usd") == [("usage", 1234.5), ("credit", -5), ("tax", 9)]
@@ -126,6 +131,9 @@ def test_the_period_of_a_plain_row(read, columns, periods, days):
         ("date,model,amount\n01/11/2026,a,1", "either number may be the month"),
         ("month,model,amount\n2026-11,a,1\n2026-11,b,nan", "line 3: amount is 'nan', not a number"),
         ("month,model,amount\n2026-11,a,1\n,b,2", "line 3: month is empty"),
+        (ANTHROPIC_CSV.replace("2.40", ""), "line 2: cost_usd is empty"),
+        (FOCUS_CSV.replace("10.5", "n/a"), "line 2: billedcost is empty"),
+        (json.dumps(openai_page({2: [openai_cost("gpt-4o, input", None)]})), "amount_value is empty"),
         ("month,model,amount,cost\n2026-11,a,1,2", "could each be the amount"),
         ("month,model,amount\n2026-11,a,1\n2026-11,b\n", "line 3: the row fills 2"),
         (json.dumps(openai_page({2: [openai_cost("gpt-4o, input", 1)]}))[:-30], "ends in the middle|cut"),

@@ -28,8 +28,7 @@ def read_result(row: Row) -> BillLine:
     if "rbac_group_id" in row:
         raise BadField("a report by rbac_group_id counts a user once in each group; fetch it without that grouping")
     require_dollars(label(row, "currency"))
-    cents = money(row, "amount")
-    fields = _fields(row, usd=cents and cents / 100)
+    fields = _fields(row, usd=money(row, "amount") / 100 if "amount" in row or "currency" in row else None)
     return BillLine(
         start=moment(row, "starting_at"),
         end=moment(row, "ending_at"),
@@ -42,7 +41,8 @@ def read_row(row: Row) -> BillLine:
     """A usage export can have a row for each hour."""
     day = moment(row, "usage_date_utc")
     start = day.replace(hour=0, minute=0, second=0, microsecond=0)
-    return BillLine(start=start, end=start + DAY, **_fields(row, usd=money(row, "cost_usd")))
+    is_cost = not row.keys().isdisjoint(("cost_usd", "cost_type", "token_type"))
+    return BillLine(start=start, end=start + DAY, **_fields(row, usd=money(row, "cost_usd") if is_cost else None))
 
 
 def _fields(row: Row, *, usd: float | None) -> dict[str, Any]:

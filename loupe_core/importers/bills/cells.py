@@ -35,7 +35,7 @@ def column_name(title: str) -> str:
 
 
 def filled(cells: Mapping[str, Any]) -> Row:
-    values = ((name, value.strip() if isinstance(value, str) else value) for name, value in cells.items())
+    values = ((name, " ".join(value.split()) if isinstance(value, str) else value) for name, value in cells.items())
     return {
         column_name(name): value
         for name, value in values
@@ -60,10 +60,10 @@ def require_dollars(currency: str | None) -> None:
         )
 
 
-def money(row: Row, column: str) -> float | None:
+def money(row: Row, column: str) -> float:
     """An amount, which may be negative: `-5`, `($5.00)`."""
     if column not in row:
-        return None
+        raise BadField(f"{column} is empty; write 0, or remove the row")
     text = _DOLLARS.sub("", str(row[column])).replace("−", "-")
     if unit := re.fullmatch(r"[-(]?([A-Z]{1,3}|[€£¥₹])?[-\d.,]+([A-Z]{3}|[€£¥₹])?\)?", text):
         require_dollars(_CURRENCY_SIGNS.get(sign := unit[1] or unit[2], sign))
@@ -104,6 +104,8 @@ def moment(row: Row, column: str) -> datetime:
         raise BadField(f"{column} is {shown(value)}, which has lost digits in a spreadsheet; use the original export")
     if isinstance(value, str) and re.fullmatch(r"\d{1,3}([,. ]\d{3}){3}", value):
         value = re.sub(r"\D", "", value)
+    with suppress(ValueError):  # Azure writes times without seconds.
+        value = datetime.fromisoformat(value) if isinstance(value, str) and "-" in value else value
     with suppress(BadField):
         if microseconds := timestamp(value, column, strict=True):
             return _checked(EPOCH + timedelta(microseconds=microseconds), row, column)

@@ -42,5 +42,5 @@ def read_row(row: Row) -> BillLine:
         project=label(row, "subaccountname", "subaccountid"),
         project_id=label(row, "subaccountid"),
         model=model if model and kind == "usage" else texts[0],
-        usd=money(row, "billedcost") or 0.0,
+        usd=money(row, "billedcost"),
     )

@@ -43,7 +43,7 @@ def bucket_layout(value: dict[str, Any]) -> Layout | None:
     """Both providers' APIs return pages of time buckets, each with a list of results."""
     if not isinstance(value.get("results"), list):
         return None
-    if value.get("object") == "bucket" and "start_time" in value:
+    if {"object", "start_time", "end_time"} <= value.keys():
         return Layout("OpenAI API", "openai", openai.read_row)
     if "starting_at" in value and "ending_at" in value:
         return Layout("Anthropic API", "anthropic", anthropic.read_result)

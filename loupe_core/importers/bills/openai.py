@@ -29,7 +29,7 @@ def read_row(row: Row) -> BillLine:
         "project": label(row, "project_name", "project_id"),
         "project_id": label(row, "project_id"),
     }
-    if "amount_value" in row:
+    if "amount_value" in row or "amount_currency" in row:
         require_dollars(label(row, "amount_currency"))
         return BillLine(**common, usd=money(row, "amount_value"), **_line_item(row))
     if "input_tokens" not in row:
@@ -55,5 +55,5 @@ def _line_item(row: Row) -> dict[str, Any]:
         return {"model": model}
     token_type = (label(row, "token_type") or token_type).lower()
     token_class = next(name for pattern, name in _TOKEN_CLASSES.items() if pattern in token_type)
-    quantity = count(row, "quantity") if per_unit == 1 else (money(row, "quantity") or 0) * per_unit
+    quantity = count(row, "quantity") if per_unit == 1 else money(row, "quantity") * per_unit
     return {"model": model, "tokens": Tokens(**{token_class: quantity})}

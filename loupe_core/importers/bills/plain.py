@@ -52,8 +52,7 @@ def read_row(row: Row, columns: Collection[str]) -> BillLine | None:
         return None
     if amount not in row and len(row) == 1:
         return None
-    if (usd := money(row, amount)) is None:
-        raise BadField(f"{amount} is empty; write 0, or remove the row")
+    usd = money(row, amount)
     require_dollars(label(row, "currency"))
     start, end = _period(row, next(name for name in _PERIODS if name in row or name == _period_column(columns)))
     about = " ".join(str(row[name]) for name in (*_MODELS, "type", "category", "description") if name in row)

@@ -90,9 +90,10 @@ class _Bill:
         raise BadField("the file is binary")
 
     def refuse(self, text: str) -> None:
-        raise BadField(text)
+        raise Unreadable(text)
 
-    stray = refuse
+    def stray(self, text: str) -> None:
+        raise BadField(text)
 
     def expect_other_output(self) -> None:
         pass

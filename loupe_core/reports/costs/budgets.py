@@ -91,7 +91,9 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
         for one in listed
     ]
     columns = (
-        Column("name", "Budget for", link=lambda row: budget_link(row["status"], month)),
+        Column(
+            "name", "Budget for", link=lambda row: None if row["status"].error else budget_link(row["status"], month)
+        ),
         Column("usd", "Budget", "right", usd),
         Column("spent", "Spent", "right"),
         Column("share", "Used", "right", percent),
