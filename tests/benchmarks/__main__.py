@@ -8,6 +8,7 @@ NAMES = (
     "against_release",
     "size",
     "phoenix",
+    "coding_agents",
     "memory",
     "queries",
     "pages",
