@@ -94,8 +94,8 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
         Column(
             "name", "Budget for", link=lambda row: None if row["status"].error else budget_link(row["status"], month)
         ),
-        Column("usd", "Budget", "right", usd),
         Column("spent", "Spent", "right"),
+        Column("usd", "Budget", "right", usd),
         Column("share", "Used", "right", percent),
         *([Column("projected_usd", "Projected", "right", usd)] if month.in_progress else []),
         Column("status", "Status", format=_state, tone=lambda row: _TONES[row["status"].state], max_length=200),
