@@ -60,7 +60,7 @@ def _label(value: Any) -> str:
 def _number(value: Any) -> float:
     number = math.nan
     if isinstance(value, int | float | Decimal):
-        number = float(value) if abs(value) < _LARGEST else number
+        number = float(value) if -_LARGEST < value < _LARGEST else number
     elif isinstance(value, str) and (parts := _NUMBER.fullmatch(value.strip())):
         if _MAY_BE_GROUPED.fullmatch(parts[1]):
             raise BadField(f"the comma in {shown(value)} may mark decimals or thousands; use a decimal point")

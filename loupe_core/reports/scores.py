@@ -122,7 +122,7 @@ def totals_table(totals: pl.DataFrame, settings: Settings) -> Table:
         count_column("unmatched", "No run", tone=lambda row: "warn" if row["unmatched"] else None),
         Column("labels", "Labels", format=_labels_text, tone=lambda row: "muted"),
     ]
-    rows = [row | {"better": _better(row["name"], settings)} for row in totals.iter_rows(named=True)]
+    rows: list[Row] = [row | {"better": _better(row["name"], settings)} for row in totals.iter_rows(named=True)]
     unmatched = int(totals["unmatched"].sum())
     unused = [key for key in ("unmatched", "labels") if not any(row[key] for row in rows)]
     notes = [

@@ -74,7 +74,7 @@ def _copies(span: Span, name: str, values: Any) -> list[Score]:
         with suppress(BadField):  # The column does not give the type, and a TEXT score is no measure.
             value, label = measure(name, None, item) if isinstance(item, str) else measure(name, item)
             if value is not None or label:
-                target = {"run_id": span.run_id, "span_id": span.span_id or None}
+                target: dict[str, Any] = {"run_id": span.run_id, "span_id": span.span_id or None}
                 scores.append(
                     Score(**target, name=name, value=value, label=label, score_id=str(position), is_copy=True)
                 )
