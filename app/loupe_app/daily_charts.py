@@ -101,7 +101,8 @@ def _series(frame: pl.DataFrame, key: str) -> Iterator[tuple[str, pl.DataFrame]]
 
 def _line(days: pl.DataFrame, column: str, name: str, colour: str, **term: str) -> go.Scatter:
     """A day with no runs gets an empty point, where the line breaks."""
-    days = days.sort("day").upsample("day", every="1d")
+    if not days.is_empty():
+        days = days.sort("day").upsample("day", every="1d")
     return go.Scatter(
         x=days["day"],
         y=days[column] / 1000,

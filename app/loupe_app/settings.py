@@ -42,6 +42,7 @@ def _running(selection: Selection) -> Selection:
 
 def _last_saved(path: Path | None) -> tuple[int, int] | None:
     try:
-        return path and ((stat := path.stat()).st_mtime_ns, stat.st_size)
+        stat = path.stat() if path else None
     except OSError:
         return None
+    return (stat.st_mtime_ns, stat.st_size) if stat else None

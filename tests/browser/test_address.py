@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -94,12 +94,13 @@ def test_the_filter_holds_while_traces_arrive(page, november):
     expect(period(page)).to_have_value("November 2026")
 
 
-def test_a_comparison_holds_and_its_links_lead_to_the_right_runs(page, demo):
-    page.goto(f"{demo}/compare")
+def test_compare_finds_the_swap_again_and_a_chosen_comparison_holds(page, demo):
+    baseline, candidate = "agent=support-bot,until=2026-11-03", "agent=support-bot,since=2026-11-03,model!=gpt-4.1-mini"
+    page.goto(f"{demo}/compare?{urlencode({'baseline': baseline, 'candidate': candidate})}")
     page.get_by_role("row", name="API key lacks scope").click()
     expect(page.get_by_text("New: issue_refund: HTTP 403")).to_be_visible()
     open_tab(page, "Compare")
-    expect(page.get_by_text("Worse: median latency rose")).to_be_visible()
+    expect(page.get_by_role("combobox", name="Comparison")).to_have_value(re.compile("moved from gpt-4.1-mini"))
 
     wait_until_drawn(page)
     slow_down_the_network(page)
