@@ -50,8 +50,8 @@ def test_a_group_is_in_the_download_and_leads_to_its_own_review(page, url):
     page.goto(f"{url}/costs?month=2026-11")
     choose(page, "Group by", "attr.tenant")
     expect(page).to_have_url(re.compile("by=attr.tenant"))
+    page.keyboard.press("Escape")  # The list stays open for a second choice.
     expect(page.get_by_role("row", name="acme")).to_contain_text("$5.0062.5%$2.00+$3.00")
-    page.keyboard.press("Escape")
     with download(page, "CSV").path().open(encoding="utf-8", newline="") as file:
         assert {row["attr.tenant"]: float(row["cost_usd"]) for row in csv.DictReader(file)} == {"acme": 5, "globex": 3}
     page.get_by_role("link", name="globex").click()
