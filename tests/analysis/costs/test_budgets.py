@@ -55,9 +55,9 @@ def test_each_value_has_its_own_budget_and_runs_with_no_value_have_none(ten_days
         "The budget of $100.00 for user bob ran out on 6 Nov 2026: spent $200.00 in November 2026, projected $600.00."
     )
     assert budget_table(statuses, month).texts()[1] == [
-        *("user ann", "$100.00", "$20.00", "20.0%", "$60.00", "Within budget")
-
+        *("user ann", "$20.00", "$100.00", "20.0%", "$60.00", "Within budget")
     ]
+
 
 def test_values_past_the_limit_are_listed_only_if_they_need_attention(ten_days, monkeypatch):
     monkeypatch.setattr(budgets, "MAX_VALUES", 1)
