@@ -16,7 +16,7 @@ _CHANGES_DATA = re.compile(
 _ATTRIBUTE = re.compile(r'"(attr\.(?:[^"]|"")+)"')
 
 
-def run_sql(selection: Selection, query: str) -> pl.DataFrame:
+def run_sql(selection: Selection, query: str, *, limit: int | None = None) -> pl.DataFrame:
     if change := _CHANGES_DATA.match(query):
         raise LoupeError(f"SQL only reads the store, so {change[1].upper()} is refused. `loupe prune` deletes runs.")
     attributes = [selection.dimension(name.replace('""', '"')) for name in dict.fromkeys(_ATTRIBUTE.findall(query))]
@@ -27,7 +27,8 @@ def run_sql(selection: Selection, query: str) -> pl.DataFrame:
     if "scores" in query.lower():  # Finding the runs of the scores takes time.
         tables["scores"] = selection.scores().select(SCORE_COLUMNS)
     try:
-        return pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(query).collect()
+        rows = pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(query)
+        return (rows if limit is None else rows.head(limit)).collect()
     except pl.exceptions.PolarsError as error:
         if isinstance(error, pl.exceptions.ComputeError):
             selection.snapshot.check()

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -17,7 +15,6 @@ from loupe_core.cli.terminal import print_report
 from loupe_core.errors import LoupeError
 
 if TYPE_CHECKING:
-    from loupe_core.analysis.selection import Selection
     from loupe_core.outbound.notify import Address
     from loupe_core.outbound.notify.delivery import Outcome
     from loupe_core.store import Store
@@ -49,6 +46,7 @@ def check(
     loupe check --at 2026-12-03T14:00
     loupe check --notify '$SLACK_WEBHOOK'
     """
+    from loupe_core.analysis.alerts.timeline import as_of
     from loupe_core.outbound import notify as notifications
     from loupe_core.reports.alerts import CheckReport
 
@@ -58,7 +56,7 @@ def check(
     opened = open_for_reading(store)
     addresses = _addresses(notify or (), opened)
     with notifications.sending(opened) if addresses else nullcontext():
-        report = query(lambda chosen: CheckReport(_as_of(chosen, at)), store=store, where=where, tz=tz, prices=prices)
+        report = query(lambda chosen: CheckReport(as_of(chosen, at)), store=store, where=where, tz=tz, prices=prices)
         outcome = notifications.notify(report.alerts, addresses, is_replay=at is not None) if addresses else None
     try:
         print_report(report, as_json=as_json)
@@ -87,22 +85,6 @@ def _addresses(given: Sequence[str], store: "Store") -> "list[Address]":
             f"There is no address to notify. Pass --notify URL, or see [notify] in {store.settings_file()}."
         )
     return read_addresses([*in_settings, *(text for text in given if text != FROM_SETTINGS)])
-
-
-def _as_of(selection: "Selection", at: str | None) -> "Selection":
-    from loupe_core.schema.filter import moment
-
-    if any(selection.bounds):
-        raise LoupeError("A check takes no since or until: it compares with the past by itself. Use --at TIME.")
-    if at is None:
-        return selection
-    try:
-        now: datetime = moment(at.strip(), ZoneInfo(selection.tz))
-    except (ValueError, OverflowError):
-        raise LoupeError(f"--at {at!r} is not a time: write it like 2026-12-03 or 2026-12-03T14:00.") from None
-    if not 2000 <= now.year <= 2100:
-        raise LoupeError(f"--at {at!r} is outside the years 2000 to 2100. Check the date.")
-    return selection.at(now)
 
 
 def _report(outcome: "Outcome") -> None:

@@ -65,8 +65,8 @@ def prune(
         note("The disk was too full to read the newest traces first. Run the prune again to cover them.")
     if pruned.sources:
         note("Loupe never changes source files, and these source files still hold the runs:")
-        for path in pruned.sources[:_SHOWN]:
-            note(f"  {path}")
+        for source in pruned.sources[:_SHOWN]:
+            note(f"  {source}")
         if pruned.sources[_SHOWN:]:
             note("  and more, which --json lists")
     for path in pruned.remains:

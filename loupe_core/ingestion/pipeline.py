@@ -65,7 +65,7 @@ def ingest(
 
 def existing(paths: Iterable[StrPath], *, to_watch: bool = False) -> list[Root]:
     """A bucket has no empty folders, so a folder in it that is only to be watched need not exist yet."""
-    names = map(os.fspath, paths)
+    names = (os.fspath(path) for path in paths)
     return [checked_address(name, may_be_empty=to_watch) if is_address(name) else _local(name) for name in names]
 
 

@@ -1,14 +1,35 @@
 """The wording about source files, for `loupe sources`, `loupe ingest` and the Sources page."""
 
+from typing import TypedDict
+
 from loupe_core.importers import format_title
 from loupe_core.reports.formatting import UNKNOWN, plural
 from loupe_core.store import Source
 from loupe_core.store.ledger import MissingInput
 
 
-def source_document(source: Source) -> dict[str, object]:
-    keys = ("path", "format", "spans", "scores", "problems", "waiting_bytes", "unrecognised_calls")
-    return {key: getattr(source, key) for key in keys} | {"notes": notes_on(source)}
+class SourceDocument(TypedDict):
+    path: str
+    format: str | None
+    spans: int
+    scores: int
+    problems: list[str]
+    waiting_bytes: int
+    unrecognised_calls: int
+    notes: list[str]
+
+
+def source_document(source: Source) -> SourceDocument:
+    return SourceDocument(
+        path=source.path,
+        format=source.format,
+        spans=source.spans,
+        scores=source.scores,
+        problems=source.problems,
+        waiting_bytes=source.waiting_bytes,
+        unrecognised_calls=source.unrecognised_calls,
+        notes=notes_on(source),
+    )
 
 
 def headline(missing: MissingInput, *, files: int, skipped: int) -> str:

@@ -12,9 +12,9 @@ from loupe_core.reports.table import Column, Table
 
 
 class SqlReport(Report):
-    def __init__(self, selection: Selection, query: str) -> None:
+    def __init__(self, selection: Selection, query: str, *, limit: int | None = None) -> None:
         super().__init__(selection)
-        self._rows = run_sql(selection, query)
+        self._rows = run_sql(selection, query, limit=limit)
 
     def document(self) -> list[dict[str, Any]]:
         return self._rows.cast({cs.decimal(): float}).to_dicts()

@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from loupe_core.analysis.selection import Selection
+from loupe_core.errors import LoupeError
+from loupe_core.schema.filter import moment
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -103,3 +105,18 @@ class Timeline:
     @cached_property
     def _local_times(self) -> pl.Series:
         return pl.datetime_range(self.start, self.end, SLOT, closed="left", eager=True).dt.convert_time_zone(self.tz)
+
+
+def as_of(selection: Selection, at: str | None) -> Selection:
+    """The selection for a check at the time that a user wrote, or now."""
+    if any(selection.bounds):
+        raise LoupeError("A check takes no since or until: it compares with the past by itself. Use --at TIME.")
+    if at is None:
+        return selection
+    try:
+        now = moment(at.strip(), ZoneInfo(selection.tz))
+    except (ValueError, OverflowError):
+        raise LoupeError(f"--at {at!r} is not a time: write it like 2026-12-03 or 2026-12-03T14:00.") from None
+    if not 2000 <= now.year <= 2100:
+        raise LoupeError(f"--at {at!r} is outside the years 2000 to 2100. Check the date.")
+    return selection.at(now)
