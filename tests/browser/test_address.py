@@ -95,7 +95,7 @@ def test_the_filter_holds_while_traces_arrive(page, november):
 
 
 def test_compare_finds_the_swap_again_and_a_chosen_comparison_holds(page, demo):
-    baseline, candidate = "agent=support-bot,until=2026-11-03", "agent=support-bot,since=2026-11-03,model!=gpt-4.1-mini"
+    baseline, candidate = "release=2.4.0", "release=2.4.1,model!=gpt-4.1-mini"
     page.goto(f"{demo}/compare?{urlencode({'baseline': baseline, 'candidate': candidate})}")
     page.get_by_role("row", name="API key lacks scope").click()
     expect(page.get_by_text("New: issue_refund: HTTP 403")).to_be_visible()
