@@ -8,13 +8,15 @@ from loupe_core.assemble.tree import nearest_above
 
 def with_subagents(steps: pl.DataFrame) -> pl.DataFrame:
     """`steps` has the run's agent as `run_agent`. An agent step belongs to the sub-agent that it starts."""
-    name = pl.coalesce("agent", bare("name"))
     is_agent = pl.col("kind") == "agent"
+    # Only agent steps with no stated name need the pattern in `bare`, which is slow.
+    named = steps.with_columns(pl.when(is_agent & pl.col("agent").is_null()).then("name"))
+    name = pl.coalesce("agent", bare("name"))
     is_top = pl.col("parent_idx").is_null() & pl.col("parent_id").is_null()
     is_subagent = is_agent & ~is_top & (name != pl.col("run_agent"))
-    if not steps.select(is_subagent.any()).item():
+    if not named.select(is_subagent.any()).item():
         return steps.with_columns(subagent=pl.lit(None, pl.String))
-    own = steps.select(pl.when(is_subagent).then(name).when(is_agent).then(pl.lit(""))).to_series()
+    own = named.select(pl.when(is_subagent).then(name).when(is_agent).then(pl.lit(""))).to_series()
     return steps.with_columns(subagent=nearest_above(steps, own).replace("", None))
 
 
