@@ -207,6 +207,15 @@ def test_codex_counters_alone_give_the_calls():
     assert only_trace(session.rows).run.total_input_tokens == session.totals["input_tokens"]
 
 
+def test_a_gap_in_the_codex_counters_adds_no_call():
+    session = CodexSession(Random(9))
+    session.turn()
+    next(filter(None, (row["payload"].get("info") for row in session.rows)))["total_token_usage"]["input_tokens"] = None
+    repeat = [row["payload"] for row in session.rows if row["payload"].get("info")][1]
+    repeat["info"] = repeat["info"] | {"total_token_usage": repeat["info"]["last_token_usage"]}
+    assert only_trace(session.rows).run.total_input_tokens == session.totals["input_tokens"]
+
+
 def test_a_codex_compaction_counts_though_the_counters_leave_it_out():
     session = CodexSession(Random(10), "records")
     session.turn(calls=1)

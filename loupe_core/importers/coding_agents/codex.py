@@ -60,6 +60,7 @@ class _Thread(msgspec.Struct):
     tools: dict[str, ToolCall] = {}
 
     totals: list[int] | None = None
+    last_usage: list[int] | None = None
     # Newer versions log most calls twice, as rows of two types. This is the type and usage of a row without its pair.
     unpaired: tuple[str, list[int]] | None = None
     response_id: str | None = None
@@ -275,11 +276,7 @@ class _Log:
         for message in dict.fromkeys(ignored):
             refuse(FieldNote(f"the usage at {shown(row.timestamp)}: {message}; the field was ignored"))
         if totals:
-            before, thread.totals = thread.totals or [0] * len(totals), totals
-            if totals == before:  # Codex repeats its counters, as when only the rate limits have changed.
-                return []
-            growth = [now - then for now, then in zip(totals, before, strict=True)]
-            usage = usage or (growth if min(growth) >= 0 else totals)
+            usage = self._new_usage(usage, totals)
         response_id = text(row.payload.response_id)
         if thread.is_copying or not (usage and any(usage)) or (response_id and response_id == thread.response_id):
             return []
@@ -293,6 +290,14 @@ class _Log:
         span.input_tokens, span.cache_read_tokens, written, span.output_tokens, span.reasoning_tokens = usage
         span.cache_write_tokens = written or None
         return [span]
+
+    def _new_usage(self, usage: list[int] | None, totals: list[int]) -> list[int] | None:
+        """None if Codex has only repeated its counters, as it does when the rate limits change."""
+        thread = self._thread
+        growth = [now - then for now, then in zip(totals, thread.totals or [0] * len(totals), strict=True)]
+        is_repeat = not any(growth) or (usage is not None and growth != usage == thread.last_usage)
+        thread.totals, thread.last_usage = totals, usage
+        return None if is_repeat else usage or (growth if min(growth) >= 0 else totals)
 
     def _call(self, at: int, *, model: str | None = None, usage: Any = None) -> Span:
         thread, turn = self._thread, self._working_turn(at)
