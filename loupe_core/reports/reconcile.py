@@ -147,7 +147,7 @@ def explanation(result: Reconciliation) -> list[tuple[str, str]]:
     for cause in sorted(CAUSES, key=lambda cause: -abs(result.total(cause))):
         lines = [line for line in result.lines if abs(getattr(line, cause)) >= smallest]
         lines.sort(key=lambda line: -abs(getattr(line, cause)))
-        if lines or round(result.total(cause), 2):
+        if lines or abs(result.total(cause)) >= 0.005:
             found.append((f"{_TITLES[cause]}: {_cents(result.total(cause))}.", _detail(cause, lines, result)))
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from loupe_core.errors import LoupeError
 from loupe_core.importers.bills import plain
@@ -38,16 +38,8 @@ def _read(path: Path, size: int, _modified_ns: int) -> tuple[Export, ...]:
     bill = _Bill(path.name)
     try:
         with path.open("rb") as file:
-            if is_zip(file):
-                archive = Archive(file)
-                streams = (
-                    read_stream(data, bill, series=False, counted=archive.counted) for _, data in archive.files()
-                )
-            else:
-                streams = iter([Container(file, bill, series=False).read(0, size)])
-            for stream in streams:
-                for _ in stream:
-                    pass
+            for _ in _records(file, size, bill):
+                pass
     except (BadField, Unreadable) as error:
         if bill.is_recognised or isinstance(error, Unreadable):
             raise LoupeError(f"{path}{f', line {bill.line}' if bill.line else ''}: {error}.") from None
@@ -55,6 +47,16 @@ def _read(path: Path, size: int, _modified_ns: int) -> tuple[Export, ...]:
     if not bill.is_recognised:
         raise LoupeError(f"{path} {_NOT_A_BILL}")
     return tuple(bill.exports)
+
+
+def _records(file: BinaryIO, size: int, bill: "_Bill") -> Iterator[list[Span]]:
+    """Iterating hands each record to `bill`."""
+    if not is_zip(file):
+        yield from Container(file, bill, series=False).read(0, size)
+        return
+    archive = Archive(file)
+    for _, chunks in archive.files():
+        yield from read_stream(chunks, bill, series=False, counted=archive.counted)
 
 
 class _Bill:
