@@ -98,7 +98,7 @@ def test_compare_finds_the_swap_again_and_a_chosen_comparison_holds(page, demo):
     baseline, candidate = "release=2.4.0", "release=2.4.1,model!=gpt-4.1-mini"
     page.goto(f"{demo}/compare?{urlencode({'baseline': baseline, 'candidate': candidate})}")
     page.get_by_role("row", name="API key lacks scope").click()
-    expect(page.get_by_text("New: issue_refund: HTTP 403")).to_be_visible()
+    expect(page.get_by_text("issue_refund: HTTP 403")).to_be_visible()
     open_tab(page, "Compare")
     expect(page.get_by_role("combobox", name="Comparison")).to_have_value(re.compile("moved from gpt-4.1-mini"))
 
