@@ -15,6 +15,7 @@ from loupe_core.importers.containers.source import Unreadable
 from loupe_core.importers.records import NeedsState, Records
 from loupe_core.importers.registry import FORMATS
 from loupe_core.importers.report import Problem, Reading
+from loupe_core.schema.bills import BILL_FORMAT
 from loupe_core.schema.spans import Span
 
 _COMPRESSED = r"(?:\.(?:gz|zstd?|bz2|xz))?$"
@@ -125,6 +126,8 @@ def detect_format(text_or_bytes: str | bytes) -> str:
     reading = Reading()
     file = io.BytesIO(text_or_bytes.encode(errors="replace") if isinstance(text_or_bytes, str) else text_or_bytes)
     first = next(read_spans(file, reading, name="text.json"), None)
+    if reading.format == BILL_FORMAT:
+        raise LoupeError("This is a provider's bill, not a trace file. Compare it with traces by `loupe reconcile`.")
     if found := reading.format or (first and first.format):
         return found
     raise LoupeError(reading.problems[0].text if reading.problems else _unknown_file())

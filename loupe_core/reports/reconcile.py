@@ -177,7 +177,9 @@ def tables(result: Reconciliation) -> dict[str, Table]:
     if len(projects := result.by_project):
         matched = sorted({account.project_by for account in result.matching.accounts if account.project_by})
         note = f"Projects are matched with the traces' {' and '.join(matched)}." if matched else ""
-        found["project"] = Table((Column("project", "Project"), *causes), projects, "By project", note)
+        found["project"] = Table(
+            (Column("project", "Project"), *(causes if matched else amounts[:1])), projects, "By project", note
+        )
     if len(result.by_day):
         columns = (Column("day", "Day", format=day), *amounts, Column("gap_usd", "Difference", "right", _cause_cell))
         daily = [account.provider or UNKNOWN for account in result.matching.accounts if account.is_daily]
@@ -249,11 +251,11 @@ def _about_the_bill(result: Reconciliation) -> Iterator[str]:
         owner = f"The bill of {account.provider}" if account.provider else "The bill"
         if len(account.days) < whole_month:
             yield f"{owner} covers only {_days(account.days)}."
-        if account.has_projects and not account.project_by and account.traced:
-            yield (
-                f"{owner} has projects that match no dimension of the traces, so they are not compared. "
-                "Name one with --project-by, and give its values the projects' names with [aliases] in loupe.toml."
-            )
+    if unmatched := [one.provider or "the bill" for one in result.matching.accounts if one.has_unmatched_projects]:
+        yield (
+            f"The projects of {some(unmatched)} match no dimension of the traces, so they are not compared. "
+            "Name one with --project-by, and give its values the projects' names with [aliases] in loupe.toml."
+        )
 
 
 def _about_the_files(result: Reconciliation) -> Iterator[str]:

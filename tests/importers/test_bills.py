@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from openai.types.admin.organization import UsageCostsResponse
 
+from loupe_core import import_any
 from loupe_core.errors import LoupeError
 from loupe_core.importers.bills.reading import read_bill
 from loupe_core.schema.bills import Tokens
@@ -145,6 +146,11 @@ def test_the_period_of_a_plain_row(read, columns, periods, days):
 def test_a_bill_that_cannot_be_read_whole_is_an_error(read, content, cause):
     with pytest.raises(LoupeError, match=cause):
         read(content)
+
+
+def test_the_library_does_not_take_a_bill_for_a_file_with_no_runs():
+    with pytest.raises(ValueError, match="a provider's bill, not a trace file"):
+        import_any(OPENAI_CSV)
 
 
 def test_ingest_recognises_bills_and_takes_nothing_else_for_one(tmp_path):

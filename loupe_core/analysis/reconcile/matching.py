@@ -51,6 +51,12 @@ class Account:
         return any(line.project for line in self.amounts or self.counts)
 
     @property
+    def has_unmatched_projects(self) -> bool:
+        """A bill with only one project has nothing to match."""
+        projects = {line.project for line in self.amounts or self.counts}
+        return len(projects) > 1 and bool(self.traced) and not self.project_by
+
+    @property
     def has_models(self) -> bool:
         return any(line.model for line in self.amounts or self.counts if line.kind == "usage")
 
