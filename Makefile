@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-firefox test-nginx test-azurite lint generated bench
+.PHONY: demo test test-firefox test-nginx test-azurite test-model_server lint generated bench
 
 demo: .venv/.product
 	$(BIN)/loupe demo
@@ -9,9 +9,9 @@ demo: .venv/.product
 test: .venv/.dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-# These need the program on the PATH, or its path in LOUPE_FIREFOX, LOUPE_NGINX or LOUPE_AZURITE.
+# These need the program on the PATH, or its path in LOUPE_FIREFOX, LOUPE_NGINX, LOUPE_AZURITE or LOUPE_TRANSFORMERS.
 # nginx needs openssl too. azurite-blob is in the npm package azurite.
-test-firefox test-nginx test-azurite: test-%: .venv/.dev
+test-firefox test-nginx test-azurite test-model_server: test-%: .venv/.dev
 	$(BIN)/pytest tests/integration/test_$*.py
 
 lint: .venv/.dev app/node_modules/.installed

@@ -25,7 +25,9 @@ from loupe_core.store.scores import current_scores
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
 _IS_UNFINISHED = pl.col("outcome") == "unfinished"
-IS_TIMED = ~pl.col("trivial") & ~_IS_UNFINISHED
+REPLAY_AGENT = "loupe-replay"  # Its runs are single calls on trial. They count as spend, but not in latency or rates.
+_IS_WORK = ~pl.col("trivial") & (pl.col("agent") != REPLAY_AGENT)
+IS_TIMED = _IS_WORK & ~_IS_UNFINISHED
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ class Selection:
 
     @property
     def is_rated(self) -> pl.Expr:
-        return ~pl.col("trivial") & ~self.in_flight
+        return _IS_WORK & ~self.in_flight
 
     @property
     def in_flight(self) -> pl.Expr:

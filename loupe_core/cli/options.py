@@ -26,6 +26,12 @@ TzOption = Annotated[str, typer.Option("--tz", metavar="ZONE", help="Where days 
 PricesOption = Annotated[
     Path | None, typer.Option("--prices", metavar="FILE", help="A price file. Default: prices.toml in the store.")
 ]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option(
+        "--base-url", metavar="URL", help="An OpenAI-compatible API. Default: OPENAI_BASE_URL, else OpenAI's."
+    ),
+]
 PollOption = Annotated[bool, typer.Option("--poll", help="Only rescan on a timer; do not listen for file events.")]
 NoContentOption = Annotated[
     bool, typer.Option("--no-content", help="Store no inputs, outputs or attributes. The store remembers this.")

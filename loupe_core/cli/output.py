@@ -24,6 +24,11 @@ def note(text: str) -> None:
     write(sys.stderr, inert(" ".join(text.splitlines())) + "\n")
 
 
+def confirm(question: str) -> bool:
+    write(sys.stderr, f"{question} [y/N] ")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def print_json(document: Any) -> None:
     """ASCII only, so that it survives any terminal and pipe."""
     import json

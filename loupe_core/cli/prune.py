@@ -1,12 +1,11 @@
 """`loupe prune`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loupe_core.cli.options import JsonOption, StoreOption, TzOption
-from loupe_core.cli.output import note, print_json
+from loupe_core.cli.output import confirm, note, print_json
 from loupe_core.cli.query import query
 from loupe_core.cli.stores import open_for_changing
 from loupe_core.errors import LoupeError
@@ -50,8 +49,8 @@ def prune(
             what = " and ".join(plural(count, noun) for count, noun in counts if count)
             what = f"the content of {what}" if payloads_only else what
             _show(plan, what, tz)
-            if not yes:
-                _confirm()
+            if not yes and not confirm("Delete?"):
+                raise LoupeError("Nothing was deleted. Answer y, or pass --yes.")
             pruned = pruning.prune(target, plan, payloads_only=payloads_only)
             note(f"Deleted {what}. Ingest will not bring that back.")
             if payloads_only:
@@ -91,9 +90,3 @@ def _show(plan: "PrunePlan", what: str, tz: str) -> None:
         note(f"  including {plural(plan.copies, 'run')} with copies of their messages (forks and twins)")
     if plan.without_steps:
         note(f"  {plural(plan.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
-
-
-def _confirm() -> None:
-    print("Delete? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise LoupeError("Nothing was deleted. Answer y, or pass --yes.")

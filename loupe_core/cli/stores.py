@@ -58,7 +58,7 @@ def open_for_ingest(path: Path | None, *, no_content: bool) -> "Store":
 
 
 @contextmanager
-def progress_bar(title: str) -> "Iterator[OnProgress]":
+def progress_bar(title: str, *, counts_bytes: bool = True) -> "Iterator[OnProgress]":
     """It is shown only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda progress: None
@@ -66,7 +66,8 @@ def progress_bar(title: str) -> "Iterator[OnProgress]":
     from rich import progress as bars
     from rich.console import Console
 
-    columns = (bars.TextColumn(title), bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn())
+    done = bars.DownloadColumn() if counts_bytes else bars.MofNCompleteColumn()
+    columns = (bars.TextColumn(title), bars.BarColumn(), done, bars.TimeRemainingColumn())
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
         yield lambda progress: bar.update(task, completed=progress.done_bytes, total=progress.total_bytes)

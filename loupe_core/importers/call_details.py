@@ -20,6 +20,7 @@ _SETTINGS = {
     "stopsequences": "stop",
     "thinkingconfig": "thinking",
     "effort": "reasoning_effort",
+    "outputformat": "response_format",
 }
 _PREFIX = re.compile(r"^(gen_ai\.request\.|llm\.(request\.|anthropic\.)?|ai\.(settings|prompt)\.|metadata\.ls_)")
 # Objects that hold settings: the whole request, or its parameters.
@@ -35,6 +36,7 @@ _NOT_SET: tuple[object, ...] = (
     "Infinity",
     "NOT_GIVEN",
 )  # Langfuse writes Infinity for no token limit.
+_FORMAT_HOLDERS = ("text", "output_config")  # In the Responses API, and in Anthropic's.
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call_id", "metadata.tool_call_id", "tool_use_id", "call_id")
 
 
@@ -45,6 +47,8 @@ def request_settings(attributes: dict[str, Any]) -> dict[str, Any]:
         name, is_holder = _meaning(key)
         if name and (setting := _decoded(value)) not in _NOT_SET:
             found[name] = setting
+        elif key in _FORMAT_HOLDERS and isinstance(inner := unwrapped(value), dict):
+            found |= request_settings({"response_format": inner.get("format"), "effort": inner.get("effort")})
         elif is_holder and isinstance(inner := unwrapped(value), dict):
             found = request_settings(inner) | found
     return found

@@ -1,10 +1,13 @@
 """The only way in which Loupe sends anything: one POST to a URL that the user named."""
 
 import http.client
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from email.message import Message
+from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
@@ -23,6 +26,15 @@ class Answer(NamedTuple):
     headers: Message
     body: bytes
     keys: list[str]  # What the request held that may be secret.
+
+    @property
+    def retry_after(self) -> float | None:
+        """In seconds. The header holds seconds or a date."""
+        value = self.headers.get("Retry-After", "").strip()
+        with suppress(ValueError):
+            is_seconds = value.replace(".", "", 1).isdecimal()
+            return float(value) if is_seconds else max(0, parsedate_to_datetime(value).timestamp() - time.time())
+        return None
 
     def quote(self, text: str | None = None) -> str:
         """The server's words, by default its body, as one short line. A server may repeat the key that it was sent."""

@@ -2,77 +2,65 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any
 
+from loupe_core.analysis.replay.request import Request, obstacle, request_of
 from loupe_core.errors import LoupeError
-from loupe_core.importers.decoding import dumps, loads
-from loupe_core.importers.fields import BadField
-from loupe_core.importers.usage import apply_usage_details
+from loupe_core.importers.decoding import dumps
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.ingestion.receiver.inbox import Inbox
-from loupe_core.outbound.http import check_url, post, shown
+from loupe_core.outbound.chat import Endpoint
 from loupe_core.schema.model import Step, Trace
-from loupe_core.schema.spans import COUNTS, Span
+from loupe_core.schema.spans import Content
 from loupe_core.store import Store
 from loupe_core.store.writer import tidy
 
 Json = dict[str, Any]
 
-_OPENAI = "https://api.openai.com/v1"
-_TIMEOUT_SECONDS = 600
+_OBSTACLES = {
+    "no_content": "has no recorded messages to send. Turn on content capture where it is traced.",
+    "cut_off": "has messages that were cut off when they were recorded. Raise the tracer's limit on their length.",
+    "kept_by_provider": "continues a conversation that its provider keeps. Rerun the first call of it.",
+}
 
 
-class Provider(NamedTuple):
-    url: str
-    key: str | None
-
-    @classmethod
-    def named(cls, base_url: str | None, environment: Mapping[str, str]) -> "Provider":
-        """As OpenAI's own client chooses, but OpenAI is the default only for someone who has set a key for it."""
-        key = environment.get("OPENAI_API_KEY", "").strip() or None
-        base_url = base_url or environment.get("OPENAI_BASE_URL") or (key and _OPENAI)
-        if not base_url:
-            raise LoupeError(
-                "Name an OpenAI-compatible endpoint with --base-url or OPENAI_BASE_URL, or set OPENAI_API_KEY."
-            )
-        check_url(base_url)
-        base, mark, query = base_url.partition("?")
-        return cls(f"{base.rstrip('/')}/chat/completions{mark}{query}", key)
-
-
-def request_of(trace: Trace, idx: int, *, model: str | None) -> Json:
-    """The Chat Completions request that repeats a step."""
+def request_for(trace: Trace, idx: int, *, model: str | None) -> tuple[str, Request]:
+    """The model to ask, and the request that repeats a step."""
     calls = [step.idx for step in trace.steps if step.kind == "llm"]
     if idx not in calls:
         nearest = ", ".join(map(str, sorted(sorted(calls, key=lambda call: abs(call - idx))[:8])))
         remedy = f"Choose one that is, such as {nearest}." if calls else "The run has none."
         raise LoupeError(f"Step {idx} of run {trace.run.id} is not a model call. {remedy}")
     step = trace.steps[idx]
-    if not (step.input and step.input["messages"]):
-        raise LoupeError(f"Step {idx} has no recorded messages to send. Turn on content capture where it is traced.")
-    if step.attributes.get("previous_response_id") or step.attributes.get("conversation"):
-        raise LoupeError(f"Step {idx} continues a conversation that its provider keeps. Rerun the first call of it.")
+    content = Content(step.input, step.output, step.attributes)
+    if reason := obstacle(content):
+        raise LoupeError(f"Step {idx} {_OBSTACLES[reason]}")
     if not (model := model or step.model):
         raise LoupeError(f"Step {idx} does not say which model it called. Name one with --model.")
-    return {"model": model} | {key: step.input[key] for key in ("messages", "tools") if step.input.get(key)}
+    return model, request_of(content)
 
 
-def fork(store: Store, trace: Trace, idx: int, request: Json, provider: Provider) -> str:
+def fork(store: Store, trace: Trace, idx: int, model: str, request: Request, endpoint: Endpoint) -> str:
     """Make the call once, with no retry, and return the id of the fork."""
     inbox = Inbox(store)
     inbox.check()  # Before any money is spent.
-    started_at = datetime.now(UTC)
-    answered = _ask(provider, request)
-    times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
+    answered = endpoint.ask(model, request.body)
+    times = {key: answered[key] for key in ("started_at", "ended_at")}
     step = trace.steps[idx]
-    name = step.name if request["model"] == step.model else f"chat {request['model']}"
-    call = {"idx": idx, "parent_idx": step.parent_idx, "kind": "llm", "name": name, "input": step.input}
+    name = step.name if model == step.model else f"chat {model}"
+    call = {"idx": idx, "parent_idx": step.parent_idx, "kind": "llm", "name": name}
 
     fork_id = uuid.uuid4().hex
-    start = {"type": "run_start", "id": fork_id, "name": trace.run.agent, "started_at": started_at, "tags": ["rerun"]}
-    steps = [*_replayed(trace, step, times), call | times | answered]
+    start = {
+        "type": "run_start",
+        "id": fork_id,
+        "name": trace.run.agent,
+        "started_at": times["started_at"],
+        "tags": ["rerun"],
+    }
+    steps = [*_replayed(trace, step, times), call | answered]
     records = [
         start | {"parent_run_id": trace.run.id, "forked_from_step": idx},
         *({"type": "step", "run_id": fork_id} | record for record in steps),
@@ -98,27 +86,3 @@ def _replayed(trace: Trace, call: Step, times: Mapping[str, datetime]) -> Iterat
         if step.idx not in around:
             copy |= {"output": step.output, "error": step.error, "ended_at": times["started_at"]}
         yield copy
-
-
-def _ask(provider: Provider, request: Json) -> Json:
-    """The fields of a step that the answer gives."""
-    headers = {"Content-Type": "application/json"}
-    if provider.key:
-        headers["Authorization"] = f"Bearer {provider.key}"
-    answer, url = post(provider.url, dumps(request), headers, timeout_seconds=_TIMEOUT_SECONDS), shown(provider.url)
-    if answer.status >= 400:
-        remedy = "Check OPENAI_API_KEY, --base-url and --model."
-        raise LoupeError(f"{url} answered {answer.status} ({answer.quote()}). {remedy}")
-    usage = Span("sdk", "", "")
-    try:
-        completion = loads(answer.body)
-        message = {key: value for key, value in completion["choices"][0]["message"].items() if value}
-        apply_usage_details(usage, completion.get("usage") or {})
-    except (ValueError, LookupError, TypeError, AttributeError, BadField):
-        raise LoupeError(f"{url} gave no chat completion ({answer.quote()}). Check --base-url.") from None
-    return {
-        "output": {"role": "assistant", "content": None} | message,
-        "model": completion.get("model") or request["model"],
-        "service_tier": completion.get("service_tier"),
-        **{name: getattr(usage, name) for name in COUNTS},
-    }

@@ -40,6 +40,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(Request(self.path, self.headers, body))
         replies = self.server.replies
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        if callable(reply):
+            reply = reply(Request(self.path, self.headers, body))
         if reply is None:
             return
         self.send_response(reply.status)
@@ -57,7 +59,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def scripted_server(*replies):
-    """Answers with each reply in turn, and then with the last one. None hangs up. Has `url` and `requests`."""
+    """Answers with each reply in turn, and then with the last one. Has `url` and `requests`.
+
+    None hangs up, and a function makes the reply from the request.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.replies, server.requests = list(replies), []
         server.url = f"http://127.0.0.1:{server.server_port}"

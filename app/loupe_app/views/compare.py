@@ -8,6 +8,7 @@ import streamlit as st
 from loupe_app import address, compare_charts, controls, tables, widgets
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
+from loupe_app.views import replay
 from loupe_core.analysis.attribute_names import attribute_names
 from loupe_core.analysis.compare import Comparison, Criteria, behaviour
 from loupe_core.analysis.compare.metrics import SIDES
@@ -30,7 +31,7 @@ from loupe_core.reports.swaps import describe_swap, none_found, timeline_table
 from loupe_core.schema.dimensions import ATTRIBUTE, DIMENSIONS
 from loupe_core.schema.filter import Filter
 
-PARAMS = (*SIDES, "adjust", "pair_by")
+PARAMS = (*SIDES, "adjust", "pair_by", "replay")
 # The two sides of a swap differ in these, so a filter on one of them hides the swap.
 SIDE_KEYS = ("model", "model!", "prompt", "prompt!", "release", "release!")
 
@@ -39,6 +40,9 @@ _MOST_JUDGED = 12  # Of the changes on the timeline. An older one is judged when
 
 
 def page() -> None:
+    if replay_id := address.param("replay"):
+        replay.show(replay_id)
+        return
     selection = filter_bar(dates=False)
     swaps = dated_within(cached(timeline, selection.all_time()), selection)
     texts, criteria = _controls(swaps, selection)
@@ -157,6 +161,7 @@ def _timeline(swaps: Sequence[Swap], selection: Selection) -> None:
         judged = {swap: cached(Swap.judge, swap, selection, Criteria()) for swap in swaps[:_MOST_JUDGED]}
         with st.container(border=True):
             tables.section(timeline_table(swaps, judged), key="timeline", max_height=300)
+    replay.listing()
 
 
 def _metrics(comparison: Comparison) -> None:

@@ -30,6 +30,7 @@ from loupe_core.reports.parts import Cell
 from loupe_core.reports.render.csv import table_csv
 from loupe_core.reports.table import Table
 from loupe_core.schema.dimensions import Dimension
+from loupe_core.schema.filter import Filter
 
 _MOST_ROWS = 100
 _TABLE_HEIGHT = 400
@@ -188,7 +189,15 @@ def _what_if(selection: Selection, review: Review) -> WhatIf | None:
         return None
     if alternative:
         _rows(tables.what_if(review, alternative), "what-if")
+        _replay_command(selection.between(review.month.first, None), alternative.model)
     return alternative
+
+
+def _replay_command(selection: Selection, model: str) -> None:
+    from loupe_core.reports.replay import command_for
+
+    st.caption("To see its answers and its real token counts, try it on recorded calls:")
+    st.code(command_for(model, Filter(",".join(map(str, selection.filters)))), language=None, wrap_lines=True)
 
 
 def _prices(review: Review) -> None:

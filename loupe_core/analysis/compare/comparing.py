@@ -148,4 +148,4 @@ def _past(baseline: Selection, shared: Sequence[Condition], runs: Frames, subage
 
 def _whole_run(matched: Matched, criteria: Criteria) -> tuple[Result, ...]:
     trials = matched.trials([LATENCY, COST], criteria.alpha)
-    return tuple(trial.judge(criteria.margin) for trial in trials if not trial.tool)
+    return tuple(replace(trial.judge(criteria.margin), decides=False) for trial in trials if not trial.tool)

@@ -129,7 +129,7 @@ def rate_difference(baseline: Sample, candidate: Sample, alpha: float) -> Change
     """Newcombe's interval. Calls that fail together count as fewer, by the larger design effect of the two sides."""
     rates = [_rate(side) for side in (baseline, candidate)]
     effect = max(1, *(rate.design_effect for rate in rates))
-    before, after = (_wilson(rate.value, rate.trials / effect, alpha) for rate in rates)
+    before, after = (wilson(rate.value, rate.trials / effect, alpha) for rate in rates)
     return Change(before.estimate, after.estimate, _difference(before, after))
 
 
@@ -151,7 +151,7 @@ def _rate(sample: Sample) -> _Rate:
     return _Rate(value, trials, variance / (value * (1 - value) / trials))
 
 
-def _wilson(rate: float, trials: float, alpha: float) -> Interval:
+def wilson(rate: float, trials: float, alpha: float) -> Interval:
     shrink = float(ndtri(alpha / 2)) ** 2 / trials
     centre = (rate + shrink / 2) / (1 + shrink)
     reach = math.sqrt(shrink * rate * (1 - rate) + shrink**2 / 4) / (1 + shrink)

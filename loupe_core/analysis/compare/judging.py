@@ -84,6 +84,7 @@ class Comparison:
     incidents: tuple[Incident, ...] = ()
     also_changed: tuple[Difference, ...] = ()
     compared: Collection[str] = ()  # The dimensions by which the user told the sides apart.
+    is_paired: bool = False
     subagent: str | None = None
     whole_run: tuple[Result, ...] = ()
 
@@ -98,7 +99,7 @@ class Comparison:
     @property
     def deciding(self) -> list[Result]:
         """A tool counts once it has moved. Otherwise one that is seldom called would keep every verdict open."""
-        metrics = [one for one in self.metrics if one.applies and self.criteria.covers(one)]
+        metrics = [one for one in self.metrics if one.applies and one.decides and self.criteria.covers(one)]
         return metrics + [
             one for one in self.tools if self.criteria.covers(one) and (one.verdict in MOVED or not metrics)
         ]
@@ -185,6 +186,7 @@ def judge(matched: Matched, criteria: Criteria, scores: Sequence[Metric] = ()) -
         tools=tuple(one for one in results if one.tool),
         notes=() if matched.design.same_days else _timing(next(one for one in trials if one.metric is FAILURE_RATE)),
         incidents=tuple(sorted(incidents, key=lambda one: one.day)),
+        is_paired=matched.design.paired,
     )
     return comparison, matched
 

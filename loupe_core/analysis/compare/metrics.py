@@ -38,6 +38,7 @@ class Metric:
         gaps: The flags of runs whose figure is too low.
         higher_is_better: None for a score of unknown direction.
         zero: Relative changes are measured from here. It is the lowest value of a score that can be negative.
+        part: Its margin as a part of the comparison's, if that is not the usual one for its kind.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Metric:
     gaps: tuple[GapKind, ...] = ()
     higher_is_better: bool | None = False
     zero: float = 0
+    part: float | None = None
 
     @property
     def is_rate(self) -> bool:
@@ -58,7 +60,7 @@ class Metric:
         return self.name.removeprefix(SCORE) if self.name.startswith(SCORE) else None
 
     def margin(self, margin: float) -> float:
-        return margin * (_RATE_MARGIN if self.is_rate else _SCORE_MARGIN if self.score else 1)
+        return margin * (self.part or (_RATE_MARGIN if self.is_rate else _SCORE_MARGIN if self.score else 1))
 
     def samples(self, sides: Frames) -> tuple[Sample, Sample] | None:
         if self.zero:
@@ -94,6 +96,7 @@ class Result:
         detectable: The smallest harm that would probably have been found, in the unit of `change`.
         runs_needed: How many more runs on each side would probably give a verdict.
         applies: False when a side has nothing to measure.
+        decides: False when it is only shown.
     """
 
     metric: Metric
@@ -110,6 +113,7 @@ class Result:
     reason: Reason | None = None
     gaps: tuple[Gap, ...] = ()
     applies: bool = True
+    decides: bool = True
 
     @property
     def has_moved(self) -> bool:
@@ -118,7 +122,7 @@ class Result:
     @property
     def is_on_the_bad_side(self) -> bool:
         """Whether its whole interval is, however small the change or the sample."""
-        if self.metric.higher_is_better is None:
+        if self.metric.higher_is_better is None or self.reason == "no_control":
             return self.has_moved
         return self.verdict == "worse" or (
             (self.high or 0) < 0 if self.metric.higher_is_better else (self.low or 0) > 0

@@ -15,6 +15,7 @@ Reason = Literal[
     "baseline_zero",
     "rise_understated",
     "unknown_direction",
+    "no_control",
 ]
 GapKind = Literal["unpriced", "uncosted", "untallied"]  # The flags of `Side.runs`.
 

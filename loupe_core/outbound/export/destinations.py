@@ -4,7 +4,6 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -90,7 +89,7 @@ class Endpoint:
             asked = None
             try:
                 answer = self._post(body)
-                asked = _retry_after(answer)
+                asked = answer.retry_after
                 if answer.status not in _RETRYABLE or (asked or 0) > _LONGEST_WAIT_SECONDS:
                     return answer
             except NoAnswer:
@@ -107,14 +106,6 @@ class Endpoint:
 def _only_span(request: ExportTraceServiceRequest) -> Span | None:
     spans = [span for group in request.resource_spans for span in group.scope_spans[0].spans]
     return spans[0] if len(spans) == 1 else None
-
-
-def _retry_after(answer: Answer) -> float | None:
-    """The header holds seconds or a date."""
-    value = answer.headers.get("Retry-After", "").strip()
-    with suppress(ValueError):
-        return int(value) if value.isdecimal() else max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None
 
 
 def _response(answer: Answer) -> ExportTraceServiceResponse:

@@ -18,6 +18,7 @@ _REASONS: dict[facts.Reason, str] = {
     "within_jitter": f"The difference is under {TOOL_JITTER_MS} ms.",
     "both_zero": "It is zero on both sides.",
     "baseline_zero": "The baseline is zero, so there is no ratio.",
+    "no_control": "With no --control, agreement is worse only if it is surely under 80%.",
     "rise_understated": "The true rise is larger.",
     "unknown_direction": 'To judge it, add two lines to loupe.toml: [scores.{key}] and better = "higher" (or "lower").',
 }
@@ -65,7 +66,7 @@ def low_power(comparison: Comparison) -> str | None:
         size = formatting.points(result.detectable) if result.metric.is_rate else formatting.change(result.detectable)
         return f"a {move} of up to {size.removeprefix('+')}"
 
-    is_paired = bool(comparison.criteria.pair_by)
+    is_paired = comparison.is_paired
     can_pair = not is_paired and any(not one.metric.is_rate and one.metric is not COST for one in weak)
     remedy = "Use more runs" + (", or --pair-by with a task id if both sides ran the same tasks." if can_pair else ".")
     return f"The gate had too little power to fail. It could have missed {listed([*map(missed, weak)])}. {remedy}"

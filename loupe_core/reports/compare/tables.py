@@ -47,8 +47,7 @@ def metrics_table(comparison: Comparison) -> Table:
         ),
     )
     whole_run = [
-        metric_row(result, comparison)
-        | {"title": f"Whole run: {wording.label(result)}", "verdict": "for context", "tone": "muted"}
+        metric_row(result, comparison) | {"title": f"Whole run: {wording.label(result)}"}
         for result in comparison.whole_run
     ]
     title = f"The steps of the sub-agent {comparison.subagent}" if comparison.subagent else ""
@@ -64,7 +63,9 @@ def metric_row(result: Result, comparison: Comparison) -> dict[str, Any]:
     verdict = wording.VERDICT_NAMES[result.verdict] if result.applies else "does not apply"
     if result.reason == "unknown_direction":
         verdict = "moved, direction unknown"
-    if result.runs_needed:
+    if not result.decides:
+        verdict = "for context"
+    elif result.runs_needed:
         verdict += f" (~{result.runs_needed:,} more runs)"
     if not comparison.criteria.covers(result):
         verdict += ", not gated"
@@ -78,7 +79,7 @@ def metric_row(result: Result, comparison: Comparison) -> dict[str, Any]:
         "raw_change": change(result.raw_change),
         "interval": UNKNOWN if result.low is None else f"{change(result.low)} to {high}",
         "verdict": verdict,
-        "tone": wording.VERDICT_TONES.get(result.verdict),
+        "tone": wording.VERDICT_TONES.get(result.verdict) if result.decides else "muted",
     }
 
 

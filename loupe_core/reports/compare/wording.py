@@ -148,9 +148,12 @@ def sizes(comparison: Comparison) -> str:
 
 def margins(comparison: Comparison) -> str:
     margin, hundredths = comparison.criteria.margin, formatting.hundredths
-    scores = (one.metric.margin(margin) for one in comparison.scores if not one.metric.is_rate)
-    for_scores = next((f", {hundredths(one)}% for scores" for one in scores), "")
-    return f"{hundredths(margin)}% ({hundredths(TOOL_ERROR_RATE.margin(margin))} pt for rates{for_scores})"
+    others = set()
+    for metric in (one.metric for one in comparison.scores if one.metric.part or not one.metric.is_rate):
+        unit = " pt for checks" if metric.is_rate else "% for scores"
+        others.add(hundredths(metric.margin(margin)) + unit)
+    parts = [f"{hundredths(TOOL_ERROR_RATE.margin(margin))} pt for rates", *sorted(others)]
+    return f"{hundredths(margin)}% ({', '.join(parts)})"
 
 
 def listed(phrases: Sequence[str], *, most: int = _MAX_NAMED) -> str:
