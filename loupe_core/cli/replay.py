@@ -87,8 +87,15 @@ def replay(
             limit = "--max-usd is too low for one call: each reserves the cost of its input and its token limit."
             raise LoupeError(sent.failures[-1] if sent.failures else limit)
         outcome = outcome_of(selection, plan.sample.calls, answers, criteria)
-        counts = {"sent": sent.requests, "failures": sent.failures, "reached_limit": sent.reached_limit}
-        return ReplayReport(selection, outcome, plan.sample, **counts, gate=fail_on_regression)  # type: ignore[arg-type]
+        return ReplayReport(
+            selection,
+            outcome,
+            plan.sample,
+            sent=sent.requests,
+            failures=sent.failures,
+            reached_limit=sent.reached_limit,
+            gate=fail_on_regression,
+        )
 
     print_report(read(report), as_json=as_json, as_markdown=markdown)
 

@@ -80,8 +80,9 @@ class ReplayReport(Report):
     def document(self) -> ReplayDocument:
         outcome, fields = self._outcome, verdict_fields(self._outcome.comparison)
         recorded_month_usd, month_usd = outcome.month or (None, None)
+        fields["notes"] = [*self._warnings(), *describe_left_out(self._sample), *replay_notes(outcome)]
         return ReplayDocument(
-            **fields | {"notes": [*self._warnings(), *describe_left_out(self._sample), *replay_notes(outcome)]},
+            **fields,
             id=outcome.replay.id,
             model=outcome.replay.model,
             calls=len(self._sample.calls),
@@ -102,7 +103,7 @@ class ReplayReport(Report):
         yield Lines([title(outcome)], "heading")
         yield Lines([str(headline(comparison))], "lead")
         yield Lines([month(outcome)])
-        yield Lines([*self._warnings(), *filter(None, [self._gate and notes.low_power(comparison)])], "warning")
+        yield Lines([*self._warnings(), *filter(None, [notes.low_power(comparison) if self._gate else None])], "warning")
         yield tables.metrics_table(comparison)
         yield Lines([*describe_left_out(self._sample), *replay_notes(outcome), *notes.footnotes(comparison)], "notes")
         yield Lines([f"The answers that differ most are at /compare?replay={outcome.replay.id}"])

@@ -102,7 +102,7 @@ def recorded_calls(selection: Selection, keys: list[CallKey]) -> Iterator[Record
         is_wanted = pl.col("span_id").is_in([key.span_id for key in batch])
         wanted = steps.filter(is_wanted | pl.col("twin_of").is_not_null()).select("span_id").collect().to_series()
         records = spans.filter(pl.col("span_id").is_in(wanted.implode())).collect().lazy()
-        found = {}
+        found: dict[CallKey, RecordedCall] = {}
         for run in opened(runs, steps, records, prices=selection.prices):
             own = run.steps.filter(pl.col("span_id").is_in([key.span_id for key in batch if key.run_id == run.run.id]))
             contents = run.contents(own["idx"])
