@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -105,11 +106,17 @@ def _loupe(
     """
 
 
+@cache
+def _parser() -> Any:
+    """Calling `app` would read the signatures of all commands again each time."""
+    return typer.main.get_command(app)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Exit status: 0 done, 1 done with findings, 2 could not do it."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        return int(app(list(arguments) or ["--help"], prog_name="loupe", standalone_mode=False) or 0)
+        return int(_parser()(list(arguments) or ["--help"], prog_name="loupe", standalone_mode=False) or 0)
     except typer.TyperException as error:
         note(f"loupe: {error.format_message()} See `loupe --help`, or a command's own --help.")
     except LoupeError as error:

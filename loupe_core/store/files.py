@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -77,12 +77,17 @@ def scan(root: Path, table: str, files: Iterable[File]) -> pl.LazyFrame:
 
 def scan_paths(table: str, paths: Sequence[Path]) -> pl.LazyFrame:
     """Every read of a table goes through here. A column that an older file lacks is null."""
-    schema = TABLES[table].schema
     if not paths:
-        return schema.to_frame().lazy()
+        return _empty(table)
     for path in paths:
         _check(path, path.stat().st_mtime_ns)
+    schema = TABLES[table].schema
     return pl.scan_parquet([*paths], schema=schema, missing_columns="insert", glob=False, hive_partitioning=False)
+
+
+@cache
+def _empty(table: str) -> pl.LazyFrame:
+    return TABLES[table].schema.to_frame().lazy()
 
 
 def files_on_disk(root: Path, table: str) -> list[Path]:
