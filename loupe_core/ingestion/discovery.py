@@ -48,7 +48,7 @@ def discover(roots: Iterable[Root]) -> Listing:
     listing = Listing(list(roots))
     visited: set[tuple[int, int]] = set()
     places = {str(root): place_of(root) for root in listing.roots if isinstance(root, Path)}
-    pending = [(path, place) for path, place in places.items() if place is not Place.PRIVATE]
+    pending: list[tuple[str, Place]] = [(path, place) for path, place in places.items() if place is not Place.PRIVATE]
     while pending:
         path, place = pending.pop()
         try:

@@ -67,7 +67,7 @@ def connected(address: str) -> Iterator[tuple[Any, str]]:
     except (OSError, pa.ArrowException) as error:
         detail = " ".join(str(error).split())
         detail = re.sub(r"(?<=\bsig=)[^&\s'\"]+", "…", detail)  # Azure's messages can quote a URL with its token.
-        cause = next((cause for cause, pattern in _CAUSES.items() if pattern.search(detail)), "other")
+        cause: Cause = next((cause for cause, pattern in _CAUSES.items() if pattern.search(detail)), "other")
         raise BucketError(address, cause, detail[:400]) from None
 
 

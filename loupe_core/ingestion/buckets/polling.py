@@ -32,18 +32,22 @@ class Poller:
         self.rest_seconds = POLL_SECONDS  # How long to wait after the last listing.
         self.is_empty = False
         self._full_at = float("-inf")
-        self._full_requests = 0
+        self._full_requests = self._quick_requests = 0
+        self._branches: set[str] = set()  # The folders above the latest partitions. New ones appear in them.
+        self._old: set[str] = set()  # The folders in those that only a full listing enters.
         self._series: dict[str, dict[str, int]] = defaultdict(dict)  # The time of each partition's newest object.
         self._folders: dict[str, int] = {}  # How many objects lie directly in each.
 
     def poll(self, now: float) -> Listing:
         """`now` is in seconds, on any steady clock."""
-        if now >= self._full_at or self._quick_requests() >= self._full_requests:
+        if now >= self._full_at or self._quick_requests >= self._full_requests:
             listing = self._list_all()
             self._full_at = now + _SECONDS_A_FULL_REQUEST * self._full_requests
         else:
             listing = self._list_latest()
-        self.rest_seconds = max(POLL_SECONDS, _SECONDS_A_REQUEST * min(self._quick_requests(), self._full_requests))
+        self._choose_latest()
+        self._estimate_requests()
+        self.rest_seconds = max(POLL_SECONDS, _SECONDS_A_REQUEST * min(self._quick_requests, self._full_requests))
         return listing
 
     def retry_seconds(self, failures: int) -> float:
@@ -54,47 +58,49 @@ class Poller:
         objects = objects_below(self.root)
         self._series.clear()
         self._folders.clear()
+        self._old.clear()
         self._remember(objects)
         self._full_requests, self.is_empty = 1 + len(objects) // _PAGE, not objects
         return Listing([self.root], visible_objects(self.root, objects))
 
     def _list_latest(self) -> Listing:
-        branches, old = self._plan()
         objects: list[Found] = []
         pending, whole = [self.root], []
         while pending:
             folder = pending.pop()
-            contents = list_folder(folder, recursive=folder not in branches)
+            contents = list_folder(folder, recursive=folder not in self._branches)
             objects += contents.objects
-            if folder in branches:
-                pending += [below for below in contents.folders if below not in old and below != folder]
+            if folder in self._branches:
+                pending += [below for below in contents.folders if below not in self._old and below != folder]
             else:
                 whole.append(folder)
         self._remember(objects)
         return Listing([*whole], visible_objects(self.root, objects))
 
-    def _plan(self) -> tuple[set[str], set[str]]:
-        """The folders above the latest partitions, which show new ones, and the folders to skip."""
-        latest: set[str] = set()
-        for partitions in self._series.values():
-            # By time too: a wrong clock may have made partitions in the future, or old ones are being filled.
-            latest.update(nlargest(_LATEST, partitions, key=_numbers))
-            latest.update(nlargest(_LATEST, partitions, key=lambda name: (partitions[name], _numbers(name))))
+    def _choose_latest(self) -> None:
+        """Forget the other partitions, so that the next poll takes no time for each of them."""
         known = {name for partitions in self._series.values() for name in partitions}
-        branches = self._above(latest)
-        return branches, (known | self._above(known)) - latest - branches
+        for series, times in self._series.items():
+            # By time too: a wrong clock may have made partitions in the future, or old ones are being filled.
+            by_time = nlargest(_LATEST, ((time, _numbers(name), name) for name, time in times.items()))
+            names = [*nlargest(_LATEST, times, key=_numbers), *(name for *_, name in by_time)]
+            self._series[series] = {name: times[name] for name in names}
+        latest = {name for partitions in self._series.values() for name in partitions}
+        self._branches = self._above(latest)
+        old = (self._old | known | self._above(known)) - latest - self._branches
+        self._old = {folder for folder in old if _parent(folder) in self._branches}
 
-    def _quick_requests(self) -> int:
-        """An estimate for `_list_latest`, from what earlier listings found."""
-        branches, old = self._plan()
-        listed = dict.fromkeys(branches, 0)
+    def _estimate_requests(self) -> None:
+        """Those of `_list_latest`, from what earlier listings found. The folders that it skips are forgotten."""
+        listed, entered = dict.fromkeys(self._branches, 0), {}
         for folder, count in self._folders.items():
             top = folder
-            while top not in branches and top != self.root and _parent(top) not in branches:
+            while top != self.root and self._branches.isdisjoint((top, _parent(top))):
                 top = _parent(top)
-            if top not in old:
-                listed[top] = listed.get(top, 0) + count
-        return sum(1 + count // _PAGE for count in listed.values())
+            if top not in self._old:
+                listed[top], entered[folder] = listed.get(top, 0) + count, count
+        self._folders = entered
+        self._quick_requests = sum(1 + count // _PAGE for count in listed.values())
 
     def _above(self, folders: Iterable[str]) -> set[str]:
         above: set[str] = set()

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 
 from loupe_core.errors import LoupeError
-from loupe_core.ingestion.buckets.connection import settings
+from loupe_core.ingestion.buckets.connection import connected, settings
+from tests.support.buckets import isolate
 
 
 def test_s3_prefers_its_own_endpoint_and_leaves_credentials_to_the_sdk():
@@ -62,3 +63,9 @@ def test_azure_needs_an_account():
     assert settings("az", variables) == {"account_name": "acme", "account_key": "a2V5"}
     with pytest.raises(LoupeError, match="set AZURE_STORAGE_ACCOUNT"):
         settings("az", {})
+
+
+def test_pyarrow_accepts_the_google_settings(monkeypatch):
+    isolate(monkeypatch, STORAGE_EMULATOR_HOST="127.0.0.1:1")
+    with connected("gs://traces/prod") as (file_system, path):
+        assert (file_system.type_name, path) == ("gcs", "traces/prod")
