@@ -15,6 +15,7 @@ from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.fields import BadField, identifier, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader
 from loupe_core.importers.report import Refuse
+from loupe_core.importers.usage import apply_usage_details
 from loupe_core.schema.scores import Score
 from loupe_core.schema.spans import CONVENTION_SCOPE, Content, Kind, Span
 from loupe_core.schema.traits import Trait
@@ -52,12 +53,16 @@ def _is_patch(row: Json) -> bool:
     return row.get("operation") == "patch" and "id" in row and "trace_id" in row
 
 
+def _column(title: str) -> str:
+    return "_".join(title.lower().split())
+
+
 def _is_header(cells: Sequence[str]) -> bool:
-    return {"id", "run_type", "start_time"} <= {cell.strip().lower() for cell in cells}
+    return {"id", "run_type", "start_time"} <= set(map(_column, cells))
 
 
 def _from_cells(cells: dict[str, str], refuse: Refuse) -> list[Span] | None:
-    row = {name.strip().lower(): cell or None for name, cell in cells.items()}
+    row = {_column(name): cell or None for name, cell in cells.items()}
     return from_value(row, refuse) if "run_type" in row else None
 
 
@@ -124,7 +129,7 @@ def _read_call(span: Span, row: Json, parameters: Json, metadata: Json, outputs:
         columns = {name: row.get(name) for name in _COLUMNS}
         columns["input_token_details"] = mapping(row.get("prompt_token_details"))
         columns["output_token_details"] = mapping(row.get("completion_token_details"))
-        read_usage(span, columns)
+        apply_usage_details(span, columns)
     read_requested_tier(span, parameters)
     span.reported_cost_usd = span.reported_cost_usd or cost(row.get("total_cost"), "total_cost")
 

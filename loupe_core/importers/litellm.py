@@ -21,7 +21,7 @@ NAME = "litellm"
 _CHAT = re.compile(r"completion|responses$|messages$|generate_content")
 _RETRIEVAL = re.compile(r"embed|rerank|search")
 _CACHE_SUFFIX = re.compile(r"_cache_hit[\d.]*$")
-_COLUMNS = {name.lower(): name for name in ("startTime", "endTime")}
+_COLUMNS = {"starttime": "startTime", "start_time": "startTime", "endtime": "endTime", "end_time": "endTime"}
 # The names of attributes, and where the metadata has them. The rest of it is the proxy's own bookkeeping.
 _ATTRIBUTES = {
     "team": ("user_api_key_team_alias", "user_api_key_team_id"),
@@ -42,12 +42,17 @@ def _is_spend_log(row: Any) -> bool:
     return "request_id" in row and "spend" in row
 
 
+def _column(title: str) -> str:
+    name = "_".join(title.lower().split())
+    return _COLUMNS.get(name, name)
+
+
 def _is_header(cells: Sequence[str]) -> bool:
-    return _is_spend_log([cell.strip().lower() for cell in cells])
+    return _is_spend_log([*map(_column, cells)])
 
 
 def _from_cells(cells: dict[str, str], refuse: Refuse) -> list[Span] | None:
-    row = {_COLUMNS.get(key := name.strip().lower(), key): cell or None for name, cell in cells.items()}
+    row = {_column(name): cell or None for name, cell in cells.items()}
     return from_value(row, refuse)
 
 

@@ -4,13 +4,14 @@ from typing import Any
 
 from loupe_core.importers import attributes, failures, messages
 from loupe_core.importers.bad_fields import read_despite_bad_fields
-from loupe_core.importers.conventions import read_requested_tier, read_response, read_usage
+from loupe_core.importers.conventions import read_requested_tier, read_response
 from loupe_core.importers.conventions.billing import read_host
 from loupe_core.importers.conventions.values import label, mapping
 from loupe_core.importers.decoding import dumps, loads, unwrapped
 from loupe_core.importers.fields import BadField, identifier, shown, text, timestamp
 from loupe_core.importers.format import Format, Reader
 from loupe_core.importers.report import Refuse
+from loupe_core.importers.usage import apply_usage_details
 from loupe_core.schema.spans import CONVENTION_SCOPE, Content, Kind, Span
 from loupe_core.schema.traits import Trait
 
@@ -76,7 +77,7 @@ def _span(row: Json, span_id: str) -> Span:
     elif span_type == "handoff":
         span.name = f"handoff to {data.get('to_agent')}"
     elif span.name in _TOTALS:
-        read_usage(span, mapping(mapping(data.get("data")).get("usage")))
+        apply_usage_details(span, mapping(mapping(data.get("data")).get("usage")))
     return span
 
 
@@ -85,7 +86,7 @@ def _read_call(span: Span, data: Json) -> None:
     settings = mapping(data.get("model_config"))
     span.scope, span.request_model = f"{CONVENTION_SCOPE}{NAME}", label(data.get("model"))
     span.call_id = label(data.get("response_id"))
-    read_usage(span, mapping(data.get("usage")))
+    apply_usage_details(span, mapping(data.get("usage")))
     output = data.get("output")
     read_response(span, _response(data) or (output[0] if isinstance(output, list) and len(output) == 1 else None))
     read_host(span, settings.get("base_url"))

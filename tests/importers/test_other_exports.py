@@ -81,6 +81,7 @@ LANGSMITH = {
     "nested": json.dumps(langsmith_runs()[0] | {"child_runs": langsmith_runs()[1:]}),
     "batch": json.dumps(dict(zip(("post", "patch"), posts_and_patches(), strict=True))),
     "csv": as_table(langsmith_runs()).write_csv(),
+    "titles": as_table(langsmith_runs()).rename(lambda name: name.replace("_", " ").title()).write_csv(),
     "parquet": as_parquet(langsmith_runs()),
 }
 
@@ -168,6 +169,13 @@ def test_agents_sdk_totals_count_once_and_a_response_without_a_model_is_unpriced
     assert (run.total_input_tokens, run.total_output_tokens, run.unpriced_calls) == (200, 40, 1)
     assert (call.input["messages"], call.output["content"], call.cache_read_tokens) == (ASKED, "On its way.", 40)
     assert (tool.input, tool.error) == ({"parcel": 7}, "Error running tool: no such parcel")
+
+
+def test_agents_sdk_reports_a_bad_count():
+    row = agents_trace()[-1]
+    row["span_data"]["usage"]["input_tokens"] = "n/a"
+    [span], reading = read(json.dumps(row))
+    assert (span.output_tokens, len(reading.bad_fields)) == (20, 1)
 
 
 def zipkin_spans():
