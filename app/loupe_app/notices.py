@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from loupe_app.address import current_params
 from loupe_app.context import everything, site
 from loupe_core.analysis.coverage import dimension_names
-from loupe_core.analysis.missing_input import missing_input
 from loupe_core.errors import LoupeError
 from loupe_core.reports.links import here
 from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_input
@@ -17,7 +16,7 @@ Notice = list[Cell]
 
 
 def input_is_missing() -> Iterator[Notice]:
-    if note := describe_missing_input(missing_input(site().store)).note:
+    if note := describe_missing_input(site().store.missing_input()).note:
         yield [Cell(f"{note} ", tone="warn"), Cell("Sources has the details.", SOURCES_PAGE)]
 
 

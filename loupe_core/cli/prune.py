@@ -54,7 +54,7 @@ def prune(
             pruned = pruning.prune(target, plan, payloads_only=payloads_only)
             note(f"Deleted {what}. Ingest will not bring that back.")
             if payloads_only:
-                note("Names, tags, user and session ids and error messages stay. A full prune deletes them too.")
+                note("Names, tags, user and session ids, scores and error messages stay. A full prune deletes them.")
         else:
             note("No run passes the filter, so nothing was deleted.")
     finally:

@@ -1,6 +1,7 @@
 """Two rules for every format: a pause is not a failure, and a tool's result can report one."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from loupe_core.importers.conventions.values import decoded, label, structure
@@ -23,11 +24,17 @@ _TOOL_MESSAGE_KEYS = {"tool_call_id", "toolUseId"}
 _WRAPPER_KEYS = ("output", "result", "response", "data", "kwargs")
 _WRAPPER_DEPTH = 3
 _LONGEST_ERROR = 500
+_SHORTEST_QUOTE, _QUOTED_START = 8, 40  # In characters. A shorter text may be in an error by chance.
 
 
 def is_pause(error: str | None) -> bool:
     """Whether an error text, or an exception's type, means that the step is waiting and has not failed."""
     return bool(error and _PAUSE.match(error))
+
+
+def names_pause(attributes: Mapping[str, Any]) -> bool:
+    """Whether the OpenTelemetry attributes of a span, or of its exception, name such an exception."""
+    return any(is_pause(label(attributes.get(key))) for key in ("error.type", "exception.type", "exception.message"))
 
 
 def needs_result(span: Span) -> bool:
@@ -41,14 +48,24 @@ def check_result(span: Span, result: Any) -> None:
     text = result_text(result)
     if span.error in (None, "error") and _flagged(result):
         span.error = text or "error"
-    span.error_is_content = bool(span.error and text and span.error != "error" and span.error.strip().startswith(text))
+    span.error_is_content = bool(span.error and text and span.error != "error" and _quotes(span.error.strip(), text))
+
+
+def _quotes(error: str, result: str) -> bool:
+    """A library may put its own words before the result, cut it, or print the whole object."""
+    if error.startswith(result) or _flagged(error):
+        return True
+    start = result[:_QUOTED_START]
+    return (len(start) >= _SHORTEST_QUOTE and start in error) or (
+        len(error) >= _SHORTEST_QUOTE and result.startswith(error.rstrip(".…"))
+    )
 
 
 def result_text(result: Any) -> str | None:
     """The part of a failed tool's result that gives the reason, shortened."""
     value = _flagged(result) or decoded(result)
     if isinstance(value, dict):
-        value = value.get("error") or value.get("content") or value
+        value = value.get("error") or value.get("content") or (value.keys() == {"output"} and value["output"]) or value
     if isinstance(value, list):
         value = "\n".join(str(part["text"]) for part in value if isinstance(part, dict) and "text" in part) or value
     return (label(value) or "").strip()[:_LONGEST_ERROR].rstrip() or None if value else None

@@ -194,7 +194,7 @@ def _run_record(line: _Line, payload: bytes) -> Span:
             bad_field(f"attributes is {shown(line.attributes)}, not an object")
         span.attributes = pack(attributes.as_given(line.attributes).items())
     for field in LABELS:
-        if (value := getattr(line, field)) is not None:
+        if (value := getattr(line, field, None)) is not None:
             setattr(span, field, text(value))
     if line.type == "run_start":
         span.record, span.run_name, span.tags = "run_start", text(line.name), labels(line.tags)

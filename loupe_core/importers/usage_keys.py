@@ -72,6 +72,8 @@ def meaning(name: str, buckets: bool = False) -> Key | None:
         return None
     # OpenAI's `*_details`, Gemini's `cached_content` and DeepSeek's `cache_hit` break a main count down.
     inside = "details" in words or (not buckets and bool(words & {"content", "hit"} or words == {"cached"}))
+    # So do OpenTelemetry's counts by medium, such as `image.output_tokens`, which Langfuse copies under that name.
+    inside = inside or ("." in name and name.partition(".")[0] in _MEDIA)
     medium = _VERTEX_MODALITIES.get(spelled[-1], "") if "modality" in words else ""
     medium, tier = medium or min(words & _MEDIA, default=""), min(words & _TIERS, default="")
     if words & _CACHE:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import plural
 from loupe_core.reports.links import Link
 from loupe_core.reports.sources import count_was
+from loupe_core.store.ledger import MissingInput
 
 SOURCES_PAGE = Link("sources")
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, get_type_hints
 
-from loupe_core.analysis.missing_input import missing_input
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.documents import json_schema
 from loupe_core.reports.missing_input import describe_missing_input
@@ -26,7 +25,7 @@ class Report(ABC):
     max_rows: ClassVar[int | None] = None
 
     def __init__(self, selection: Selection) -> None:
-        self.missing_input = describe_missing_input(missing_input(selection.snapshot.store))
+        self.missing_input = describe_missing_input(selection.snapshot.store.missing_input())
         self.fails_gate = False
 
     @abstractmethod

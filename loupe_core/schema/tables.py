@@ -132,7 +132,7 @@ class Table:
         return self.run_start is not None
 
 
-# Compaction, prune, rebuild, migration and the checks for damage all loop over these.
+# Compaction, rebuild, migration and the checks for damage loop over these. Prune loops over the derived ones.
 TABLES = {
     table.name: table
     for table in (

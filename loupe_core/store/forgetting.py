@@ -116,7 +116,9 @@ def _forgets(root: Path) -> bool:
 def _without_payloads(spans: pl.DataFrame, chosen: pl.Expr, keep: Collection[str]) -> pl.DataFrame:
     """Any attribute or event may quote a message, so the whole payload is removed."""
     spans = spans.filter(~(chosen & (pl.col("record") == "log")))
-    error = pl.when(chosen & pl.col("error_is_content")).then(pl.lit(_ERROR_NOT_KEPT)).otherwise("error")
+    # Format 1 did not mark such errors, so that of any tool may be one.
+    is_content = pl.col("error_is_content").fill_null((pl.col("kind") == "tool") & pl.col("error").is_not_null())
+    error = pl.when(chosen & is_content).then(pl.lit(_ERROR_NOT_KEPT)).otherwise("error")
     kept = {
         name: pl.when(chosen).then(attributes.only(pl.col(name), keep)).otherwise(name)
         for name in ("attributes", "resource_attributes")

@@ -183,6 +183,18 @@ def missing_input(db: sqlite3.Connection) -> MissingInput:
     )
 
 
+def dismissed(db: sqlite3.Connection) -> list[Source]:
+    """The entries that have warnings, without them. A file that is still there and gave nothing keeps its warning."""
+    sources = _select(db, f"{_HAS_PROBLEMS} OR unrecognised_calls")
+    counts = dict.fromkeys(("more_refusals", "more_bad_fields", "unrecognised_calls"), 0)
+    return [
+        msgspec.structs.replace(source, refusals=(), bad_fields=(), **counts)
+        for source in sources
+        if (source.refusals or source.bad_fields or source.unrecognised_calls)
+        and (source.spans or source.scores or not may_exist(source.path))
+    ]
+
+
 def with_problems(db: sqlite3.Connection) -> list[Source]:
     return _select(db, f"{_HAS_PROBLEMS} ORDER BY path")
 

@@ -84,6 +84,11 @@ def test_data_that_mentions_an_error_is_no_failure(read, result):
 def test_only_an_error_text_that_quotes_the_result_is_content(read):
     assert read({"error": "No account for Ann"}, error="No account for Ann").error_is_content
     assert read("Ann " * 300, error="Ann " * 300).error_is_content
+    assert read("Ann " * 300, error="Ann " * 6 + "...").error_is_content
+    assert read({"output": "No account for Ann"}, error="ToolError: No account for Ann").error_is_content
+    flagged = {"content": "Ann\n", "isError": True}
+    assert read(flagged, error=json.dumps(flagged)).error_is_content
+    assert not read("503", error="HTTP 503").error_is_content
     span = read({"content": "Ann", "isError": True}, error="Timeout")
     assert (span.error, span.error_is_content) == ("Timeout", False)
 
@@ -125,6 +130,12 @@ def test_a_pause_is_no_failure(read, error, failed):
 )
 def test_the_exception_shows_a_pause_on_any_step(exception):
     assert otel.read(events=[("exception", exception)], status={"code": 2, "message": "[]"}).error is None
+
+
+@pytest.mark.parametrize(("raised", "error"), [("langgraph.errors.GraphInterrupt", None), ("KeyError", "[]")])
+def test_langfuse_may_show_a_pause_only_in_its_metadata(raised, error):
+    row = observation(level="ERROR", statusMessage="[]", metadata={"attributes": {"error.type": raised}})
+    assert clean(json.dumps(row))[0].error == error
 
 
 def test_a_recorded_run_that_ends_in_a_pause_has_not_failed():

@@ -42,6 +42,7 @@ GEMINI = {"promptTokenCount": 100, "candidatesTokenCount": 10, "cachedContentTok
         (BASE | {"input_cached_tokens": 40, "reasoning_tokens": 4, "total": 110}, (100, 10, 40, 0, 0, 4)),
         (BASE | {"prompt_details.cache_read": 40, "completion_details.reasoning": 4}, (100, 10, 40, 0, 0, 4)),
         (BASE | {"prompt_details.cache_read": 40, "total": 150}, (100, 10, 40, 0, 0, 0)),
+        (BASE | {"audio.input_tokens": 40, "image.output_tokens": 4, "total": 154}, (100, 10, 0, 0, 0, 0)),
         (BASE | {"cached_content_token_count": 40, "total": 150}, (140, 10, 40, 0, 0, 0)),
         (BASE | {"input_cached_text_tokens": 40, "input_cached_audio_tokens": 5}, (145, 10, 45, 0, 0, 0)),
         (BASE | {"input_cached_tokens": 40, "cache_read_input_tokens": 40}, (140, 10, 40, 0, 0, 0)),

@@ -96,3 +96,20 @@ def test_a_store_without_content_does_not_quote_a_bad_field(traces, store):
 def test_a_store_of_format_1_answers_without_a_migration(tmp_path):
     old = Store.at(shutil.copytree(Path(__file__).parents[1] / "fixtures" / "store-v1", tmp_path / "old"))
     assert (old.missing_input().refused_paths, old.skipped_sources()) == (("/traces/refused.json",), [])
+
+
+def test_warnings_can_be_dismissed_until_the_next_problem(traces, store):
+    for name in ("deleted.jsonl", "live.jsonl"):
+        (traces / name).write_text(line(1, CHAT, 0, 1) + "{broken\n" + line(2, UNKNOWN_CALL, 2, 3))
+    (traces / "refused.json").write_text('{"theme": "dark"}')
+    ingest(traces, store)
+    (traces / "deleted.jsonl").unlink()
+
+    assert "Dismissed the warnings of 2 sources" in loupe("sources", "--dismiss", "--store", store).err
+
+    append(traces / "live.jsonl", line(3, CHAT, 4, 5))
+    assert [Path(path).name for path in ingest(traces, store).problems] == ["refused.json"]
+    missing = Store.at(store).missing_input()
+    assert (len(missing.refused_paths), missing.unrecognised_calls) == (1, 0)
+    append(traces / "live.jsonl", "{broken\n" + line(4, CHAT, 6, 7))
+    assert len(ingest(traces, store).problems) == 2

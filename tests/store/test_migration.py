@@ -10,9 +10,11 @@ import polars as pl
 import pytest
 
 from loupe_core import ingest, open_store
-from loupe_core.schema.tables import TABLES
+from loupe_core.schema.spans import Span
+from loupe_core.schema.tables import TABLES, span_frame
 from loupe_core.store import Store, files
 from loupe_core.store.files import FORMAT
+from loupe_core.store.forgetting import remember_pruned, without_pruned
 from tests.support.cli import loupe
 from tests.support.faults import faulty_loupe
 from tests.support.records import llm, run, write
@@ -120,6 +122,14 @@ def test_a_no_content_store_keeps_what_it_had_and_takes_no_content(tmp_path):
 
     assert run_ids(store) == [f"{number:032x}" for number in (1, 2, 3, 4)]
     assert [bool(files_holding(store, f"synthetic secret {number}")) for number in (1, 2, 3, 4)] == [1, 0, 0, 0]
+
+
+def test_a_tools_error_from_format_1_counts_as_content(tmp_path):
+    stated = [Span("otlp", "r", "1", kind=kind, error=error) for kind in ("tool", "llm") for error in ("Ann", None)]
+    rows = span_frame(stated, sources=[""] * 4, versions={"otlp": 1})
+    remember_pruned(tmp_path, ["r"], payloads_only=True)
+    kept = without_pruned(tmp_path, rows.with_columns(error_is_content=pl.lit(None, pl.Boolean)), again=True)
+    assert [error and "Ann" in error for error in kept["error"]] == [False, None, True, None]
 
 
 def test_a_new_column_is_null_in_older_files(old, monkeypatch):

@@ -15,7 +15,6 @@ from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis.costs import Review, WhatIf, default_month, parse_month, review_month, what_if
 from loupe_core.analysis.costs.year import Year, year_by
 from loupe_core.analysis.listing import model_names
-from loupe_core.analysis.missing_input import missing_input
 from loupe_core.analysis.periods import extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
@@ -99,7 +98,7 @@ def _file_name(review: Review, suffix: str) -> str:
 
 
 def _downloads(review: Review, year: Year, alternative: WhatIf | None, grouping: Grouping | None) -> None:
-    missing = describe_missing_input(missing_input(everything().snapshot.store))
+    missing = describe_missing_input(everything().snapshot.store.missing_input())
     for label, suffix, content in (
         ("Report", "html", lambda: html_file.render(review, year, alternative, missing, grouping)),
         ("CSV", "csv", lambda: grouping.csv() if grouping else table_csv(tables.by_day(review))),

@@ -8,8 +8,8 @@ import polars as pl
 from loupe_core.analysis.alerts.incident import Incident, UnpricedCalls
 from loupe_core.analysis.alerts.sums import Sums
 from loupe_core.analysis.alerts.timeline import WEEK
-from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.selection import Selection
+from loupe_core.store.ledger import MissingInput
 
 
 def unpriced_models(sums: Sums) -> Iterator[Incident]:

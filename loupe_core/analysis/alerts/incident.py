@@ -8,8 +8,8 @@ from typing import Literal
 from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.costs.budgets import BudgetStatus
 from loupe_core.analysis.costs.month import Month
-from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.swaps import Swap
+from loupe_core.store.ledger import MissingInput
 
 Kind = Literal[
     "spend_spike",

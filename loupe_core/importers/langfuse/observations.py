@@ -61,8 +61,7 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     if row.updated_at:
         span.updated_at = timestamp(row.updated_at, "updatedAt")
     if row.level != "DEFAULT" and str(row.level).strip().upper() == "ERROR":
-        error = text(row.status_message) or "error"
-        span.error = None if failures.is_pause(error) else error
+        span.error = text(row.status_message) or "error"
     if row.trace_name or row.tags or row.trace_tags or row.environment or row.release or row.session_id or row.user_id:
         _label(span, row, name=row.trace_name)
     if row.prompt_name:
@@ -70,6 +69,8 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
     about = metadata.metadata_of(row.metadata) if row.metadata else {}
     if about:
         metadata.describe(span, about)
+    if span.error and (failures.is_pause(span.error) or failures.names_pause(metadata.section(about, "attributes"))):
+        span.error = None
     if row.model_parameters:
         read_requested_tier(span, metadata.metadata_of(row.model_parameters))
     if span.kind == "other" and not span.tool and (named := _TOOL_ROW.fullmatch(span.name or "")):

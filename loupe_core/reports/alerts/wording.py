@@ -22,7 +22,6 @@ from loupe_core.analysis.alerts.incident import (
     UnpricedCalls,
 )
 from loupe_core.analysis.failures.groups import group_id
-from loupe_core.analysis.missing_input import MissingInput
 from loupe_core.analysis.standouts import Standout
 from loupe_core.reports.compare.headline import headline
 from loupe_core.reports.costs.budgets import budget_link, budget_name, budget_sentence
@@ -32,6 +31,7 @@ from loupe_core.reports.missing_input import SOURCES_PAGE, describe_missing_inpu
 from loupe_core.reports.standouts import standout_name
 from loupe_core.reports.swaps import describe_swap, swap_link
 from loupe_core.schema.filter import Filter
+from loupe_core.store.ledger import MissingInput
 
 TITLES: dict[Kind, str] = {
     "spend_spike": "Spend spike",
