@@ -95,7 +95,8 @@ def timestamp(value: Any, field: str, *, strict: bool = False) -> int | None:
     if isinstance(value, str):
         if value[10:17:3] == "T::":  # The usual form, which gets a fast path.
             try:
-                return (_from_iso(value) - EPOCH) // _MICROSECOND
+                since = _from_iso(value) - EPOCH
+                return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
             except (ValueError, TypeError):
                 pass
         value = value.strip('" ').removesuffix(" UTC")

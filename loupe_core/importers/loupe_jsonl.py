@@ -20,6 +20,7 @@ from loupe_core.schema.spans import CONVENTION_SCOPE, COUNTS, Content, Kind, Spa
 from loupe_core.schema.traits import Trait
 
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
+_KIND_NAMES = tuple(_KINDS)
 _TYPES = ("run_start", "step", "run_end")
 _SCOPE = f"{CONVENTION_SCOPE}loupe"
 _RARE_COUNTS = tuple(name for name in COUNTS if name not in ("input_tokens", "output_tokens"))
@@ -113,13 +114,13 @@ def _step(line: _Line, payload: bytes) -> Span:
     run_id, idx = identifier(line.run_id, "run_id", strict=True), count(line.idx, "idx", strict=True)
     if run_id is None or idx is None:
         raise BadField(f"{'idx' if run_id else 'run_id'} is missing")
-    parent = count(line.parent_idx, "parent_idx")
+    parent, kind = count(line.parent_idx, "parent_idx"), line.kind
     span = Span(
         "sdk",
         run_id,
         _span_id(idx),
         None if parent is None else _span_id(parent),
-        kind=_KINDS.get(str(line.kind).lower(), "other"),
+        kind=kind if kind in _KIND_NAMES else _KINDS.get(str(kind).lower(), "other"),
         name=text(line.name),
         started_at=timestamp(line.started_at, "started_at", strict=True),
         ended_at=timestamp(line.ended_at, "ended_at"),

@@ -127,15 +127,15 @@ class Records:
             self._reading.formats.append(format.name)
             if not format.splittable and self._reading.states is None:
                 raise NeedsState
-        kept = []
-        for span in spans:
-            try:
-                kept.append(check(span))
-            except BadField:
-                kept += read_despite_bad_fields(check, span, name=format.name_of(span), refuse=self.refuse)
-        if kept:
+        try:
+            for span in spans:
+                check(span)
+        except BadField:
+            reads = (read_despite_bad_fields(check, one, name=format.name_of(one), refuse=self.refuse) for one in spans)
+            spans = [span for read in reads for span in read]
+        if spans:
             self._bad_in_a_row = 0
-        return kept
+        return spans
 
 
 def _may_hold_rows(value: Any) -> bool:

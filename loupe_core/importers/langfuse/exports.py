@@ -118,7 +118,8 @@ def _kept(convert: Callable[[Row, bytes], Span], row: Row, payload: bytes, refus
     except BadField:
         name = f"{'trace' if convert is trace else 'observation'} {shown(row.id or row.name or '')}"
         spans = read_despite_bad_fields(convert, row, payload, name=name, refuse=refuse)
-    return spans + scores.inside(spans[0], row, refuse) if spans else spans
+    may_hold_scores = convert is trace or row.comments is not None or row.trace_tags is not None
+    return spans + scores.inside(spans[0], row, refuse) if may_hold_scores and spans else spans
 
 
 def _is_plain_observation(row: Row) -> bool:

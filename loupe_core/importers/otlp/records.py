@@ -62,9 +62,13 @@ def _labels(resource: bytes, format: str) -> Span:
     return labels
 
 
+_shared_id = lru_cache(maxsize=64)(identifier)  # The spans of a trace mostly come together.
+
+
 def to_span(record: Record, origin: Origin, payload: bytes) -> Span:
     """Raises BadField."""
-    run_id, span_id = identifier(record.trace_id, "traceId"), identifier(record.span_id, "spanId")
+    shared_id = _shared_id if type(record.trace_id) is str else identifier
+    run_id, span_id = shared_id(record.trace_id, "traceId"), identifier(record.span_id, "spanId")
     start, attributes, labels = record.start, record.attributes, origin.labels
     if not (run_id and span_id and start):
         raise fields.BadField(
