@@ -20,6 +20,7 @@ _MAY_BE_FLAGGED = re.compile(rb"is_?[eE]rror.{1,40}?[tT]rue|status.{1,40}?error"
 _FLAGGED_REPR = re.compile(
     r"(CallToolResult\(|_?meta=|content=).* is_?[eE]rror=True|(ToolMessage\()?content=.* status='error'\)?$", re.DOTALL
 )
+_PRINTING = re.compile(r"""[\s"']|\\[nrt]?""")  # What differs between two ways to print one value.
 _TOOL_MESSAGE_KEYS = {"tool_call_id", "toolUseId"}
 _WRAPPER_KEYS = ("output", "result", "response", "data", "kwargs")
 _WRAPPER_DEPTH = 3
@@ -55,6 +56,7 @@ def _quotes(error: str, result: str) -> bool:
     """A library may put its own words before the result, cut it, or print the whole object."""
     if error.startswith(result) or _flagged(error):
         return True
+    error, result = _PRINTING.sub("", error[: 2 * _LONGEST_ERROR]), _PRINTING.sub("", result)
     start = result[:_QUOTED_START]
     return (len(start) >= _SHORTEST_QUOTE and start in error) or (
         len(error) >= _SHORTEST_QUOTE and result.startswith(error.rstrip(".…"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from loupe_core.importers import attributes, messages
+from loupe_core.importers import attributes, failures, messages
 from loupe_core.importers.bad_fields import read_despite_bad_fields
 from loupe_core.importers.conventions import read_log_fields, read_requested_tier, read_response, read_usage
 from loupe_core.importers.conventions.values import cost, count, is_true, label, mapping, provider, structure, tags
@@ -87,6 +87,7 @@ def _span(row: Json) -> Span:
         span.kind = "tool" if "call" in call_type else "other"
         span.tool = label(row.get("mcp_namespaced_tool_name") or _inner(metadata, "mcp_tool_call_metadata", "name"))
         span.reported_cost_usd = cost(row.get("spend", row.get("response_cost")), "the cost")
+        failures.check_result(span, _inner(metadata, "mcp_tool_call_metadata", "result") or row.get("response"))
     else:
         span.call_id = request_id
         _read_call(span, row, metadata, call_type)

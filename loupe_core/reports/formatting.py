@@ -107,7 +107,9 @@ def timestamp(value: datetime | None, tz: str, *, seconds: bool = True) -> str:
 
 
 def short_id(run_id: str) -> str:
-    return run_id[:12]
+    """The start of an id. Jaeger and Zipkin pad short ids with zeros, which tell no two runs apart."""
+    padding = len(run_id) - len(run_id.lstrip("0")) if run_id.startswith("0" * 8) else 0
+    return run_id[: padding + 12]
 
 
 def sparkline(heights: Sequence[float]) -> str:

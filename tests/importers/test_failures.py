@@ -86,6 +86,7 @@ def test_only_an_error_text_that_quotes_the_result_is_content(read):
     assert read("Ann " * 300, error="Ann " * 300).error_is_content
     assert read("Ann " * 300, error="Ann " * 6 + "...").error_is_content
     assert read({"output": "No account for Ann"}, error="ToolError: No account for Ann").error_is_content
+    assert read({"error": {"code": 4, "of": "Ann"}}, error='{"code": 4, "of": "Ann"}').error_is_content
     flagged = {"content": "Ann\n", "isError": True}
     assert read(flagged, error=json.dumps(flagged)).error_is_content
     assert not read("503", error="HTTP 503").error_is_content
@@ -136,6 +137,13 @@ def test_the_exception_shows_a_pause_on_any_step(exception):
 def test_langfuse_may_show_a_pause_only_in_its_metadata(raised, error):
     row = observation(level="ERROR", statusMessage="[]", metadata={"attributes": {"error.type": raised}})
     assert clean(json.dumps(row))[0].error == error
+
+
+def test_a_result_in_litellms_log_can_flag_an_error():
+    call = {"name": "f", "result": {"content": [{"type": "text", "text": "No parcel"}], "isError": True}}
+    row = {"id": "1", "call_type": "call_mcp_tool", "response_cost": 0, "startTime": 1_790_000_000}
+    [span] = clean(json.dumps(row | {"status": "success", "metadata": {"mcp_tool_call_metadata": call}}))
+    assert (span.error, span.error_is_content) == ("No parcel", True)
 
 
 def test_a_recorded_run_that_ends_in_a_pause_has_not_failed():

@@ -6,6 +6,8 @@ from loupe_core.reports import formatting as f
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        (f.short_id("0" * 16 + "abcdef0123456789"), "0" * 16 + "abcdef012345"),
+        (f.short_id("00" + "a" * 30), "00" + "a" * 10),
         (f.usd(1234.567), "$1,234.57"),
         (f.usd(0.00342), "$0.0034"),
         (f.usd(-2), "−$2.00"),

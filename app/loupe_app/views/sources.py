@@ -32,6 +32,9 @@ def page() -> None:
     st.title("Sources")
     lines: list[list[Text]] = [["Watching ", Cell(str(folder), tone="code")] for folder in site().folders]
     lines.append([headline(store.missing_input(), files=len(sources) + len(skipped), skipped=len(skipped))])
+    if any(source.problems or source.unrecognised_calls for source in sources):
+        command = Cell("loupe sources --dismiss", tone="code")
+        lines.append(["If you cannot correct a file, ", command, " ends its warning."])
     widgets.notes(lines, key="folders")
 
     body = st.container()

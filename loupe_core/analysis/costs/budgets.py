@@ -35,6 +35,7 @@ class BudgetStatus:
         projected_usd: The forecast for the whole month, with sampled-out traffic. None unless the month is in progress.
         runs_out: The day on which spend passed the budget or is expected to, if that is in this month.
         error: Why the budget's filter or dimension cannot be used.
+        lacks: No run passes its filter, or no run of the month has a value for `each`.
     """
 
     budget: Budget
@@ -45,6 +46,7 @@ class BudgetStatus:
     runs_out: date | None = None
     calls_without_cost: int = 0
     error: str | None = None
+    lacks: Literal["runs", "values"] | None = None
 
     @property
     def whole_usd(self) -> float | None:
@@ -100,7 +102,7 @@ def _statuses(selection: Selection, month: Month, budget: Budget) -> list[Budget
     selection = selection.all_time()
     by = (selection.dimension(budget.each),) if budget.each else ()
     if selection.runs().head(1).collect().is_empty():
-        return [BudgetStatus(budget, error="No run passes its filter.")]
+        return [BudgetStatus(budget, lacks="runs")]
     days = _whole_days(selection, month, by)
     totals = _totals(whole_month(selection, month.first), days, month, by)
     if by:
@@ -108,7 +110,7 @@ def _statuses(selection: Selection, month: Month, budget: Budget) -> list[Budget
     else:
         statuses = [_status(days, month, budget, **row) for row in totals.iter_rows(named=True)]
     if by and len(totals) and not statuses:
-        return [BudgetStatus(budget, error=f"No run of this month has a value for {budget.each}.")]
+        return [BudgetStatus(budget, lacks="values")]
     return statuses or [BudgetStatus(budget, spent_usd=0.0 if month.has_traces_before(month.end) else None)]
 
 

@@ -48,7 +48,7 @@ class BudgetDocument(Document, frozen=True):
 def budget_document(status: BudgetStatus) -> BudgetDocument:
     budget = status.budget
     return BudgetDocument.from_row(
-        vars(status), where=budget.where, each=budget.each, usd=budget.usd, state=status.state
+        vars(status), where=budget.where, each=budget.each, usd=budget.usd, state=status.state, error=_error(status)
     )
 
 
@@ -92,7 +92,7 @@ def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
     ]
     columns = (
         Column(
-            "name", "Budget for", link=lambda row: None if row["status"].error else budget_link(row["status"], month)
+            "name", "Budget for", link=lambda row: None if _error(row["status"]) else budget_link(row["status"], month)
         ),
         Column("spent", "Spent", "right"),
         Column("usd", "Budget", "right", usd),
@@ -183,7 +183,15 @@ def _state(status: BudgetStatus) -> str:
 
 
 def _why_unknown(status: BudgetStatus) -> str:
-    return status.error or "No spend is known for its runs."
+    return _error(status) or "No spend is known for its runs."
+
+
+def _error(status: BudgetStatus) -> str | None:
+    if status.lacks == "runs":
+        return "No run passes its filter."
+    if status.lacks == "values":
+        return f"No run of this month has a value for {status.budget.each}."
+    return status.error
 
 
 def _headline(statuses: Sequence[BudgetStatus]) -> str:
