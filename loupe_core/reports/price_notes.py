@@ -26,6 +26,16 @@ def sampling_note(agents: pl.DataFrame, traced_usd: float | None) -> list[str]:
     return [f"With the traffic that sampling left out, spend is about {whole}: {some(parts, '; ')}."] if parts else []
 
 
+def standard_rates_note(spend: dict[tuple[str, str], float]) -> list[str]:
+    """`spend` is by model and service tier."""
+    parts = [f"{usd(amount)} of {model} in the {tier} tier" for (model, tier), amount in spend.items()]
+    note = (
+        "Some calls are priced at standard rates, as the price list has none for their service tier on that day: "
+        f"{some(parts, '; ')}. The bill may differ. Add a [[price]] entry with that service_tier."
+    )
+    return [note] if parts else []
+
+
 def unused_discount_note(number: int) -> str:
     return (
         f"Discount {number} of the price file applies to no call of this review. "

@@ -20,7 +20,7 @@ from loupe_core.analysis.costs.month import CLOCK_TOLERANCE, Month, month_of, wh
 from loupe_core.analysis.costs.one_offs import OneOff, find_one_offs
 from loupe_core.analysis.costs.price_table import near_misses, price_table
 from loupe_core.analysis.pricing import known_sum
-from loupe_core.analysis.pricing.checks import MissingRate, missing_rates, unused_discounts
+from loupe_core.analysis.pricing.checks import MissingRate, missing_rates, tiers_at_standard_rates, unused_discounts
 from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.analysis.renames import Rename, likely_renames
 from loupe_core.analysis.sampling import sampled_agents
@@ -120,6 +120,7 @@ class Review:
     unused_entries: dict[int, str]  # Entries of the price file that priced nothing, and their patterns.
     near_misses: dict[int, str]
     missing_rates: list[MissingRate]
+    tiers_at_standard_rates: dict[tuple[str, str], float]
     unused_discounts: list[int]
     sampled: pl.DataFrame
     budgets: list[BudgetStatus]
@@ -230,6 +231,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         unused_entries={n: entry.model for n, entry in enumerate(selection.prices.entries, 1) if n not in used},
         near_misses=near_misses(after.lines, selection.prices),
         missing_rates=missing_rates(after.lines, selection.prices),
+        tiers_at_standard_rates=tiers_at_standard_rates(after.lines),
         unused_discounts=[] if undated.filters else unused_discounts(selection.prices, before.lines, after.lines),
         sampled=sampled_agents(current),
         budgets=check_budgets(selection, month),

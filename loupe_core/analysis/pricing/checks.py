@@ -1,4 +1,4 @@
-"""Likely mistakes in a price file, found in the lines of `charges` that it priced."""
+"""Likely gaps and mistakes in a price file or the price list, found in the lines of `charges`."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ _TOKENS = {key: pl.col(f"{key}_tokens").fill_null(0) for key in _OPTIONAL}
 _TOKENS["cache_write"] -= _TOKENS["cache_write_1h"]
 _TOKENS["input_audio"] -= pl.col("cache_read_audio_tokens").fill_null(0)
 _SMALLEST_USD = 0.005
+_TIERS_WITH_OWN_PRICE = ("batch", "flex", "priority", "fast")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,23 @@ def missing_rates(lines: pl.DataFrame, prices: PriceBook) -> list[MissingRate]:
                 found[row["entry"], key].append((row[key] * paid / 1e6, None))
     missing = (_of_entry(*place, models) for place, models in found.items())
     return sorted((one for one in missing if abs(one.excess_usd) >= _SMALLEST_USD), key=lambda m: -abs(m.excess_usd))
+
+
+def tiers_at_standard_rates(lines: pl.DataFrame) -> dict[tuple[str, str], float]:
+    """Spend by model and service tier, the largest first, where the list has no rates for that tier on the day."""
+    by_list = lines.filter(pl.col("listing").is_not_null(), ~pl.col("stated"), pl.col("cost_usd") > 0)
+    days = (
+        by_list.with_columns(pl.col("service_tier").str.to_lowercase())
+        .filter(pl.col("service_tier").is_in(_TIERS_WITH_OWN_PRICE))
+        .group_by("day", "provider", "model", "service_tier")
+        .agg(pl.col("cost_usd").sum())
+    )
+    found: dict[tuple[str, str], float] = defaultdict(float)
+    for day, provider, model, tier, usd in days.iter_rows():
+        standard = rates_on(day, provider, model, PriceBook())
+        if standard and standard == rates_on(day, provider, model, PriceBook(), tier):
+            found[model, tier] += usd
+    return {key: found[key] for key in sorted(found, key=lambda key: (-found[key], key)) if found[key] >= _SMALLEST_USD}
 
 
 def unused_discounts(prices: PriceBook, *lines: pl.DataFrame) -> list[int]:

@@ -7,7 +7,7 @@ from loupe_core.analysis.costs import Review
 from loupe_core.reports.coding_agents import subscription_note
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
-from loupe_core.reports.price_notes import missing_rate_note, sampling_note, unused_discount_note
+from loupe_core.reports.price_notes import missing_rate_note, sampling_note, standard_rates_note, unused_discount_note
 from loupe_core.reports.renames import suggest_alias
 
 
@@ -82,5 +82,6 @@ def _of_calls(review: Review) -> Iterator[str]:
     for entry, model in review.near_misses.items():
         yield f"Entry {entry} of the price file does not apply to {model}: its pattern must match that whole name."
     yield from map(missing_rate_note, review.missing_rates)
+    yield from standard_rates_note(review.tiers_at_standard_rates)
     yield from map(unused_discount_note, review.unused_discounts)
     yield from sampling_note(review.sampled, total.cost_usd)

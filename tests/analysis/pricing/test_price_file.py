@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from loupe_core.analysis.pricing import PriceBook, charges, load_prices, template
-from loupe_core.analysis.pricing.checks import missing_rates, unused_discounts
+from loupe_core.analysis.pricing.checks import missing_rates, tiers_at_standard_rates, unused_discounts
 from loupe_core.errors import LoupeError
 from tests.support.calls import call, costs_of, steps_of
 
@@ -130,6 +130,12 @@ def test_an_entry_with_no_cache_rate_is_found_and_the_proposed_line_corrects_it(
     corrected = prices(f"{entry}cache_read = {found.rate}")
     assert missing_rates(_lines(rows, corrected), corrected) == []
     assert costs_of(rows, corrected) == pytest.approx(costs_of(rows, prices(DISCOUNT)))
+
+
+def test_a_tier_that_the_list_has_no_rates_for_is_found():
+    calls = [("gpt-4", "flex", None), ("gpt-4", "flex", 9.0), ("gpt-4", "default", None), (SONNET, "batch", None)]
+    rows = [call(model, service_tier=tier, reported_cost_usd=usd) for model, tier, usd in calls]
+    assert tiers_at_standard_rates(_lines(rows, PriceBook())) == pytest.approx({("gpt-4", "flex"): 0.036})
 
 
 def test_a_discount_that_matches_nothing_is_found(prices):
