@@ -2,19 +2,23 @@
 
 import datetime
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from loupe_core.analysis.changes import Change, find_changes
+from loupe_core.analysis.changes.detection import MIN_DAYS_AFTER
 from loupe_core.analysis.compare import Comparison, Criteria, compare
-from loupe_core.analysis.compare.comparing import NothingToCompare
+from loupe_core.analysis.compare.comparing import NothingToCompare, not_weighted
 from loupe_core.analysis.compare.differences import DEPLOYED
+from loupe_core.analysis.compare.incidents import Incident
 from loupe_core.analysis.compare.judging import unjudged
-from loupe_core.analysis.compare.notes import CutShort
+from loupe_core.analysis.compare.notes import CutShort, NotRandom
 from loupe_core.analysis.selection import Selection
 from loupe_core.schema.dimensions import MODEL, Dimension, dimension_named
 from loupe_core.schema.filter import Filter
@@ -25,14 +29,20 @@ _SEPARATE = 3 * _DAY  # Another change that is nearer than this cannot be told a
 _LEAST_INFORMATION = 25  # As of 50 runs a side. A finished roll-out with less is judged by before and after.
 _SHOWN_AROUND = 4 * _WEEK
 
+_Dated = TypeVar("_Dated", bound=Change)
+
 
 @dataclass(frozen=True)
 class Swap(Change):
-    """`baseline` and `candidate` are filters, so `loupe compare` and a link give the same verdict."""
+    """`baseline` and `candidate` are filters, so `loupe compare` and a link give the same verdict.
+
+    `later` has the new value's runs in a week of a roll-out that lies after the compared days, and its first day.
+    """
 
     baseline: Filter
     candidate: Filter
-    cuts: tuple[CutShort, ...]
+    period_notes: tuple[CutShort | NotRandom, ...]
+    later: tuple[date, Filter] | None
 
     @property
     def from_model(self) -> str:
@@ -50,15 +60,32 @@ class Swap(Change):
         """Compare the days around the swap, ignoring the selection's dates."""
         everything = selection.all_time()
         try:
-            return self.explained(compare(everything.where(self.baseline), everything.where(self.candidate), criteria))
+            comparison = compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
         except NothingToCompare as reason:  # Such as a swap whose runs are all still in flight.
             return unjudged(criteria, reason=str(reason))
+        return self.explained(comparison, self.later_harm(selection, criteria))
 
-    def explained(self, comparison: Comparison) -> Comparison:
+    def later_harm(self, selection: Selection, criteria: Criteria) -> list[Incident]:
+        """A model can do well as a canary, and badly under the full load."""
+        if not self.later:
+            return []
+        (day, later), everything = self.later, selection.all_time()
+        try:
+            findings = compare(everything.where(self.baseline), everything.where(later), criteria).findings
+        except NothingToCompare:
+            return []
+        return [Incident("later", day, one) for one in findings if one.verdict == "worse" and one.metric.is_main]
+
+    def explained(self, comparison: Comparison, later_harm: Sequence[Incident]) -> Comparison:
         """Add what only the swap knows to the comparison of its two filters."""
-        others = tuple(one for one in comparison.also_changed if one.dimension != self.dimension.name)
-        compared = {*comparison.compared, self.dimension.name}
-        return replace(comparison, notes=(*comparison.notes, *self.cuts), also_changed=others, compared=compared)
+        known = {one.metric.name for one in comparison.findings if one.verdict == "worse"}
+        return replace(
+            comparison,
+            notes=(*comparison.notes, *self.period_notes),
+            incidents=(*comparison.incidents, *(one for one in later_harm if one.result.metric.name not in known)),
+            also_changed=tuple(one for one in comparison.also_changed if one.dimension != self.dimension.name),
+            compared={*comparison.compared, self.dimension.name},
+        )
 
 
 def find_swaps(selection: Selection, of: Dimension = MODEL) -> list[Swap]:
@@ -66,7 +93,24 @@ def find_swaps(selection: Selection, of: Dimension = MODEL) -> list[Swap]:
     changes = find_changes(selection, of)
     others = [one for one in (MODEL, dimension_named("prompt")) if one != of and changes]
     everything = [*changes, *(change for one in others for change in find_changes(selection, one))]
-    return dated_within([swap_of(change, everything) for change in changes], selection)
+    return [_like_for_like(change, everything, selection.all_time()) for change in dated_within(changes, selection)]
+
+
+def _like_for_like(change: Change, others: Sequence[Change], selection: Selection) -> Swap:
+    """If a roll-out goes tenant by tenant, the sides have different tenants. Then compare each with its own past."""
+
+    def unmatched(swap: Swap) -> list[str]:
+        return not_weighted(selection.where(swap.baseline), selection.where(swap.candidate))
+
+    swap = swap_of(change, others)
+    with suppress(NothingToCompare):
+        if _days_together(change) and (follows := unmatched(swap)):
+            # The second way is for tenants that always had the new value, and whose traffic only grew.
+            for was_routed in (False, True):
+                other = swap_of(replace(change, kind="cutover", was_routed=was_routed), others)
+                if not unmatched(other):
+                    return replace(other, kind=change.kind, period_notes=(NotRandom(follows[0]), *other.period_notes))
+    return swap
 
 
 def timeline(selection: Selection) -> list[Swap]:
@@ -75,7 +119,7 @@ def timeline(selection: Selection) -> list[Swap]:
     return sorted(swaps, key=lambda swap: swap.day, reverse=True)
 
 
-def dated_within(swaps: Sequence[Swap], selection: Selection) -> list[Swap]:
+def dated_within(swaps: Sequence[_Dated], selection: Selection) -> list[_Dated]:
     since, until = selection.bounds
     zone = ZoneInfo(selection.tz)
     first = since.astimezone(zone).date() if since else date.min
@@ -98,10 +142,14 @@ def swap_of(change: Change, others: Sequence[Change]) -> Swap:
     scope = {"agent": change.agent} | ({"subagent": change.subagent} if change.subagent else {})
     name, old, new = change.dimension.name, change.old, change.new
     cuts: tuple[CutShort, ...] = ()
+    later = None
+    others = [one for one in others if one.agent == change.agent]
     if days := _days_together(change):
         periods, terms = (days, days), ({name: old}, {name: new})
+        if week := _last_week(change, others, after=days[1]):
+            later = week[0], Filter(**scope, since=week[0], until=week[1], **{name: new})
     else:
-        periods, cuts = _before_and_after(change, [one for one in others if one.agent == change.agent])
+        periods, cuts = _before_and_after(change, others)
         if change.was_routed:  # The old model may have had other work than the new one, so all runs count.
             terms = ({}, {})
         elif name in ("model", "provider", "prompt"):  # Excluding keeps the runs that failed before any call.
@@ -111,7 +159,7 @@ def swap_of(change: Change, others: Sequence[Change]) -> Swap:
     baseline, candidate = (
         Filter(**scope, since=since, until=until, **own) for (since, until), own in zip(periods, terms, strict=True)
     )
-    return Swap(**vars(change), baseline=baseline, candidate=candidate, cuts=cuts)
+    return Swap(**vars(change), baseline=baseline, candidate=candidate, period_notes=cuts, later=later)
 
 
 def _days_together(change: Change) -> tuple[date, date] | None:
@@ -128,6 +176,14 @@ def _days_together(change: Change) -> tuple[date, date] | None:
     if len(enough := np.flatnonzero(np.minimum(old.cumsum(), new.cumsum()) >= _ENOUGH_RUNS)):
         end = min(end, first + _WEEK * (1 + (change.mixed_days[enough[0]] - first) // _WEEK))
     return first, end
+
+
+def _last_week(change: Change, others: Sequence[Change], *, after: date) -> tuple[date, date] | None:
+    """The week after a roll-out ended, or else its latest week. Only the days from `after` count."""
+    stops = [one.day for one in others if one.day >= after] + [change.rolled_back or date.max]
+    until = min(change.mixed_days[-1] + _DAY + _WEEK, change.usage.days[-1] + _DAY, *stops)
+    since = max(after, until - _WEEK)
+    return (since, until) if (until - since).days >= MIN_DAYS_AFTER else None
 
 
 def _before_and_after(

@@ -149,3 +149,31 @@ def test_a_swap_is_dated_and_its_sides_are_cut_in_the_time_zone(tmp_path, tz, da
     [swap] = find_swaps(everything)
     found = swap.judge(everything, Criteria())
     assert (swap.day.day, found.baseline_runs, found.candidate_runs) == (day, 40, 40)
+
+
+def test_harm_that_began_two_days_earlier_is_not_the_swaps(tmp_path):
+    new = llm(0, 3, model="gpt-4o-mini-2024-07-18")
+    runs = [*daily(range(12), llm()), *daily(range(12, 14), llm(0, 3)), *daily(range(14, 20), new)]
+    _, found = judged(store_of(tmp_path, runs))
+    assert (found["metrics"]["latency_p50"]["change"], found["baseline_runs"]) == (0, 16)
+
+
+NANO = "gpt-4.1-nano"
+
+
+def test_a_rollout_to_one_tenant_compares_that_tenant_with_its_own_past(tmp_path):
+    def tenant(name, days, call):
+        return daily(days, call, name=name, count=12, minutes_apart=30, attributes={"tenant": name})
+
+    large = [*tenant("large", range(5), llm(0, 4)), *tenant("large", range(5, 10), llm(0, 4, model=NANO))]
+    swap, found = judged(store_of(tmp_path, [*large, *tenant("small", range(10), llm())]))
+    assert (swap.kind, found["metrics"]["latency_p50"]["change"]) == ("rollout", 0)
+    assert any("The roll-out follows attr.tenant" in note for note in found["notes"])
+
+
+def test_harm_after_a_good_canary_is_reported_with_its_date(tmp_path):
+    canary = daily(range(4, 10), llm(model=NANO), name="n", count=12, minutes_apart=30)
+    full = daily(range(10, 15), llm(model=NANO), count=12, status="error")
+    _, found = judged(store_of(tmp_path, [*daily(range(10), llm(), count=12, minutes_apart=30), *canary, *full]))
+    assert found["metrics"]["failure_rate"]["candidate"] == 0
+    assert "Later in the roll-out, from 12 Nov 2026, failure rate rose from 0.0% to 100.0%" in found["headline"]

@@ -57,7 +57,9 @@ def page() -> None:
         _timeline(swaps, selection)
         return
 
-    comparison = swap.explained(found.comparison) if swap else found.comparison
+    comparison = found.comparison
+    if swap:
+        comparison = swap.explained(comparison, cached(Swap.later_harm, swap, selection, criteria))
     _verdict(comparison, swap)
     left, right = st.columns(2, border=True)
     with left:

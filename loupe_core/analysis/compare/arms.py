@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from loupe_core.analysis.changes.usage import undated
+from loupe_core.analysis.compare.differences import is_sure_shift
+from loupe_core.analysis.compare.notes import RecoveredCalls
 from loupe_core.analysis.compare.sides import steps_of
 from loupe_core.analysis.compare.strata import Frames
 from loupe_core.analysis.selection import Selection
@@ -19,6 +22,7 @@ from loupe_core.schema.filter import without
 from loupe_core.schema.tables import IS_LLM_CALL
 
 _RARELY_FIRST = 0.1
+_MANY_RECOVERED = 0.02  # A rise in the share of runs.
 
 
 class Arms(NamedTuple):
@@ -53,7 +57,7 @@ def _own_terms(side: Selection, other: Selection) -> Selection:
 
 
 def assigned(arms: Arms, selection: Selection, runs: Frames, subagent: Sequence[str]) -> Frames:
-    """Of the runs that pass each side's other terms, those that belong to it."""
+    """Of the runs that pass each side's other terms, those that belong to it, with the flag `first_call_failed`."""
     both = pl.concat(runs)
     steps = steps_of(selection, both).filter(IS_LLM_CALL, pl.col("subagent").is_in(subagent) if subagent else True)
     has_failed = pl.col("error").is_not_null()
@@ -71,11 +75,19 @@ def assigned(arms: Arms, selection: Selection, runs: Frames, subagent: Sequence[
     asked = _with_fixed_first_step(asked)
 
     def own(rows: pl.DataFrame, is_candidate: bool) -> pl.DataFrame:
+        rows = rows.with_columns(first_call_failed=pl.col("id").is_in(asked.filter("has_failed")["id"].implode()))
         if arms.excludes:
             return rows.join(asked.filter(is_candidate=not is_candidate), on="id", how="anti")
         return rows.join(asked.filter(is_candidate=is_candidate), on="id", how="semi")
 
     return own(runs[0], False), own(runs[1], True)
+
+
+def recovered_calls(runs: Frames) -> list[RecoveredCalls]:
+    """A quick fallback or retry hides a model that often fails from every metric."""
+    before, after = (side.select((pl.col("first_call_failed") & ~pl.col("failed")).mean()).item() for side in runs)
+    has_risen = after - before >= _MANY_RECOVERED and is_sure_shift(np.array(before), np.array(after), *map(len, runs))
+    return [RecoveredCalls(before, after)] if has_risen else []
 
 
 def _names(dimension: Dimension, values: list[str], has_failed: pl.Expr) -> pl.Expr:

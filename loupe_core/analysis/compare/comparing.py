@@ -1,5 +1,6 @@
 """From two selections to a comparison: choose the runs, load them, match them and judge them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -7,15 +8,16 @@ from datetime import timedelta
 import polars as pl
 
 from loupe_core.analysis.attribute_names import attribute_names
-from loupe_core.analysis.compare.arms import arms_of, assigned
+from loupe_core.analysis.compare.arms import arms_of, assigned, recovered_calls
 from loupe_core.analysis.compare.differences import differences, fixed_before_a_run
 from loupe_core.analysis.compare.judging import Comparison, Criteria, judge
 from loupe_core.analysis.compare.matching import Matched, match
-from loupe_core.analysis.compare.metrics import COST, LATENCY, SCORE, SIDES, Metric, Result
-from loupe_core.analysis.compare.notes import Note, OtherSideRuns, SkippedRuns
+from loupe_core.analysis.compare.metrics import COST, LATENCY, SCORE, SIDES, Result
+from loupe_core.analysis.compare.notes import Note, NotWeighted, OtherSideRuns, SkippedRuns, UnendedRuns
 from loupe_core.analysis.compare.scores import coverage, score_metrics, with_scores
 from loupe_core.analysis.compare.sides import Side, count_runs, load_runs, load_side
 from loupe_core.analysis.compare.strata import Frames
+from loupe_core.analysis.scores import direction
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import ATTRIBUTE, NO_VALUE, Dimension, dimension_named
@@ -23,6 +25,7 @@ from loupe_core.schema.filter import Condition, Filter
 
 _PAST = timedelta(weeks=4)
 _ENOUGH_DAYS = 5
+_MANY_UNENDED = 0.1  # Of the candidate's runs.
 
 
 class NothingToCompare(LoupeError):
@@ -43,8 +46,7 @@ def compare(baseline: Selection, candidate: Selection, criteria: Criteria) -> Co
 
 
 def judged(baseline: Selection, candidate: Selection, criteria: Criteria) -> Judged:
-    shared = [one for one in baseline.conditions if one in candidate.conditions]
-    compared = {one.dimension.name for side in (baseline, candidate) for one in side.conditions if one not in shared}
+    shared, compared = _terms(baseline, candidate)
     adjust = _to_adjust(baseline, criteria, compared)
     pair_by = baseline.dimension(criteria.pair_by) if criteria.pair_by else None
     subagent = _subagent(shared)
@@ -53,7 +55,7 @@ def judged(baseline: Selection, candidate: Selection, criteria: Criteria) -> Jud
     scores = pl.concat([side.run_scores().collect() for side in dict.fromkeys(selections)]).unique(["run_id", "name"])
     runs, late_runs = with_scores(runs, scores)
     metrics = score_metrics(runs, scores, baseline.settings)
-    _check_gated_scores(criteria, metrics, baseline)
+    _check_gated_scores(criteria, runs, baseline)
 
     def matched_on(subagent: Sequence[str]) -> tuple[Matched, list[Note]]:
         before, after = (load_side(side, rows, subagent=subagent) for side, rows in zip(selections, runs, strict=True))
@@ -71,6 +73,23 @@ def judged(baseline: Selection, candidate: Selection, criteria: Criteria) -> Jud
         whole = matched_on(())[0].keeping(*(pl.col("id").is_in(side["id"].implode()) for side in matched.runs))
         comparison = replace(comparison, subagent=", ".join(subagent), whole_run=_whole_run(whole, criteria))
     return Judged(comparison, matched, selections)
+
+
+def not_weighted(baseline: Selection, candidate: Selection) -> list[str]:
+    """The dimensions that are fixed before a run starts, and of which the sides have almost no value in common."""
+    shared, compared = _terms(baseline, candidate)
+    if not (adjust := _to_adjust(baseline, Criteria(), compared)):
+        return []
+    _, runs, _ = _chosen_runs(baseline, candidate, adjust, _subagent(shared))
+    _, notes = match(*(Side(rows, pl.DataFrame()) for rows in runs), adjust=[one.name for one in adjust])
+    return [note.dimension for note in notes if isinstance(note, NotWeighted)]
+
+
+def _terms(baseline: Selection, candidate: Selection) -> tuple[list[Condition], set[str]]:
+    """The conditions that both sides have, and the dimensions of the others."""
+    shared = [one for one in baseline.conditions if one in candidate.conditions]
+    own = (one for side in (baseline, candidate) for one in side.conditions if one not in shared)
+    return shared, {one.dimension.name for one in own}
 
 
 def _to_adjust(selection: Selection, criteria: Criteria, compared: set[str]) -> list[Dimension]:
@@ -104,6 +123,11 @@ def _chosen_runs(
     _check_runs((baseline, candidate), runs)
     if skipped := sum(count_runs(side) - rows.height for side, rows in loaded.items()):
         notes.append(SkippedRuns(skipped))
+        unended = candidate.runs().filter(candidate.in_flight).select(pl.len()).collect().item()
+        if unended >= _MANY_UNENDED * (unended + runs[1].height):
+            notes.append(UnendedRuns(unended, unended + runs[1].height))
+    if arms:
+        notes += recovered_calls(runs)
     return sides, runs, notes
 
 
@@ -124,14 +148,22 @@ def _check_runs(selections: Sequence[Selection], runs: Frames) -> None:
         )
 
 
-def _check_gated_scores(criteria: Criteria, scores: Sequence[Metric], selection: Selection) -> None:
-    """A gate on a score that no run has would always pass."""
-    for name in criteria.metrics:
-        if name.startswith(SCORE) and all(name != score.name for score in scores):
-            score = name.removeprefix(SCORE)
-            if selection.unfiltered().run_scores().filter(name=score).head(1).collect().is_empty():
-                raise LoupeError(f"No run has the score {score!r}. `loupe scores` lists those of the store.")
-            raise NothingToCompare(f"None of the compared runs has the score {score!r}, so there is nothing to judge.")
+def _check_gated_scores(criteria: Criteria, runs: Frames, selection: Selection) -> None:
+    """A gate would always pass on a score that has no direction, or that one side lacks."""
+    for name in (name for name in criteria.metrics if name.startswith(SCORE)):
+        score = name.removeprefix(SCORE)
+        unscored = [side for side, rows in zip(SIDES, runs, strict=True) if name not in rows or not rows[name].count()]
+        if unscored and selection.unfiltered().run_scores().filter(name=score).head(1).collect().is_empty():
+            raise LoupeError(f"No run has the score {score!r}. `loupe scores` lists those of the store.")
+        if direction(score, selection.settings) is None:
+            raise LoupeError(
+                f"Loupe does not know whether a higher {score!r} is better, so it cannot decide by it. Add two lines "
+                f'to loupe.toml: [scores.{json.dumps(score, ensure_ascii=False)}] and better = "higher" (or "lower").'
+            )
+        if unscored:
+            raise NothingToCompare(
+                f"No run of the {' or the '.join(unscored)} has the score {score!r}, so there is nothing to judge."
+            )
 
 
 def _past(baseline: Selection, shared: Sequence[Condition], runs: Frames, subagent: Sequence[str]) -> Side | None:

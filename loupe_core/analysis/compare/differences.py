@@ -65,7 +65,8 @@ def differences(selections: Iterable[Selection], runs: Frames, *, ignore: Collec
     (before, runs_before), (after, runs_after) = map(_shares, selections, runs, run_weights(runs))
     shares = before.join(after, on=["dimension", "value"], how="full", coalesce=True).fill_null(0)
     found = []
-    for (dimension,), rows in shares.filter(~pl.col("dimension").is_in(ignore)).sort("value").group_by("dimension"):
+    is_wanted = pl.col("dimension").is_in(DEPLOYED) | ~pl.col("dimension").is_in(ignore)
+    for (dimension,), rows in shares.filter(is_wanted).sort("value").group_by("dimension"):
         was, now = (np.append(rows[name], max(0, 1 - float(rows[name].sum()))) for name in ("share", "share_right"))
         gain = now - was
         # Even a few runs show that a release is on one side only.
@@ -75,7 +76,7 @@ def differences(selections: Iterable[Selection], runs: Frames, *, ignore: Collec
             values = [*rows["value"], NO_VALUE]
             found.append(Difference(dimension, values[gain.argmin()], values[gain.argmax()], min(1, moved)))
     found.sort(key=lambda one: (one.dimension not in DEPLOYED, -round(one.moved, 2), one.dimension))
-    return _without_repeats(found)[:_MOST_NAMED]
+    return [one for one in _without_repeats(found) if one.dimension not in ignore][:_MOST_NAMED]
 
 
 def _shares(selection: Selection, runs: pl.DataFrame, weights: Floats) -> tuple[pl.DataFrame, float]:

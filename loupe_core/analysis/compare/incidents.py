@@ -18,7 +18,10 @@ _EPOCH = date(1970, 1, 1)
 
 
 class Incident(NamedTuple):
-    """`result` compares the side's days from `day` on with those before."""
+    """`result` compares the side's days from `day` on with those before.
+
+    The side `later` is a roll-out after the days that were judged. Then `result` compares it with the baseline.
+    """
 
     side: str
     day: date
@@ -57,12 +60,16 @@ def _incident(side: str, trial: Trial, whole: Result, errors: Errors, margin: fl
     split, chance = _best_split(errors)
     earlier, later = split, len(errors.days) - split
     kept, cut = (later, earlier) if side == "baseline" else (earlier, later)
-    if chance >= trial.alpha or kept < _FEWEST_DAYS_KEPT or cut < _FEWEST_DAYS_CUT:
+    # Harm that began before the change cannot be due to it, so fewer days are enough to clear the change of it.
+    fewest = _FEWEST_DAYS_CUT if side == "baseline" and whole.verdict == "worse" else _FEWEST_DAYS_KEPT
+    if chance >= trial.alpha or kept < fewest or cut < _FEWEST_DAYS_CUT:
         return None
     incident = Incident(side, _EPOCH + timedelta(int(errors.days[split])), whole)
     before, after = (rows.filter(test) for rows, test in zip(trial.rows, incident.kept, strict=True))
     near = replace(trial, rows=(before, after)).judge(margin) if whole.has_moved else whole
     rests_on_it = not near.has_moved and abs(near.change or 0) < abs(whole.change or np.inf) / 2
+    if kept < _FEWEST_DAYS_KEPT and not rests_on_it:
+        return None
     # The best of many days was chosen, so the test is stricter, unless the verdict itself rests on the far days.
     alpha = trial.alpha if rests_on_it else trial.alpha / len(errors.days)
     is_earlier, rows = pl.col("day") < errors.days[split], trial.rows[SIDES.index(side)]

@@ -22,7 +22,7 @@ from loupe_core.analysis.compare.metrics import (
     Result,
     Trial,
 )
-from loupe_core.analysis.compare.notes import Note, NotJudged, Timing, Weighted
+from loupe_core.analysis.compare.notes import Concern, Note, NotJudged, Timing, Weighted
 from loupe_core.analysis.compare.verdicts import MOVED, Verdict, overall
 from loupe_core.errors import LoupeError
 
@@ -116,9 +116,13 @@ class Comparison:
         return [one for one in self.metrics if (one.metric.is_rate or one.metric.score) and one.is_on_the_bad_side]
 
     @property
+    def concerns(self) -> list[Concern]:
+        return [note for note in self.notes if isinstance(note, Concern)]
+
+    @property
     def verdict(self) -> Verdict:
         verdict = overall(one.verdict for one in self.deciding)
-        return "inconclusive" if verdict == "better" and self.doubts else verdict
+        return "inconclusive" if verdict == "better" and (self.doubts or self.concerns) else verdict
 
     @property
     def quality(self) -> Quality:

@@ -1,7 +1,9 @@
 """Which runs of two sides can be compared, and in which strata."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
 import polars as pl
@@ -18,6 +20,7 @@ from loupe_core.schema.dimensions import NO_VALUE
 _NOTABLE_SHIFT = 0.1  # Of a value's share of the runs.
 _LEAST_INFORMATION = 0.1  # The part that must remain when a dimension divides the strata.
 _LEAST_INFORMATION_BY_DAY = 0.2
+_MANY_TASKS = 0.1  # Of the baseline's tasks.
 _TOOLS_WEIGHT = 4  # The metrics of many tools share this weight.
 _AGENTS, _DAYS = Level("level:agent"), Level("day")
 
@@ -85,6 +88,7 @@ def match(
     same_days = _ran_together(runs)
     weighted = ["agent"] if runs[0][_AGENTS.column].n_unique() > 1 else []
     if pair_by:
+        runs = _with_lost_tasks(*runs, pair_by), _with_lost_tasks(*runs[::-1], pair_by)
         before, after = (side.filter(pl.col(pair_by) != NO_VALUE) for side in runs)
         levels.append(Level(f"level:{pair_by}"))
         kept = _two_sided(_with_codes((before, after), pair_by), levels)
@@ -94,6 +98,8 @@ def match(
                 "Pair by an id that the same task has on both sides."
             )
         found.append(notes.Pairing(pair_by, pairs, sum(map(len, runs)) - sum(map(len, kept))))
+        if (tasks := before.n_unique([_AGENTS.column, pair_by])) - pairs >= _MANY_TASKS * tasks:
+            found.append(notes.MissingTasks(tasks - pairs, tasks))
         runs = kept
     else:
         if same_days:
@@ -104,18 +110,44 @@ def match(
             runs = kept
         for name in adjust:
             if name != "agent" and pl.concat([side[name] for side in runs]).n_unique() > 1:
-                coded, deeper = _with_codes(runs, name), [*levels, Level(f"level:{name}", pools=True)]
+                filled = _with_lost_values(runs[0], name), _with_lost_values(runs[1], name)
+                coded, deeper = _with_codes(filled, name), [*levels, Level(f"level:{name}", pools=True)]
                 so_far = information(with_strata(runs, levels))
                 if information(with_strata(coded, deeper)) < _LEAST_INFORMATION * so_far:
                     found.append(notes.NotWeighted(name))
                     continue
-                found += _one_sided(runs, name, with_strata(coded, deeper))
+                found += _one_sided(filled, name, with_strata(coded, deeper))
                 runs, levels, weighted = coded, deeper, [*weighted, name]
         if weighted:
             found += [notes.Weighted(weighted), *(shift for name in weighted for shift in _mix_shift(runs, name))]
     design = Design(same_days, paired=bool(pair_by))
     tools = baseline.tools, candidate.tools
     return Matched(with_strata(runs, levels), tools, levels, design, None if same_days else past), found
+
+
+def _crashed_without(column: str) -> pl.Expr:
+    """Runs that failed before they recorded the value. To leave them out would hide their failures."""
+    is_missing = pl.col(column) == NO_VALUE
+    return is_missing & pl.col("failed") & (pl.col("failed").filter(is_missing).mean().over("agent") > 0.5)
+
+
+def _with_lost_values(runs: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Such a run takes the value of the agent's run before it, so that these runs have the usual mix."""
+    if not runs.select(_crashed_without(column).any()).item():
+        return runs
+    known = pl.when(~_crashed_without(column)).then(column)
+    filled = pl.col(column).forward_fill().backward_fill().over("agent", order_by=["started_at", "id"])
+    return runs.with_columns(known).with_columns(filled.fill_null(NO_VALUE))
+
+
+def _with_lost_tasks(runs: pl.DataFrame, other: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Such runs stand for the other side's tasks, first for those of which this side has the fewest runs."""
+    lost = runs.select(_crashed_without(column)).to_series().arg_true()
+    counts = Counter(runs[column]) if len(lost) else Counter()
+    tasks = sorted(set(other[column].unique()) - {NO_VALUE}, key=lambda task: (counts[task], task))
+    if not (len(lost) and tasks):
+        return runs
+    return runs.with_columns(runs[column].clone().scatter(lost, list(islice(cycle(tasks), len(lost)))))
 
 
 def _with_codes(runs: Frames, column: str) -> Frames:

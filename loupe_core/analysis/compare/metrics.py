@@ -59,6 +59,11 @@ class Metric:
     def score(self) -> str | None:
         return self.name.removeprefix(SCORE) if self.name.startswith(SCORE) else None
 
+    @property
+    def is_main(self) -> bool:
+        """Quality, failures or speed."""
+        return bool(self.score) or self.weight == MAIN_WEIGHT
+
     def margin(self, margin: float) -> float:
         return margin * (self.part or (_RATE_MARGIN if self.is_rate else _SCORE_MARGIN if self.score else 1))
 

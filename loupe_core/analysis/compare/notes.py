@@ -78,6 +78,27 @@ class Pairing(NamedTuple):
     unpaired_runs: int
 
 
+class MissingTasks(NamedTuple):
+    """Many of the baseline's tasks have no candidate run."""
+
+    tasks: int
+    of_tasks: int
+
+
+class UnendedRuns(NamedTuple):
+    """Many candidate runs are left out because they have no end yet. They may have crashed."""
+
+    runs: int
+    of_runs: int
+
+
+class RecoveredCalls(NamedTuple):
+    """The share of each side's runs that survived a failed first call, if the candidate's is surely higher."""
+
+    baseline_share: float
+    candidate_share: float
+
+
 class ScoreCoverage(NamedTuple):
     """The share of each side's runs with a score. `late_runs` are left out, as their scores are still arriving."""
 
@@ -109,12 +130,20 @@ class CutShort(NamedTuple):
     day: date
 
 
+class NotRandom(NamedTuple):
+    """A roll-out that follows a dimension such as the tenant. It is judged by before and after."""
+
+    dimension: str
+
+
 class NotJudged(NamedTuple):
     error: str
 
 
+Concern = MissingTasks | UnendedRuns | RecoveredCalls  # Harm that no metric can show. It forbids `better`.
 Note = (
-    NoSharedAgent
+    Concern
+    | NoSharedAgent
     | OneSided
     | Weighted
     | NotWeighted
@@ -125,5 +154,6 @@ Note = (
     | SkippedRuns
     | OtherSideRuns
     | CutShort
+    | NotRandom
     | NotJudged
 )

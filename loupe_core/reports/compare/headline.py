@@ -7,12 +7,12 @@ from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare.differences import DEPLOYED, Difference
 from loupe_core.analysis.compare.incidents import Incident
 from loupe_core.analysis.compare.judging import priority
-from loupe_core.analysis.compare.metrics import COST, MAIN_WEIGHT, Result
-from loupe_core.analysis.compare.notes import MixShift
+from loupe_core.analysis.compare.metrics import COST
+from loupe_core.analysis.compare.notes import Concern, MissingTasks, MixShift, NotWeighted, RecoveredCalls, UnendedRuns
 from loupe_core.reports import formatting
 from loupe_core.reports.compare import wording
 from loupe_core.reports.compare.wording import label, listed, movement, movements
-from loupe_core.reports.formatting import day
+from loupe_core.reports.formatting import day, percent
 from loupe_core.reports.parts import Cell, Tone
 
 
@@ -42,12 +42,8 @@ def headline(comparison: Comparison) -> Headline:
 
 def _is_trade_off(comparison: Comparison) -> bool:
     """Something got worse, but something that matters more got better."""
-    gains = [one for one in comparison.findings if one.verdict == "better" and _is_main(one)]
+    gains = [one for one in comparison.findings if one.verdict == "better" and one.metric.is_main]
     return comparison.verdict == "worse" and bool(gains) and priority(gains[0]) < priority(comparison.findings[0])
-
-
-def _is_main(result: Result) -> bool:
-    return bool(result.metric.score) or result.metric.weight == MAIN_WEIGHT
 
 
 def _decision(comparison: Comparison) -> str:
@@ -55,7 +51,7 @@ def _decision(comparison: Comparison) -> str:
     verdict, deciding = comparison.verdict, comparison.deciding
     subject = f"the sub-agent {comparison.subagent} is" if comparison.subagent else "runs are"
     if verdict == "worse":  # A small gain in a lesser metric is no reason to accept harm, and may come from it.
-        deciding = [one for one in deciding if one.verdict == "worse" or _is_main(one) or one.metric is COST]
+        deciding = [one for one in deciding if one.verdict == "worse" or one.metric.is_main or one.metric is COST]
     gains = movements(deciding, "better", subject=subject)
     if _is_trade_off(comparison):
         return f"{gains}, but {movements(deciding, 'worse', subject=None)}"
@@ -78,6 +74,9 @@ def _decision(comparison: Comparison) -> str:
 
 
 def _remarks(comparison: Comparison) -> Iterator[str]:
+    yield from map(describe_concern, comparison.concerns)
+    if comparison.findings:
+        yield from (describe_concern(note) for note in comparison.notes if isinstance(note, NotWeighted))
     if comparison.whole_run:
         changes = (f"{label(one)} {formatting.change(one.change)}" for one in comparison.whole_run)
         yield f"For the whole run: {', '.join(changes)}."
@@ -92,7 +91,8 @@ def _remarks(comparison: Comparison) -> Iterator[str]:
     if ungated := movements([one for one in comparison.results if not comparison.criteria.covers(one)], "worse"):
         yield f"Outside the gate, {ungated}."
     if undirected := [one for one in comparison.scores if one.reason == "unknown_direction"]:
-        changes = (f"{label(one)} ({wording.before_and_after(one)})" for one in undirected)
+        is_told = comparison.verdict == "inconclusive"  # The decision has the figures.
+        changes = (label(one) + ("" if is_told else f" ({wording.before_and_after(one)})") for one in undirected)
         yield f"Loupe does not know whether the change in {listed([*changes])} is good or bad."
     elif comparison.verdict == "better" and comparison.quality == "inconclusive":
         yield "There are too few scores to tell whether quality changed."
@@ -101,7 +101,27 @@ def _remarks(comparison: Comparison) -> Iterator[str]:
         is_unclear = comparison.findings and (too or len(together) > 1)
         doubt = ", and the data cannot tell which change caused this" if is_unclear else ""
         yield _sentence(f"{listed(together)} changed{too}{doubt}")
-    yield from (describe_incident(one) for one in comparison.incidents if one.side == "candidate")
+    for side in ("candidate", "later"):
+        if incidents := [one for one in comparison.incidents if one.side == side]:
+            yield describe_incident(*incidents)
+
+
+def describe_concern(note: Concern | NotWeighted) -> str:
+    match note:
+        case MissingTasks(tasks, of_tasks):
+            return f"The candidate has no run for {tasks:,} of the baseline's {of_tasks:,} tasks."
+        case UnendedRuns(runs, of_runs):
+            return (
+                f"Left out: {runs:,} of the candidate's {of_runs:,} runs, because they have not ended. They may have "
+                "crashed, and count as failed after an hour."
+            )
+        case RecoveredCalls(before, after):
+            return (
+                f"In {percent(after)} of the candidate's runs, the first model call failed and the run needed a retry "
+                f"or a fallback. In the baseline, that was {percent(before)}."
+            )
+        case NotWeighted(dimension):
+            return f"The sides have almost no value of {dimension} in common, so a change may be due to that."
 
 
 def describe_difference(difference: Difference) -> str:
@@ -109,9 +129,16 @@ def describe_difference(difference: Difference) -> str:
     return f"{article}{difference.dimension} ({difference.baseline} → {difference.candidate})"
 
 
-def describe_incident(incident: Incident) -> str:
-    moved = f"{movement(incident.result)} on {day(incident.day)}"
-    if incident.side == "baseline":
+def describe_incident(first: Incident, *others: Incident) -> str:
+    """All are of one side."""
+    if first.side == "later":
+        moved = listed([movement(one.result) for one in (first, *others)])
+        return (
+            f"Later in the roll-out, from {day(first.day)}, {moved}. "
+            "The verdict does not cover those days: the cause may be the wider roll-out, or another incident."
+        )
+    moved = listed([f"{movement(one.result)} on {day(one.day)}" for one in (first, *others)])
+    if first.side == "baseline":
         return f"Before the change, {moved}. The baseline starts on that day."
     return f"Separately, {moved}. That was days after the change, so the verdict covers only the days before it."
 

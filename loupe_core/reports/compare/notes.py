@@ -7,7 +7,7 @@ from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.compare import notes as facts
 from loupe_core.analysis.compare.metrics import COST, TOOL_JITTER_MS, Result
 from loupe_core.reports import formatting
-from loupe_core.reports.compare.headline import describe_difference, describe_incident
+from loupe_core.reports.compare.headline import describe_concern, describe_difference, describe_incident
 from loupe_core.reports.compare.wording import label, listed, margins
 from loupe_core.reports.formatting import NO_AGENT_WORK, day, percent, plural, some
 
@@ -44,7 +44,7 @@ def footnotes(comparison: Comparison) -> list[str]:
 
 
 def general_notes(comparison: Comparison) -> list[str]:
-    notes = [*map(describe_note, comparison.notes)]
+    notes = [describe_note(note) for note in comparison.notes if not isinstance(note, facts.Concern)]
     notes += (describe_incident(one) for one in comparison.incidents if one.side == "baseline")
     if others := [describe_difference(one) for one in comparison.also_changed if not one.is_deployed_with_it]:
         notes.append(
@@ -91,8 +91,10 @@ def describe_note(note: facts.Note) -> str:
             return f"Left out: {plural(runs, 'run')} {what} that only the {side} has ({some(values)})."
         case facts.Weighted(dimensions):
             return f"To compare like with like, both sides are weighted to one mix of {listed(dimensions, most=9)}."
-        case facts.NotWeighted(dimension):
-            return f"The sides have almost no value of {dimension} in common, so a change may be due to that."
+        case facts.NotWeighted() | facts.MissingTasks() | facts.UnendedRuns() | facts.RecoveredCalls():
+            return describe_concern(note)
+        case facts.NotRandom(dimension):
+            return f"The roll-out follows {dimension}, so each value of that is compared with its own earlier runs."
         case facts.MixShift(dimension, value, before, after):
             return (
                 f"The traffic mix shifted: {dimension}={value} went from {percent(before)} to {percent(after)} of the "

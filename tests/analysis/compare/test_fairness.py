@@ -186,3 +186,44 @@ def test_the_runs_that_are_asked_for_add_up_to_about_the_same_at_any_size(tmp_pa
         return count + judged(tmp_path / str(count), *batches)["runs_needed"]
 
     assert 0.5 < total(5) / total(400) < 2
+
+
+def test_a_gate_on_a_score_that_could_never_fail_is_an_error(tmp_path):
+    both = sides(
+        tmp_path, runs("a", llm(), scores={"accuracy": [1], "tone": [1]}), runs("b", llm(), scores={"tone": [0]})
+    )
+    for name, message in (("accuracy", "No run of the candidate has"), ("tone", "whether a higher 'tone' is better")):
+        with pytest.raises(LoupeError, match=message):
+            compare(*both, Criteria(metrics=[f"score:{name}"]))
+
+
+def tasks(tag, call, numbers):
+    return [run(f"{tag}{n}", call, tags=[tag], attributes={"case": str(n), "tenant": "xy"[n % 2]}) for n in numbers]
+
+
+def test_runs_that_crashed_before_they_recorded_their_tenant_or_task_still_count(tmp_path):
+    both = sides(
+        tmp_path, tasks("a", llm(), range(40)), tasks("b", CHEAP, range(20)), runs("b", CHEAP, count=20, status="error")
+    )
+    for pair_by in (None, "attr.case"):
+        failures = verdict_json(compare(*both, Criteria(pair_by=pair_by)))["metrics"]["failure_rate"]
+        assert (failures["candidate"], failures["verdict"]) == (pytest.approx(0.5, abs=0.15), "worse")
+
+
+def test_tasks_that_are_missing_or_have_not_ended_forbid_better(tmp_path):
+    killed = runs("b", CHEAP, count=20, status=None)
+    everything = store_of(tmp_path, [*tasks("a", llm(), range(40)), *tasks("b", CHEAP, range(20)), *killed], now=START)
+    found = verdict_json(compare(everything.where("tag=a"), everything.where("tag=b"), Criteria(pair_by="attr.case")))
+    assert (found["verdict"], found["metrics"]["cost_per_run"]["verdict"]) == ("inconclusive", "better")
+    assert "no run for 20 of the baseline's 40 tasks" in found["headline"]
+    assert "20 of the candidate's 40 runs, because they have not ended" in found["headline"]
+
+
+def test_quick_fallbacks_forbid_better(tmp_path):
+    refused, new = llm(0, 0.01, model="gpt-4.1-nano", tokens=None, error="refused"), llm(0, 0.5, model="gpt-4.1-nano")
+    batches = runs("a", llm()), runs("b", new), runs("b", refused, llm(), prefix="f", count=20)
+    everything = store_of(tmp_path, [one for batch in batches for one in batch])
+    both = everything.where("model=gpt-4o-mini"), everything.where("model=gpt-4.1-nano")
+    found = verdict_json(compare(*both, Criteria(metrics=["latency_p50"])))
+    assert (found["verdict"], found["metrics"]["latency_p50"]["verdict"]) == ("inconclusive", "better")
+    assert "In 25.0% of the candidate's runs, the first model call failed" in found["headline"]
