@@ -157,8 +157,8 @@ def _with_codes(runs: Frames, column: str) -> Frames:
 
 
 def _with_agent_codes(runs: pl.DataFrame) -> pl.DataFrame:
-    """Categorical columns share their codes, so those of any two frames can be compared."""
-    return runs.with_columns(pl.col("agent").cast(pl.Categorical).to_physical().alias(_AGENTS.column))
+    """A hash, so that an agent has the same number in every frame."""
+    return runs.with_columns((pl.col("agent").hash() // 4).alias(_AGENTS.column))
 
 
 def _of_shared_agents(runs: Frames) -> tuple[Frames, list[notes.Note]]:

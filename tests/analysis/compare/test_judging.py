@@ -142,6 +142,17 @@ def test_an_agent_on_one_side_only_is_left_out_and_named(tmp_path):
     assert verdict_json(found)["notes"][0] == "Left out: 60 runs of agents that only the candidate has (slow)."
 
 
+def test_each_agent_is_compared_with_itself_in_whatever_order_they_come(tmp_path):
+    sizes = {"quick": 1, "middle": 4, "slow": 16}
+    batches = [
+        runs(tag, llm(0, sizes[agent], tokens=(1000 * sizes[agent], 0)), count=count, prefix=str(place), agent=agent)
+        for tag, order in (("a", sizes), ("b", reversed(sizes)))
+        for place, (agent, count) in enumerate(zip(order, (10, 20, 60), strict=True))
+    ]
+    found = judged(tmp_path, *batches)
+    assert [metric(found, name)["change"] for name in ("latency_p50", "cost_per_run")] == pytest.approx([0, 0])
+
+
 def test_sides_with_no_agent_in_common_are_compared_as_they_are(tmp_path):
     found = judged(tmp_path, runs("a", llm(0, 2), agent="v1"), runs("b", llm(0, 1), agent="v2"))
     assert (found.verdict, metric(found, "latency_p50")["change"]) == ("better", -0.5)
