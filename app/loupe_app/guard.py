@@ -1,10 +1,10 @@
 """Who may reach the server. One middleware guards pages, the WebSocket, downloads and `/v1/traces` alike."""
 
 import base64
-import hashlib
 import hmac
 import ipaddress
 import socket
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from loupe_app.sign_in import COOKIE_SECONDS, GUESS_SECONDS, Guesses, is_valid_cookie, new_cookie
 from loupe_core.errors import LoupeError
 
 # The backstop, should trace text ever reach a page as markup: it can load nothing from another host.
@@ -65,30 +66,40 @@ class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
         self._token = (access.token or "").encode()
-        # Browsers do not all send a password with a WebSocket, so a sign-in earns a cookie. It is not the token.
+        # Browsers do not all send a password with a WebSocket, so a sign-in earns a cookie.
         self._cookie_name = f"loupe_{access.port}"
-        self._cookie = hmac.new(self._token, b"loupe browser session", hashlib.sha256).hexdigest()
+        self._guesses = Guesses()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
         request = HTTPConnection(scope)
-        signs_in = bool(self._token) and hmac.compare_digest(_offered_token(request), self._token)
-        has_cookie = hmac.compare_digest(request.cookies.get(self._cookie_name, "").encode(), self._cookie.encode())
+        now, client = time.time(), request.client.host if request.client else ""
+        offered = _offered_token(request) if self._token else b""
+        # The right token is refused too while a client must wait. Otherwise the answer would still tell a good guess.
+        must_wait = bool(offered) and self._guesses.are_used_up(client, now)
+        signs_in = bool(offered) and not must_wait and hmac.compare_digest(offered, self._token)
+        if offered and not (signs_in or must_wait):
+            self._guesses.add(client, offered, now)
+        has_cookie = bool(self._token) and is_valid_cookie(request.cookies.get(self._cookie_name, ""), self._token, now)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_SECURITY_HEADERS)
                 if signs_in and not has_cookie:
-                    flags = "Path=/; HttpOnly; SameSite=Lax" + "; Secure" * (scope["scheme"] == "https")
-                    headers.append("Set-Cookie", f"{self._cookie_name}={self._cookie}; {flags}")
+                    flags = f"Max-Age={COOKIE_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+                    flags += "; Secure" * (scope["scheme"] == "https")
+                    headers.append("Set-Cookie", f"{self._cookie_name}={new_cookie(self._token, now)}; {flags}")
             await send(message)
 
         answer = self._app
         if reason := self._foreign(request):
             answer = PlainTextResponse(reason, 403)
+        elif must_wait and not has_cookie:
+            reason = "Too many wrong tokens came from this address. Try again in a minute."
+            answer = PlainTextResponse(reason, 429, {"Retry-After": str(GUESS_SECONDS)})
         elif self._token and not (signs_in or has_cookie):
             answer = PlainTextResponse(
                 "Sign in with any user name and LOUPE_TOKEN as the password, or send it as a Bearer token.",

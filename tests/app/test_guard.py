@@ -7,6 +7,7 @@ import os
 import pytest
 
 from loupe_app.guard import Access
+from loupe_app.sign_in import COOKIE_SECONDS, Guesses, is_valid_cookie, new_cookie
 from tests.support.browser import free_port, serve
 
 TOKEN = "s3cret-token"
@@ -73,6 +74,33 @@ def test_signing_in_earns_a_cookie_that_is_not_the_token(locked_server):
     assert TOKEN not in cookie
     behind_proxy = {"Cookie": cookie.split(";")[0], "Host": "loupe.example", "Origin": "https://loupe.example"}
     assert request(locked_server, path="/_stcore/stream", headers=WEBSOCKET | behind_proxy).status == 101
+
+
+def test_a_cookie_expires_and_cannot_be_extended():
+    cookie = new_cookie(b"token", 1000)
+    assert [is_valid_cookie(cookie, b"token", 1000 + age) for age in (COOKIE_SECONDS - 1, COOKIE_SECONDS)] == [
+        True,
+        False,
+    ]
+    assert not is_valid_cookie(f"9{cookie}", b"token", 1000)
+    assert not is_valid_cookie(cookie, b"another token", 1000)
+
+
+def test_after_ten_wrong_tokens_an_address_must_wait(locked_server):
+    def status(token, address):
+        return request(locked_server, headers={"Authorization": f"Bearer {token}", "X-Forwarded-For": address}).status
+
+    assert [status(f"guess-{n}", "192.0.2.1") for n in range(11)] == [401] * 10 + [429]
+    assert (status(TOKEN, "192.0.2.1"), status(TOKEN, "192.0.2.2")) == (429, 200)
+
+
+def test_one_wrong_token_counts_once_and_guesses_are_forgotten():
+    guesses = Guesses()
+    for n in range(20):
+        guesses.add("exporter", b"old token", 0)
+        guesses.add("guesser", bytes([n]), 0)
+    asked = (("exporter", 1), ("guesser", 1), ("guesser", 60))
+    assert [guesses.are_used_up(*one) for one in asked] == [False, True, False]
 
 
 def test_a_cookie_earned_over_tls_is_not_sent_without_it(locked_server):
