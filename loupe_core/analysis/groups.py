@@ -12,7 +12,7 @@ from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, steps_wit
 from loupe_core.analysis.scores.figures import PREFIX, measured_names, score_columns
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
 from loupe_core.errors import LoupeError
-from loupe_core.schema.dimensions import Dimension
+from loupe_core.schema.dimensions import NO_VALUE, Dimension
 
 MAX_DIMENSIONS = 2
 TOP_GROUPS = 30
@@ -126,7 +126,7 @@ def _members(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
     runs = runs.select(
         "id",
         "trivial",
-        *(one.name for one in of_runs),
+        *(pl.col(one.name).replace(NO_VALUE, None) for one in of_runs),  # A filter cannot tell these apart either.
         failed=pl.when(selection.is_rated).then(FAILED),
         duration_ms=pl.when(IS_TIMED).then("duration_ms"),
     )

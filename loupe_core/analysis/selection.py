@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from loupe_core.analysis.attribute_names import check_attribute, suggesting_attributes
+from loupe_core.analysis.attribute_names import attribute_names, check_attribute, suggesting_attributes
 from loupe_core.analysis.clock import MAX_AGE, Clock
 from loupe_core.analysis.pricing import GAPS, PriceBook, cost_totals, load_prices, with_costs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.aliases import renamed_runs, renamed_steps, with_new_names, with_old_names
-from loupe_core.schema.dimensions import Dimension, dimension_named
+from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 from loupe_core.schema.filter import DATE_KEYS, Condition, Filter, conditions, moment, without
 from loupe_core.schema.settings import Settings
 from loupe_core.schema.tables import MATCH_KEYS
@@ -52,8 +52,10 @@ class Selection:
 
     def dimension(self, name: str) -> Dimension:
         """The dimension that a user named. A name that the store does not have is an error."""
+        if name != name.strip() and name.removeprefix(ATTRIBUTE) not in attribute_names(self.snapshot):
+            name = name.strip()
         with suggesting_attributes(self.snapshot):
-            dimension = dimension_named(name.strip())
+            dimension = dimension_named(name)
         check_attribute(dimension, self.snapshot)
         return dimension
 

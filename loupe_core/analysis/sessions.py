@@ -1,8 +1,9 @@
 """Sessions: the runs that share a session id. A filter chooses sessions, and never cuts one short."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from loupe_core.analysis.listing import Sort
 from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
 from loupe_core.analysis.run.exchange import Exchange, exchange_of
+from loupe_core.analysis.run.failure import error_count, failure_of
 from loupe_core.analysis.scores.figures import means_of_runs
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import FAILED, Selection
@@ -27,7 +29,6 @@ SORTS = {
     "user": Sort(pl.col("user"), descending=False),
     "agent": Sort(pl.col("agent"), descending=False),
 }
-MAX_MATCHES = 1000  # A search stops after this many runs.
 _SESSION = pl.col("session")
 
 
@@ -41,30 +42,36 @@ class SessionList:
 
     rows: pl.DataFrame
     runs_without_session: int
-    is_complete: bool  # False if a search stopped at `MAX_MATCHES`.
+    is_complete: bool  # False if a search stopped at its limit.
 
 
 def list_sessions(
-    selection: Selection, *, sort: str = "started", reverse: bool = False, search: str = ""
+    selection: Selection, *, sort: str = "started", reverse: bool = False, search: str = "", limit: int | None = None
 ) -> SessionList:
-    """The sessions with at least one selected run, which must hold the text of `search`."""
+    """The sessions with at least one selected run, which must hold the text of `search`. `limit` stops a search."""
     if sort not in SORTS:
         raise LoupeError(f"Sessions cannot be sorted by {sort!r}: use {', '.join(SORTS)}.")
-    runs = selection.runs().select("id", "session", "started_at").collect()
+    runs = selection.runs().select("id", "session").collect()
     in_sessions = runs.drop_nulls("session")
-    chosen, is_complete = in_sessions.group_by("session").agg(selected=pl.len()), True
-    if search:
-        latest_first = in_sessions.sort("started_at", "id", descending=True)["id"].to_list()
-        found = list(islice(matching(selection, search, latest_first), MAX_MATCHES + 1))
-        chosen = chosen.join(in_sessions.filter(pl.col("id").is_in(found[:MAX_MATCHES])), on="session", how="semi")
-        is_complete = len(found) <= MAX_MATCHES
+    chosen = in_sessions.group_by("session").agg(selected=pl.len())
     whole = _sessions(selection, selection.unfiltered().runs().join(chosen.lazy(), on="session", how="semi"))
     rows = whole.join(chosen, left_on="id", right_on="session")
     rows = rows.with_columns(other_runs=pl.col("runs") - pl.col("selected")).drop("selected")
     key, descending = SORTS[sort]
     rows = with_costs(selection, rows) if sort == "cost" else rows
     rows = rows.sort(key, "started_at", "id", descending=[descending != reverse, True, False], nulls_last=True)
+    is_complete = True
+    if search:
+        found = list(islice(_matching(selection, search, rows, in_sessions), None if limit is None else limit + 1))
+        rows, is_complete = rows.filter(pl.col("id").is_in(found[:limit])), limit is None or len(found) <= limit
     return SessionList(rows, runs.height - in_sessions.height, is_complete)
+
+
+def _matching(selection: Selection, text: str, sessions: pl.DataFrame, runs: pl.DataFrame) -> Iterator[str]:
+    """The ids of those `sessions` in which one of `runs` holds the text, in their order."""
+    in_order = sessions.select(session="id").join(runs, on="session", maintain_order="left")
+    session_of = dict(zip(in_order["id"], in_order["session"], strict=True))
+    return (session for session, _ in groupby(matching(selection, text, list(session_of)), session_of.__getitem__))
 
 
 def with_costs(selection: Selection, sessions: pl.DataFrame) -> pl.DataFrame:
@@ -107,6 +114,7 @@ class Session:
 
 def find_session(selection: Selection, id_or_prefix: str) -> Session:
     """A whole session, by its id or a unique prefix of it, whatever the selection's filters."""
+    id_or_prefix = selection.settings.aliases.get("session", {}).get(id_or_prefix, id_or_prefix)
     runs = selection.unfiltered().runs()
     ids = runs.filter(_SESSION.str.starts_with(id_or_prefix)).select(_SESSION.unique().sort().head(2))
     found = ids.collect()["session"].to_list()
@@ -128,8 +136,8 @@ class Turn:
     number: int
     run: Run
     exchange: Exchange
-    errors: int  # Steps that recorded one.
-    error: str | None  # That of the top step if it has one, else the last.
+    errors: int
+    error: str | None  # Why the run failed, or else the error of its last step to fail.
     scores: dict[str, float]  # The mean of each name.
     labels: dict[str, str]  # The latest of each name.
     comments: dict[str, str]
@@ -143,14 +151,17 @@ def turns(selection: Selection, run_ids: tuple[str, ...], positions: range) -> l
     scores = selection.unfiltered().scores().filter(pl.col("run_id").is_in(wanted)).collect()
     found, previous = [], Exchange((), "")
     for run in open_runs(selection, wanted):
-        exchange, errors = exchange_of(run), _errors(run)
-        new, error = exchange.without_repeats(previous), errors[-1] if errors else None
+        exchange = exchange_of(run)
+        new, error = exchange.without_repeats(previous), _error(run)
         own = scores.filter(run_id=run.run.id)
         texts = (dict(own.select("name", key).drop_nulls().iter_rows()) for key in ("label", "comment"))
-        found.append(Turn(numbers[run.run.id], run.run, new, len(errors), error, means[run.run.id], *texts))
+        found.append(Turn(numbers[run.run.id], run.run, new, error_count(run), error, means[run.run.id], *texts))
         previous = exchange
     return [turn for turn in found if turn.number - 1 in positions]
 
 
-def _errors(run: OpenRun) -> list[str]:
-    return run.steps.drop_nulls("error").sort(pl.col("parent_idx").is_null(), "idx")["error"].to_list()
+def _error(run: OpenRun) -> str | None:
+    if failure := failure_of(run):
+        return failure.error if failure.is_own or failure.origin is None else run.steps["error"][failure.origin]
+    errors = run.steps["error"].drop_nulls().to_list()
+    return errors[-1] if errors else None

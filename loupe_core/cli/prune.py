@@ -48,7 +48,9 @@ def prune(
             counts = ((len(plan.run_ids), "run"), (plan.scores, "score"))
             what = " and ".join(plural(count, noun) for count, noun in counts if count)
             what = f"the content of {what}" if payloads_only else what
+            attributes = query(pruning.split_attributes, store=store) if payloads_only else ([], [])
             _show(plan, what, tz)
+            _show_attributes(*attributes)
             if not yes and not confirm("Delete?"):
                 raise LoupeError("Nothing was deleted. Answer y, or pass --yes.")
             pruned = pruning.prune(target, plan, payloads_only=payloads_only)
@@ -90,3 +92,12 @@ def _show(plan: "PrunePlan", what: str, tz: str) -> None:
         note(f"  including {plural(plan.copies, 'run')} with copies of their messages (forks and twins)")
     if plan.without_steps:
         note(f"  {plural(plan.without_steps, 'trace')} with no steps, only Langfuse trace rows or OTLP logs")
+
+
+def _show_attributes(kept: list[str], deleted: list[str]) -> None:
+    if deleted:
+        more = f", and {len(deleted) - _SHOWN:,} more" if deleted[_SHOWN:] else ""
+        note(f"Filters and --by lose these attributes for those runs: {', '.join(deleted[:_SHOWN])}{more}.")
+        note("To keep one, first list it under keep_attributes in loupe.toml.")
+    if kept:
+        note(f"These attributes stay: {', '.join(kept)}.")

@@ -6,9 +6,11 @@ from datetime import datetime
 
 import polars as pl
 
+from loupe_core.analysis.attribute_names import attribute_names
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.aliases import with_old_names
+from loupe_core.schema.dimensions import closest_name
 from loupe_core.schema.filter import Condition, conditions
 from loupe_core.store import Snapshot, catalog
 from loupe_core.store.forgetting import score_keys
@@ -65,6 +67,21 @@ def plan_prune(selection: Selection) -> PrunePlan:
         scores=score_keys(scores).n_unique(),
         score_keys=score_keys(scores.filter(~_is_among("run_id", everything["id"]))).unique().to_list(),
     )
+
+
+def split_attributes(selection: Selection) -> tuple[list[str], list[str]]:
+    """The store's attributes that stay when content is deleted, and those that go.
+
+    Raises if `keep_attributes` seems to misspell one that would go, since nothing brings it back.
+    """
+    names, keep = set(attribute_names(selection.snapshot)), selection.settings.kept_attributes
+    for unknown in sorted(keep - names):
+        if meant := closest_name(unknown, names - keep):
+            raise LoupeError(
+                f"Nothing was deleted: keep_attributes lists {unknown!r}, which no run has. Did you mean {meant!r}? "
+                "Fix or remove it in the settings file."
+            )
+    return sorted(names & keep), sorted(names - keep)
 
 
 def _conditions(selection: Selection) -> list[Condition]:

@@ -56,6 +56,11 @@ class Grouping:
     dates: Mapping[str, Value] = field(default_factory=dict)
     scope: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def overlaps(self) -> bool:
+        """Whether the groups can add up to more than the total."""
+        return bool(self.groups.overlapping)
+
     def documents(self) -> list[GroupDocument]:
         """Every group that has runs in the period."""
         names, rows = self.groups.names, self.groups.rows.filter(pl.col("runs") > 0).iter_rows(named=True)
@@ -86,13 +91,14 @@ class Grouping:
     def csv(self) -> str:
         """Every group, with unrounded figures."""
         names, compared = self.groups.names, ("previous_cost_usd", "change_usd") * self.groups.is_compared
+        scope = {**self.scope, **({"note": " ".join(_overlap_notes(self.groups))} if self.overlaps else {})}
         rows = self.groups.rows.with_columns(
             pl.col(names).fill_null(NO_VALUE),
             p95_seconds=pl.col("p95_ms") / 1000,
-            **{name: pl.lit(value) for name, value in self.scope.items()},
+            **{name: pl.lit(value) for name, value in scope.items()},
         )
         scores = (PREFIX + name for name in self.groups.score_names)
-        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *scores, *self.scope)
+        keys = (*names, *_CSV_FIGURES, *compared, *_CSV_GAPS, *scores, *scope)
         return table_csv(Table([Column(key, key) for key in keys], rows))
 
     def _table(self, names: list[Column], rows: pl.DataFrame, *notes: str) -> Table:
@@ -141,11 +147,15 @@ def _name_tone(row: Row) -> Tone | None:
     return "muted" if row["others"] else None
 
 
-def _notes(groups: Groups) -> list[str]:
-    notes = [
+def _overlap_notes(groups: Groups) -> list[str]:
+    return [
         f"A run counts, with all its spend, under each of its {one.name}s, so rows can add up to more than the total."
         for one in groups.overlapping
     ]
+
+
+def _notes(groups: Groups) -> list[str]:
+    notes = _overlap_notes(groups)
     if of_calls := [one.name for one in groups.by if one.belongs_to_calls]:
         notes.append(
             f"Spend is split by each call's {' and '.join(of_calls)}. A run counts in each row that has one of its "

@@ -8,7 +8,6 @@ import polars as pl
 from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.sessions import (
-    MAX_MATCHES,
     Session,
     SessionList,
     Turn,
@@ -94,8 +93,8 @@ class SessionsReport(Report):
         limit: int | None = None,
     ) -> None:
         super().__init__(selection)
-        self._listing, self._tz = list_sessions(selection, sort=sort, reverse=reverse, search=search), selection.tz
-        self._rows = with_costs(selection, self._listing.rows[:limit])
+        self._listing = list_sessions(selection, sort=sort, reverse=reverse, search=search, limit=limit)
+        self._rows, self._tz = with_costs(selection, self._listing.rows[:limit]), selection.tz
 
     def document(self) -> list[ListedSession]:
         return [ListedSession.from_row(row) for row in self._rows.iter_rows(named=True)]
@@ -106,7 +105,9 @@ class SessionsReport(Report):
 
     def messages(self) -> Iterator[str]:
         total = self._listing.rows.height
-        if self._rows.height < total:
+        if not self._listing.is_complete:
+            yield f"These are the first {total:,} that match. A higher --limit shows more."
+        elif self._rows.height < total:
             yield f"These are the first {self._rows.height:,} of {total:,}. A higher --limit shows more."
         elif not total:
             yield "No session matches."
@@ -160,10 +161,8 @@ def sessions_table(rows: pl.DataFrame, tz: str) -> Table:
 
 
 def list_notes(listing: SessionList) -> list[str]:
-    notes = [] if listing.is_complete else [f"The search stopped after the latest {MAX_MATCHES:,} runs that match."]
-    if listing.runs_without_session:
-        notes.append(f"Not listed: {plural(listing.runs_without_session, 'run')} with no session id.")
-    return notes
+    without = listing.runs_without_session
+    return [f"Not listed: {plural(without, 'run')} with no session id."] if without else []
 
 
 def session_cards(session: Session) -> list[Card]:
@@ -206,7 +205,7 @@ def turn_messages(turn: Turn) -> list[tuple[str, Cell]]:
     else:
         messages.append(("", Cell(NO_REPLY if said else NO_CONTENT, tone="muted")))
     if turn.error:
-        others = f" ({turn.errors:,} steps failed)" if turn.errors > 1 else ""
+        others = f" ({turn.errors:,} errors in this run)" if turn.errors > 1 else ""
         error = _shortened(turn.error, _MAX_REMARK) + others
         messages.append(("Error", Cell(error, tone=OUTCOME_TONES[turn.run.outcome])))
     comments = (f"{name}: {_shortened(comment, _MAX_REMARK)}" for name, comment in turn.comments.items())

@@ -60,6 +60,7 @@ class SummaryDocument(Document, frozen=True):
     trivial_runs: int
     run_seconds: Percentiles
     groups: list[GroupDocument] | None
+    groups_overlap: bool
     missing_input: MissingInputDocument
 
 
@@ -87,6 +88,7 @@ class SummaryReport(Report):
             outcomes=found.outcomes,
             run_seconds=Percentiles(seconds(head.p50_ms), seconds(head.p95_ms)),
             groups=self._grouping.documents() if self._grouping else None,
+            groups_overlap=bool(self._grouping and self._grouping.overlaps),
             missing_input=self.missing_input,
         )
 

@@ -21,7 +21,8 @@ def renamed_runs(runs: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
 def renamed_steps(steps: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
     on_steps = [name for name in aliases if name in ("agent", "tool") or dimension_named(name).belongs_to_calls]
     recorded = [pl.col(name).alias(f"recorded_{name}") for name in _PRICED_BY if name in aliases]
-    return steps.with_columns(*recorded, *(pl.col(name).replace(aliases[name]) for name in on_steps))
+    renamed = {name: dimension_named(name).renamed_value(pl.col(name), aliases[name]) for name in on_steps}
+    return steps.with_columns(*recorded, **renamed)
 
 
 def with_recorded_names(steps: pl.LazyFrame) -> pl.LazyFrame:
@@ -37,11 +38,22 @@ def with_shown_names(priced: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
 
 def with_old_names(condition: Condition, aliases: Aliases) -> Condition:
     """The condition for stored rows, in which a value may still have any of its old names."""
-    pairs = aliases.get(condition.dimension.name, {})
-    return condition._replace(values=[*condition.values, *(old for old in pairs if pairs[old] in condition.values)])
+    pairs, asked = _pairs(condition, aliases), set(condition.values)
+    has_version = condition.dimension.has_version
+    old_names = [old for old, new in pairs.items() if new in asked or (has_version and asked & {*new.split("@", 1)})]
+    return condition._replace(values=[*condition.values, *old_names])
 
 
 def with_new_names(condition: Condition, aliases: Aliases) -> Condition:
     """A filter or a link that was written before the alias still selects the same thing."""
-    pairs = aliases.get(condition.dimension.name, {})
+    pairs = _pairs(condition, aliases)
     return condition._replace(values=[pairs.get(value, value) for value in condition.values])
+
+
+def _pairs(condition: Condition, aliases: Aliases) -> Mapping[str, str]:
+    """The dimension's aliases. One between two names also holds for each version that the condition asks for."""
+    pairs = aliases.get(condition.dimension.name, {})
+    if not condition.dimension.has_version:
+        return pairs
+    versions = [value[value.index("@") :] for value in condition.values if "@" in value]
+    return {old + version: new + version for old, new in pairs.items() for version in versions} | dict(pairs)

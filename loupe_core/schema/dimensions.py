@@ -85,8 +85,15 @@ class Dimension:
             entry = pl.struct(key, value=pl.when(key == self.attribute).then(value.replace(names)).otherwise(value))
             return column.map.entries().list.eval(entry).list.to_map()
         if self.is_list:
-            return column.list.eval(pl.element().replace(names)).list.unique(maintain_order=True)
+            return column.list.eval(self.renamed_value(pl.element(), names)).list.unique(maintain_order=True)
         return column.replace(names)
+
+    def renamed_value(self, value: pl.Expr, names: Mapping[str, str]) -> pl.Expr:
+        """A name with no version stands for all its versions, and each keeps its own."""
+        if not self.has_version:
+            return value.replace(names)
+        by_name = value.str.replace("(?s)@.*", "").replace(names) + value.str.replace("^[^@]*", "")
+        return pl.when(value.is_in(list(names))).then(value.replace(names)).otherwise(by_name)
 
 
 AGENT = Dimension("agent", "agent", is_on_steps=True)
@@ -119,7 +126,7 @@ class UnknownDimension(LoupeError):
     def __init__(self, name: str, attributes: Iterable[str] | None = None) -> None:
         self.name = name
         known = [*DIMENSIONS, "since", "until", *(ATTRIBUTE + one for one in attributes or ())]
-        if suggestion := closest_name(name, known):
+        if suggestion := closest_name(name, (one for one in known if one != name)):
             remedy = f"Did you mean {suggestion}?"
         elif attributes is None:
             remedy = f"Use {', '.join(DIMENSIONS)} or, for an attribute, {ATTRIBUTE}{name}."

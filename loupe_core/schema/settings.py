@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from loupe_core.errors import LoupeError
-from loupe_core.schema.dimensions import ATTRIBUTE, dimension_named
+from loupe_core.schema.dimensions import ATTRIBUTE, NO_VALUE, dimension_named
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.toml_file import BadSetting, Section, read_toml
 
@@ -107,8 +107,8 @@ def _final_name(dimension: str, old: str, pairs: dict[str, str]) -> str:
     """A value may have been renamed twice."""
     name = old
     for _ in range(len(pairs) + 1):
-        if not name:
-            raise BadSetting("A name cannot be empty.", "aliases", dimension, old)
+        if name in ("", NO_VALUE):
+            raise BadSetting(f"A name cannot be empty or {NO_VALUE}.", "aliases", dimension, old)
         if pairs.get(name, name) == name:
             return name
         name = pairs[name]

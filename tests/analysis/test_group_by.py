@@ -63,6 +63,7 @@ def test_a_model_gets_only_its_own_calls_and_a_tag_the_whole_run(selection):
     tags = summary_grouping(selection.between(at(11), at(12)), parse_by(selection, ["tag"]))
     assert {one.key["tag"]: one.cost_usd for one in tags.documents()} == {"a": 22, "b": 22, None: 6}
     assert "more than the total" in tags.top_table().note
+    assert "more than the total" in tags.csv()
 
 
 def test_an_alias_joins_models_and_keeps_their_prices(tmp_path):

@@ -9,7 +9,7 @@ from loupe_app import address, tables, widgets
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
 from loupe_app.listing import search_box, sort_header
-from loupe_app.paging import page_of
+from loupe_app.paging import page_of, search_limit
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Text
 from loupe_core.analysis.periods import extent
@@ -36,15 +36,17 @@ def list_page() -> None:
     if not cached(extent, selection):
         nothing_passes(selection, "sessions")
         return
+    limit = search_limit(rows=_ROWS) if search else None
     with st.spinner("Searching…"):
-        listing = cached(list_sessions, selection, sort=sort, reverse=reverse, search=search)
+        listing = cached(list_sessions, selection, sort=sort, reverse=reverse, search=search, limit=limit)
     with status:
         widgets.notes([_count(listing, selection, is_search=bool(search))], key="session-count")
     if listing.rows.is_empty():
         return
 
     body = st.container()
-    rows = cached(_rows, selection, listing, page_of("sessions", listing.rows.height, rows=_ROWS))
+    shown = page_of("sessions", listing.rows.height, rows=_ROWS, has_more=not listing.is_complete)
+    rows = cached(_rows, selection, listing, shown)
     header = partial(sort_header, "sessions", sessions.SORT_OF_COLUMN, SORTS, sort=sort, reverse=reverse)
     with body:
         tables.show(sessions.sessions_table(rows, selection.tz), key="sessions", header=header)
@@ -59,9 +61,8 @@ def _count(listing: SessionList, selection: Selection, *, is_search: bool) -> li
     if listing.rows.is_empty() and not is_search:
         how = "Set session.id or gen_ai.conversation.id on a span, or sessionId in Langfuse. "
         return ["None of these runs has a session id. ", how, Cell("Show the runs", link("runs")), "."]
-    line: list[Text] = [
-        f"{plural(listing.rows.height, 'session')}. " if listing.rows.height else "No session matches. "
-    ]
+    count = ("" if listing.is_complete else "More than ") + plural(listing.rows.height, "session")
+    line: list[Text] = [f"{count}. " if listing.rows.height else "No session matches. "]
     days = cached(extent, selection.all_time())
     if is_search and days and days != cached(extent, selection):
         line.append(Cell("Search all dates", here("sessions", since=None, until=None, page=None)))

@@ -17,14 +17,19 @@ class Failure(NamedTuple):
     origin_label: str | None
 
 
+def error_count(run: OpenRun) -> int:
+    """An error counts once, however many parents passed it up and however many spans recorded it."""
+    own = int(bool((failure := failure_of(run)) and failure.is_own))
+    return own + (_origins(run).filter(~IS_RUN_ERROR).height if run.steps["error"].count() else 0)
+
+
 @lru_cache(maxsize=4)
 def failure_of(run: OpenRun) -> Failure | None:
     """None unless the run failed. An error that the run recovered from is not its origin."""
     facts = run.run
     if facts.error is None:
         return None
-    row = pl.LazyFrame([facts.model_dump(include={"id", "error", "agent", "started_at", "ended_at"})])
-    errors = origins(run.steps.lazy(), row.with_columns(model=pl.lit(facts.model, pl.String), steps=run.steps.height))
+    errors = _origins(run)
     of_steps = errors.filter(~IS_RUN_ERROR)
     began = repeated_by(facts.error, of_steps)
     if began.is_empty() and (top_error := _top_error(run.steps)):
@@ -34,6 +39,13 @@ def failure_of(run: OpenRun) -> Failure | None:
         return Failure(facts.error, is_own, None, None)
     origin = began.sort("ended_at", "idx")["idx"][-1]  # Of several attempts, the last one ended the run.
     return Failure(facts.error, is_own, origin, run.steps.select(LABEL).item(origin, 0))
+
+
+@lru_cache(maxsize=4)
+def _origins(run: OpenRun) -> pl.DataFrame:
+    facts = run.run.model_dump(include={"id", "error", "agent", "model", "started_at", "ended_at"})
+    row = pl.LazyFrame([facts], schema_overrides={"error": pl.String, "model": pl.String})
+    return origins(run.steps.lazy(), row.with_columns(steps=run.steps.height))
 
 
 def _top_error(steps: pl.DataFrame) -> str | None:

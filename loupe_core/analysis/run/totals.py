@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from loupe_core.analysis.ratios import relative_change
-from loupe_core.analysis.run.failure import failure_of
+from loupe_core.analysis.run.failure import error_count
 from loupe_core.analysis.traces import OpenRun
 from loupe_core.schema.model import Run
 from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL, IS_TOOL_CALL
@@ -33,12 +33,11 @@ def totals(run: OpenRun) -> dict[str, float | None]:
         values = pl.col(column).filter(~IS_RETRIEVAL)
         return pl.when(values.count() > 0).then(values.sum())
 
-    own_errors = int(bool((failure := failure_of(run)) and failure.is_own))
     counts = run.steps.select(
         steps=pl.len(),
         llm_calls=IS_LLM_CALL.sum(),
         tool_calls=IS_TOOL_CALL.sum(),
-        errors=(pl.col("error").is_not_null() & pl.col("left_out").ne_missing("replayed")).sum() + own_errors,
+        errors=pl.lit(error_count(run)),
         input_tokens=tokens("input_tokens"),
         output_tokens=tokens("output_tokens"),
     )

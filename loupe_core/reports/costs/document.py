@@ -80,6 +80,7 @@ class CostsDocument(Document, frozen=True):
     by_environment: UsdByName
     by_user: UsdByName
     groups: list[GroupDocument] | None
+    groups_overlap: bool
     dearest_runs: UsdByName
     unpriced: dict[str, int]
     calls_without_usage: int
@@ -124,6 +125,7 @@ def costs_document(
         by_token_class=_costs(review.by_class, "class"),
         **{f"by_{name}": _costs(frame.drop_nulls("name"), "name") for name, frame in review.by_dimension.items()},
         groups=grouping.documents() if grouping else None,
+        groups_overlap=bool(grouping and grouping.overlaps),
         dearest_runs=_costs(review.expensive_runs, "id"),
         unpriced=review.unpriced,
         calls_without_usage=total.calls_without_usage,

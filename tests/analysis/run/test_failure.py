@@ -16,7 +16,7 @@ DECLINED = "PaymentError: card expired"
             DECLINED,
             2,
             False,
-            2,
+            1,
         ),
         ([tool("find", 0, 1, error="Timeout"), tool("charge", 1, 2, error=DECLINED)], DECLINED, 2, False, 2),
         ([tool("charge", 0, 1, error=DECLINED), tool("charge", 1, 2, error=DECLINED)], DECLINED, 2, False, 2),
