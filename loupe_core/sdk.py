@@ -516,9 +516,13 @@ _SETTINGS = (
     *("temperature", "top_p", "seed", "max_tokens", "max_completion_tokens", "max_output_tokens"),
     *("reasoning", "reasoning_effort", "thinking", "tool_choice", "previous_response_id", "conversation"),
     *("parallel_tool_calls", "speed", "inference_geo", "frequency_penalty", "presence_penalty", "top_k"),
+    *("logit_bias", "verbosity"),
 )
 # These hold schemas or text, which are content.
-_OUTPUT_SETTINGS = ("response_format", "text", "output_config", "output_format", "stop", "stop_sequences")
+_OUTPUT_SETTINGS = (
+    *("response_format", "text", "output_config", "output_format"),
+    *("stop", "stop_sequences", "web_search_options"),
+)
 # The response headers with which gateways report their cache. LiteLLM's is sent only on a hit.
 _CACHE_STATUS_HEADERS = ("cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
 _CACHE_KEY_HEADER = "x-litellm-cache-key"

@@ -10,6 +10,7 @@ import polars as pl
 from loupe_core.analysis.overview import Headline, headline
 from loupe_core.analysis.ratios import relative_change
 from loupe_core.analysis.selection import Selection
+from loupe_core.schema.tables import IS_REPLAY
 
 DEFAULT_DAYS = 30
 DAY = timedelta(days=1)
@@ -37,10 +38,13 @@ class Period:
 
 
 def extent(selection: Selection) -> Period | None:
-    """The days from the first run to the last. Runs dated over a day ahead are ignored, unless there are no others."""
+    """The days from the first run to the last.
+
+    Replays and runs dated over a day ahead are ignored, unless there are no others.
+    """
     day = selection.day()
-    is_past = pl.col("started_at") < selection.latest_start(DAY)
-    days = selection.runs().select(first=day.min(), last=pl.coalesce(day.filter(is_past).max(), day.max()))
+    counts = (pl.col("started_at") < selection.latest_start(DAY)) & ~IS_REPLAY
+    days = selection.runs().select(first=day.min(), last=pl.coalesce(day.filter(counts).max(), day.max()))
     first, last = days.collect().row(0)
     return Period(first, last) if first else None
 

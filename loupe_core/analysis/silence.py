@@ -6,7 +6,7 @@ import polars as pl
 
 from loupe_core.analysis.daily import kept_by_day
 from loupe_core.analysis.selection import Selection
-from loupe_core.schema.tables import TIME
+from loupe_core.schema.tables import IS_REPLAY, TIME
 
 MIN_SILENCE = timedelta(days=2)
 MIN_ACTIVE_DAYS = 3  # With fewer, there is no usual pause to compare with.
@@ -27,7 +27,7 @@ def silent_agents(
     started = pl.col("started_at")
     if until is None:
         everyone = selection.unfiltered().between(*selection.bounds).runs()
-        until = everyone.filter(started <= selection.latest_start()).select(started.max()).collect().item()
+        until = everyone.filter(started <= selection.latest_start(), ~IS_REPLAY).select(started.max()).collect().item()
     last_seen = pl.col("last_seen")
     silence = pl.lit(until, TIME) - last_seen
     broke_habit = (pl.col("active_days") >= MIN_ACTIVE_DAYS) & (silence > pl.col("pause") * LONGER_BY)

@@ -11,6 +11,7 @@ from loupe_core.schema.tables import (
     IS_MODEL_CALL,
     IS_RETRIEVAL,
     IS_TOOL_CALL,
+    REPLAY_AGENT,
     RUNS,
     milliseconds_between,
 )
@@ -55,7 +56,7 @@ def describe_runs(
             pl.col(_COUNTS).fill_null(0),
             pl.col("tags").fill_null([]),
             pl.col("attributes").fill_null(pl.lit({}, attributes.MAP)),
-            pl.col("trivial").fill_null(False),
+            trivial=pl.col("trivial").fill_null(False) | (agent_name() == REPLAY_AGENT),
             id="run_id",
             name=pl.coalesce("run_name", "top_name", "outer_agent", "first_name", pl.col("run_id").cast(pl.String)),
             agent=agent_name(),

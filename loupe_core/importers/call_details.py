@@ -14,6 +14,7 @@ _SETTINGS = {
     for name in (
         *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "max_tokens", "stop"),
         *("tool_choice", "parallel_tool_calls", "response_format", "reasoning", "reasoning_effort", "thinking"),
+        *("logit_bias", "verbosity", "web_search_options"),
     )
 } | {
     **dict.fromkeys(("maxcompletiontokens", "maxoutputtokens", "maxnewtokens"), "max_tokens"),
@@ -37,6 +38,7 @@ _NOT_SET: tuple[object, ...] = (
     "NOT_GIVEN",
 )  # Langfuse writes Infinity for no token limit.
 _FORMAT_HOLDERS = ("text", "output_config")  # In the Responses API, and in Anthropic's.
+_IN_FORMAT_HOLDERS = {"format": "response_format", "effort": "effort", "verbosity": "verbosity"}
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call_id", "metadata.tool_call_id", "tool_use_id", "call_id")
 
 
@@ -45,10 +47,13 @@ def request_settings(attributes: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in attributes.items():
         name, is_holder = _meaning(key)
-        if name and (setting := _decoded(value)) not in _NOT_SET:
-            found[name] = setting
+        if name == "web_search_options" and value == {}:  # It turns the search on.
+            found[name] = value
+        elif name and (setting := _decoded(value)) not in _NOT_SET:
+            is_text = name == "stop" and not isinstance(setting, list)  # A stop sequence may look like a number.
+            found[name] = value if is_text else setting
         elif key in _FORMAT_HOLDERS and isinstance(inner := unwrapped(value), dict):
-            found |= request_settings({"response_format": inner.get("format"), "effort": inner.get("effort")})
+            found |= request_settings({setting: inner.get(key) for key, setting in _IN_FORMAT_HOLDERS.items()})
         elif is_holder and isinstance(inner := unwrapped(value), dict):
             found = request_settings(inner) | found
     return found

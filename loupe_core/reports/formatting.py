@@ -6,7 +6,8 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 UNKNOWN = "–"
-NO_AGENT_WORK = "with no agent, model or tool step"  # Describes the runs that the store marks as `trivial`.
+# Describes the runs that the store marks as `trivial`.
+NO_AGENT_WORK = "with no agent, model or tool step (such as health checks) or from a replay"
 
 _MAX_NAMES = 5
 _MAX_INDENT = 12

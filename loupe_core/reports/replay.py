@@ -103,7 +103,9 @@ class ReplayReport(Report):
         yield Lines([title(outcome)], "heading")
         yield Lines([str(headline(comparison))], "lead")
         yield Lines([month(outcome)])
-        yield Lines([*self._warnings(), *filter(None, [notes.low_power(comparison) if self._gate else None])], "warning")
+        yield Lines(
+            [*self._warnings(), *filter(None, [notes.low_power(comparison) if self._gate else None])], "warning"
+        )
         yield tables.metrics_table(comparison)
         yield Lines([*describe_left_out(self._sample), *replay_notes(outcome), *notes.footnotes(comparison)], "notes")
         yield Lines([f"The answers that differ most are at /compare?replay={outcome.replay.id}"])

@@ -146,6 +146,8 @@ TABLES = {
 RECORD_TABLES = tuple(name for name, table in TABLES.items() if not table.is_derived)
 DERIVED_TABLES = tuple(name for name, table in TABLES.items() if table.is_derived)
 
+REPLAY_AGENT = "loupe-replay"  # Its runs are single calls on trial. They are `trivial`, and count only as spend.
+IS_REPLAY = pl.col("agent") == REPLAY_AGENT
 IS_LLM_CALL = (pl.col("kind") == "llm") & pl.col("counted")
 IS_TOOL_CALL = (pl.col("kind") == "tool") & pl.col("counted")
 IS_RETRIEVAL = pl.col("kind") == "retrieval"  # Its tokens are embedding tokens, which are reported apart.

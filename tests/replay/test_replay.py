@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -33,13 +33,7 @@ def replay(server, *options, **named):
     return loupe(*arguments(server, "--yes", "--json", *options, **named))
 
 
-def production():
-    summary, everything = loupe("summary", "--where", "agent=bot", "--json").json, loupe("summary", "--json").json
-    return summary, everything["run_seconds"], loupe("check", "--at", "2026-11-03", "--json").json
-
-
 def test_a_faithful_model_passes_and_is_stored_apart_and_never_asked_twice():
-    before = production()
     with scripted_server(faithful) as server:
         first, again = (replay(server, "--sample", 100, "--fail-on-regression") for _ in range(2))
 
@@ -56,11 +50,25 @@ def test_a_faithful_model_passes_and_is_stored_apart_and_never_asked_twice():
     assert (len(server.requests), again.json["sent"], again.json["metrics"]) == (60, 0, found["metrics"])
     assert {(one.json()["temperature"], one.json()["max_tokens"]) for one in server.requests} == {(0.2, 4096)}
     assert any("got one of 4,096 tokens" in note for note in found["notes"])
-    assert production() == before
     assert loupe("summary", "--json").json["cost_by_agent"]["loupe-replay"] == pytest.approx(60 * CALL_USD)
 
     loupe("prune", "--where", "user=u-0", "--yes")
     assert open_store().runs("agent=loupe-replay").collect().height == 58
+
+
+def test_a_replay_moves_no_figure_of_production(tmp_path):
+    today = datetime.now(UTC)
+    loupe("ingest", write(tmp_path / "today.jsonl", *recorded_runs(2, prefix="today", at=today)))
+
+    def production():
+        summary, costs = (loupe(command, "--json").json for command in ("summary", "costs"))
+        figures = [costs["cost_per_run_usd"], costs["projected_usd"] - costs["cost_usd"], costs["runs"]]
+        return figures, summary["run_seconds"], loupe("failures", "--json").json
+
+    figures, *others = production()
+    with scripted_server(lambda one: json_reply({}, 400) if number_of(one) < 9 else faithful(one)) as server:
+        assert replay(server, "--sample", 10).json["failed"]
+    assert production() == (pytest.approx(figures, rel=0.05), *others)
 
 
 def test_a_model_that_drops_tool_calls_fails_the_gate():

@@ -14,7 +14,7 @@ from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.failures.origins import own_errors
 from loupe_core.analysis.pricing import ALL_INPUT_USD, charges
 from loupe_core.analysis.selection import FAILED, IN_FLIGHT, IS_TIMED, Selection
-from loupe_core.schema.tables import IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.schema.tables import IS_REPLAY, IS_RETRIEVAL, IS_TOOL_CALL
 
 _RUN_DAY = pl.col("started_at").dt.date().alias("part_day")
 _LATEST_SCORE = timedelta(days=7)  # Later scores, as from a new judge run over old traces, say nothing about now.
@@ -74,7 +74,7 @@ def _ends(selection: Selection) -> pl.DataFrame:
 def _charges(selection: Selection) -> pl.DataFrame:
     start = slot_of(pl.col("run_started_at")).alias("start_slot")
     keys: list[str | pl.Expr] = [PART_DAY, "agent", slot_of(pl.col("ended_at")), start, IS_RETRIEVAL.alias("embedding")]
-    lines = charges(selection.steps(), selection.prices, by=keys)
+    lines = charges(selection.steps().filter(~IS_REPLAY), selection.prices, by=keys)
     is_prompt = ~pl.col("embedding")
     return (
         lines.select(

@@ -17,6 +17,7 @@ from loupe_core.analysis.periods import DAY
 from loupe_core.analysis.pricing import charges, known_sum
 from loupe_core.analysis.selection import Selection
 from loupe_core.schema.dimensions import AGENT, Dimension
+from loupe_core.schema.tables import IS_REPLAY
 
 HISTORY = timedelta(weeks=8)
 _Z = 1.645  # 90% in theory. Real changes come in jumps, so the range holds less often: see `docs/costs.md`.
@@ -41,12 +42,14 @@ def forecast(selection: Selection, month: Month) -> Forecast | None:
 def daily_spend(selection: Selection, month: Month, *by: Dimension) -> pl.DataFrame:
     """The `cost_usd` of each `day`, `agent` and value of `by`, in the month and the weeks that a forecast looks at.
 
-    `recurring_usd` is the part that sets the pace. It leaves out one-offs, and runs dated in the future.
+    `recurring_usd` is the part that sets the pace. It leaves out one-offs, replays, and runs dated in the future.
     """
     window = selection.all_time().between(min(month.first, month.day_of(month.as_of) - HISTORY), month.until)
     dimensions = tuple(dict.fromkeys((AGENT, *by)))
     keys = ["day", *(one.name for one in dimensions)]
-    parts = [daily_charges(window, dimensions).select(*keys, "cost_usd", recurring_usd="cost_usd")]
+    parts = [
+        daily_charges(window, dimensions).select(*keys, "cost_usd", recurring_usd=pl.when(~IS_REPLAY).then("cost_usd"))
+    ]
     irregular = [window.between(month.horizon, None).steps(*dimensions)]
     if one_offs := find_one_offs(window):
         irregular.append(window.steps(*dimensions).filter(pl.col("run_id").is_in(run_ids(one_offs))))

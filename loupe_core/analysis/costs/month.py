@@ -11,6 +11,7 @@ from loupe_core.analysis.periods import DAY, extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import MIN_SILENCE
 from loupe_core.errors import LoupeError
+from loupe_core.schema.tables import IS_REPLAY
 
 CLOCK_TOLERANCE = timedelta(minutes=10)  # A run that starts further ahead than this is dated in the future.
 
@@ -105,7 +106,7 @@ def month_of(selection: Selection, month: date) -> Month:
         found = replace(found, now=selection.now)
     if not found.has_begun and extent(whole_month(everyone, month)) is None:
         raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
-    earlier = everyone.between(None, found.horizon).runs()
+    earlier = everyone.between(None, found.horizon).runs().filter(~IS_REPLAY)
     first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
     return replace(found, first_run=first, last_run=last)
 

@@ -28,6 +28,7 @@ from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.analysis.standouts import Standout, standout_in_change
 from loupe_core.schema.filter import from_params
+from loupe_core.schema.tables import IS_REPLAY
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Totals:
     trivial_runs: int  # Among `runs`, but left out of the figures per run.
     successful_runs: int
     coding_agent_runs: int
+    replay_usd: float  # Part of `cost_usd`, but left out of the figures per run.
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
@@ -51,7 +53,8 @@ class Totals:
             trivial_runs=trivial.sum(),
             coding_agent_runs=CODING_AGENT_RUNS,
         )
-        totals = cls(**lines.select(breakdown.COST).row(0, named=True), **runs.collect().row(0, named=True))
+        costs = lines.select(*breakdown.COST, replay_usd=pl.col("cost_usd").filter(IS_REPLAY).sum())
+        totals = cls(**costs.row(0, named=True), **runs.collect().row(0, named=True))
         spent_nothing = totals.cost_usd is None and not totals.calls_without_cost
         return replace(totals, cost_usd=0.0) if is_recorded and spent_nothing else totals
 
@@ -64,13 +67,17 @@ class Totals:
         return self.runs - self.trivial_runs
 
     @property
+    def _production_usd(self) -> float | None:
+        return self.cost_usd and self.cost_usd - self.replay_usd
+
+    @property
     def per_run_usd(self) -> float | None:
-        return ratio(self.cost_usd, self.nontrivial_runs)
+        return ratio(self._production_usd, self.nontrivial_runs)
 
     @property
     def per_successful_run_usd(self) -> float | None:
         """All spend, including that on failed runs, divided by the successful runs."""
-        return ratio(self.cost_usd, self.successful_runs)
+        return ratio(self._production_usd, self.successful_runs)
 
 
 class FutureRuns(NamedTuple):

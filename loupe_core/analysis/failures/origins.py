@@ -5,6 +5,7 @@ import polars as pl
 from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.names import bare
+from loupe_core.schema.tables import IS_REPLAY
 
 RUN = "run"  # The `kind` of a run's own error: one that no step recorded.
 IS_RUN_ERROR = pl.col("kind") == RUN
@@ -18,7 +19,7 @@ _UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"  # Each charact
 
 
 def own_errors(selection: Selection) -> pl.DataFrame:
-    return origins(selection.steps(), selection.runs())
+    return origins(*_without_replays(selection))
 
 
 def origins(steps: pl.LazyFrame, runs: pl.LazyFrame) -> pl.DataFrame:
@@ -35,7 +36,12 @@ def origins(steps: pl.LazyFrame, runs: pl.LazyFrame) -> pl.DataFrame:
 
 def all_errors(selection: Selection) -> pl.DataFrame:
     """The errors of steps and runs: `name` as reports group it, `message` (without the stack) and `signature`."""
-    return _errors(selection.steps(), selection.runs())
+    return _errors(*_without_replays(selection))
+
+
+def _without_replays(selection: Selection) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """The steps and runs. A request that a model on trial refused is not a failure in production."""
+    return selection.steps().filter(~IS_REPLAY), selection.runs().filter(~IS_REPLAY)
 
 
 def repeated_by(error: str, errors: pl.DataFrame) -> pl.DataFrame:

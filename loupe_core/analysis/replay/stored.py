@@ -15,9 +15,10 @@ import polars as pl
 
 from loupe_core.analysis.pricing import with_costs
 from loupe_core.analysis.replay.sample import CallKey, RecordedCall
-from loupe_core.analysis.selection import REPLAY_AGENT, Selection
+from loupe_core.analysis.selection import Selection
 from loupe_core.importers.decoding import dumps, loads
 from loupe_core.schema.filter import Filter
+from loupe_core.schema.tables import REPLAY_AGENT
 
 CANDIDATE, CONTROL, JUDGE = "candidate", "control", "judge"
 

@@ -77,7 +77,7 @@ def per_run_basis(total: Totals) -> str:
     if not total.trivial_runs:
         return basis
     trivial = f"{plural(total.trivial_runs, 'run')} {NO_AGENT_WORK}"
-    return f"{basis} The figures per run and the volume leave out {trivial}, such as health checks."
+    return f"{basis} The figures per run and the volume leave out {trivial}."
 
 
 def future_runs(review: Review) -> str:
