@@ -149,6 +149,7 @@ HARMLESS = {
     "Days drift by 15%, 10,000 runs a side": story(replace(_DRIFTING, runs=10_000)),
     "Days drift by 15%, two days since the change": story(_DRIFTING, days=2, runs=150),
     "Days drift by 15%, one day a side and a past": story(replace(_DRIFTING, days=1, runs=300), past=_DRIFTING),
+    "Days drift by 15%, and each keeps half of the last one's drift": story(replace(_DRIFTING, memory=0.5)),
     "An outage of one day": story(outage_days=1),
     "Outages on two days": story(_DRIFTING, outage_days=2),
     "A tool breaks nine days later": story(breaks_after_days=9),

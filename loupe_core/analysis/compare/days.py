@@ -20,6 +20,8 @@ Method = Literal["same_days", "across_days", "borrowed_days", "runs_only"]
 _THREE_DAYS = 2.5  # Days of unequal size count for fewer. A Friday with its weekend must count as three.
 _FEW_DAYS = 5
 _LEAST_FREEDOM_WITHIN_DAYS = 4
+_DAYS_FOR_CORRELATION = 16  # Of both sides. With fewer, its estimate is mostly noise.
+_MOST_CORRELATION = 0.6  # More than this is usually a step or a trend, which must not hide harm.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,18 @@ def _lender(baseline: Errors, candidate: Errors, past: Errors | None) -> Errors 
 
 def _welch(*sides: Errors) -> tuple[float, float]:
     variance = sum(side.variance for side in sides)
-    return variance, variance**2 / (sum(side.variance**2 / (side.day_count - 1) for side in sides) or 1)
+    freedom = variance**2 / (sum(side.variance**2 / (side.day_count - 1) for side in sides) or 1)
+    return variance * _serial_factor(*sides), freedom
+
+
+def _serial_factor(*sides: Errors) -> float:
+    """Days that resemble the day before count as fewer. This is the variance inflation of an AR(1) series."""
+    if sum(len(side.days) for side in sides) < _DAYS_FOR_CORRELATION:
+        return 1
+    squares = sum(float(np.square(side.sums).sum()) for side in sides)
+    correlation = sum(float(side.sums[1:] @ side.sums[:-1]) for side in sides) / (squares or 1)
+    correlation = min(max(correlation, 0), _MOST_CORRELATION)
+    return (1 + correlation) / (1 - correlation)
 
 
 def _borrowing(before: Errors, after: Errors, lender: Errors) -> tuple[float, float]:

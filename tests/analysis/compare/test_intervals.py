@@ -6,6 +6,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from loupe_core.analysis.compare import intervals
+from loupe_core.analysis.compare.days import Errors, reach_across_days
 from loupe_core.analysis.compare.intervals import Interval, Sample
 from loupe_core.analysis.compare.power import more_runs
 from loupe_core.analysis.compare.verdicts import overall, verdict_of
@@ -97,3 +98,13 @@ def test_the_overall_verdict():
 def test_halving_an_interval_takes_four_times_the_runs_and_fewer_when_one_side_is_large():
     assert more_runs(4, 100, 100) == 300
     assert more_runs(4, 1_000_000, 30) == 90
+
+
+def test_days_that_resemble_the_day_before_count_as_fewer():
+    def reach(signs):
+        errors = Errors(np.arange(8), np.full(8, 1 / 8), np.array(signs) / 100, run_variance=0)
+        return reach_across_days(errors, errors, 0.05).above
+
+    correlation = 1 / 8  # Of the seven neighbours, four agree and three differ.
+    expected = ((1 + correlation) / (1 - correlation)) ** 0.5
+    assert reach([1, 1, -1, -1] * 2) / reach([1, -1] * 4) == pytest.approx(expected)
