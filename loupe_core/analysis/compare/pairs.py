@@ -14,7 +14,7 @@ from loupe_core.schema.tables import IS_LLM_CALL
 
 _MOST_PAIRS = 6
 _MOST_READ = 300  # Runs a side whose input is read: it is kept only in their payloads.
-_COLUMNS = ("id", "agent", "started_at", "value", "harm")
+_COLUMNS = ("id", "agent", "started_at", "kind", "value", "harm")
 
 
 class Pair(NamedTuple):
@@ -42,15 +42,22 @@ def pairs(found: Judged) -> list[Pair]:
     latest, earliest = map(_with_inputs, (latest, earliest), found.selections)
     if same := _same_input(latest, earliest, keys, shows):
         return same
-    if len(shared):
-        before, after = (side.filter(agent=shared.mode().min()) for side in (before, after))
+    before, after = _of_one_kind(before, after, by_harm=shows.metric.is_rate or found.comparison.is_paired)
     if shows.metric.is_rate:
         return [Pair("worst", _at_quantile(before, 0), _at_quantile(after, 1), shows)]
     typical = _at_quantile(before, 0.5)
-    return [
-        Pair("typical", typical, _at_quantile(after, 0.5), shows),
-        Pair("worst", typical, _at_quantile(after, 0.95), shows),
-    ]
+    worst = Pair("worst", typical, _at_quantile(after, 0.95), shows)
+    if found.comparison.is_paired:  # This task differs most, so it is not typical.
+        return [worst]
+    return [Pair("typical", typical, _at_quantile(after, 0.5), shows), worst]
+
+
+def _of_one_kind(before: pl.DataFrame, after: pl.DataFrame, *, by_harm: bool) -> Frames:
+    """Like for like: the runs of one agent and tenant, or one task. It has the most runs, or else the most harm."""
+    first, second = (side.group_by("kind").agg(pl.col("harm").mean(), runs=pl.len()) for side in (before, after))
+    size = pl.min_horizontal("runs", "runs_right") * (pl.col("harm_right") - pl.col("harm") if by_harm else 1)
+    kinds = first.join(second, on="kind").sort(size, "kind")["kind"]
+    return (before.filter(kind=kinds[-1]), after.filter(kind=kinds[-1])) if len(kinds) else (before, after)
 
 
 def _with_values(found: Judged, shows: Result) -> Frames:
@@ -60,7 +67,7 @@ def _with_values(found: Judged, shows: Result) -> Frames:
 
     def rows(runs: pl.DataFrame, tools: pl.DataFrame) -> pl.DataFrame:
         if shows.tool:
-            runs = runs.select("id", "agent", "started_at").join(tools.filter(tool=shows.tool), on="id")
+            runs = runs.select("id", "agent", "started_at", "kind").join(tools.filter(tool=shows.tool), on="id")
         value = pl.col(metric.column).cast(pl.Float64)
         return runs.with_columns(value=value, harm=-value if has_fallen else value).drop_nulls("value").select(_COLUMNS)
 

@@ -119,6 +119,11 @@ def test_a_tenant_that_grew_is_no_regression_and_the_raw_figure_is_shown(tmp_pat
     assert judged(tmp_path, *shifted("tenant.id"), adjust=None)["verdict"] == "worse"
 
 
+def test_the_runs_to_diff_are_of_one_tenant(tmp_path):
+    typical, _ = behaviour.study(*sides(tmp_path, *shifted("tenant.id", slowdown=2)), Criteria()).pairs
+    assert typical.candidate["value"] == 2 * typical.baseline["value"]
+
+
 def test_an_attribute_that_may_be_an_effect_is_named_and_adjusted_for_only_when_asked(tmp_path):
     found = judged(tmp_path, *shifted("retried"))
     assert (found["verdict"], found["adjusted_for"]) == ("worse", [])
