@@ -12,7 +12,7 @@ from loupe_core.reports.formatting import duration
 from loupe_core.reports.links import link, session_link, user_link
 from loupe_core.reports.parts import Tone
 from loupe_core.reports.report import Block, Report
-from loupe_core.reports.scores import SHOWN_NAMES, ScoredRun, mean_columns, with_scores
+from loupe_core.reports.scores import ScoredRun, mean_columns, with_scores
 from loupe_core.reports.table import Column, Table, cost_column, count_column, time_column
 from loupe_core.schema.model import run_from_row
 
@@ -64,10 +64,10 @@ class RunsReport(Report):
 
 
 def listed_scores(selection: Selection, *, sort: str, score: str) -> list[str]:
-    """The scores that get a column: the most used ones, and any that the list is sorted or filtered by."""
+    """The scores that get a column: the most used one, and any that the list is sorted or filtered by."""
     names = measured_names(selection)
     asked = (sort.removeprefix(PREFIX) if sort.startswith(PREFIX) else "", score and parse_test(selection, score)[0])
-    return [name for position, name in enumerate(names) if position < SHOWN_NAMES or name in asked]
+    return [name for position, name in enumerate(names) if position == 0 or name in asked]
 
 
 def runs_table(

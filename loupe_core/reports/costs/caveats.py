@@ -36,7 +36,8 @@ def _of_period(review: Review) -> Iterator[str]:
             "The missing days would show as growth in volume."
         )
     elif review.comparable and not review.previous.nontrivial_runs:
-        yield f"No agent ran in {period_names(review)[0]}. If those traces are missing, the rise is not real."
+        nothing_ran = "The filter matches no run" if review.where else "No agent ran"
+        yield f"{nothing_ran} in {period_names(review)[0]}. If those traces are missing, the rise is not real."
 
 
 def _of_silence(review: Review) -> Iterator[str]:
