@@ -25,8 +25,7 @@ from loupe_core.store.scores import current_scores
 IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
 _IS_UNFINISHED = pl.col("outcome") == "unfinished"
-REPLAY_AGENT = "loupe-replay"  # Its runs are single calls on trial. They count as spend, but not in latency or rates.
-_IS_WORK = ~pl.col("trivial") & (pl.col("agent") != REPLAY_AGENT)
+_IS_WORK = ~pl.col("trivial")
 IS_TIMED = _IS_WORK & ~_IS_UNFINISHED
 
 

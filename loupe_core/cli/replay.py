@@ -93,11 +93,15 @@ def replay(
             plan.sample,
             sent=sent.requests,
             failures=sent.failures,
+            unanswered=sent.unanswered,
             reached_limit=sent.reached_limit,
             gate=fail_on_regression,
         )
 
-    print_report(read(report), as_json=as_json, as_markdown=markdown)
+    found = read(report)
+    print_report(found, as_json=as_json, as_markdown=markdown)
+    if reason := found.why_the_gate_cannot_pass():
+        raise LoupeError(f"The gate cannot pass: {reason}")
 
 
 def _show(plan: "Plan") -> None:

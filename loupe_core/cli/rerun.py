@@ -30,11 +30,11 @@ def rerun(
     """
     from loupe_core.analysis.traces import find_run
     from loupe_core.outbound.chat import Endpoint
-    from loupe_core.outbound.rerun import fork, request_for
+    from loupe_core.outbound.rerun import as_recorded, fork, request_for
     from loupe_core.reports.diff import RerunReport
 
     target = open_for_changing(store)
-    trace = query(lambda selection: find_run(selection, run).trace(), store=store, prices=prices)
+    trace = query(lambda selection: as_recorded(find_run(selection, run)), store=store, prices=prices)
     model, request = request_for(trace, step, model=model)
     endpoint = Endpoint.named(base_url, os.environ)
     note(f"Sending step {step} to {model} at {endpoint.shown}")

@@ -2,16 +2,19 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from loupe_core.analysis.replay.request import Request, obstacle, request_of
+from loupe_core.analysis.traces import OpenRun
 from loupe_core.errors import LoupeError
 from loupe_core.importers.decoding import dumps
 from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files
 from loupe_core.ingestion.receiver.inbox import Inbox
 from loupe_core.outbound.chat import Endpoint
+from loupe_core.schema.aliases import with_recorded_names
 from loupe_core.schema.model import Step, Trace
 from loupe_core.schema.spans import Content
 from loupe_core.store import Store
@@ -24,6 +27,11 @@ _OBSTACLES = {
     "cut_off": "has messages that were cut off when they were recorded. Raise the tracer's limit on their length.",
     "kept_by_provider": "continues a conversation that its provider keeps. Rerun the first call of it.",
 }
+
+
+def as_recorded(run: OpenRun) -> Trace:
+    """With the models' own names. An endpoint does not know Loupe's aliases."""
+    return replace(run, steps=with_recorded_names(run.steps.lazy()).collect()).trace()
 
 
 def request_for(trace: Trace, idx: int, *, model: str | None) -> tuple[str, Request]:

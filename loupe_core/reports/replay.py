@@ -5,9 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from loupe_core.analysis.replay.sample import Sample
+from loupe_core.analysis.compare.metrics import SCORE
+from loupe_core.analysis.replay.checks import AGREEMENTS
+from loupe_core.analysis.replay.judgements import PREFERENCE
+from loupe_core.analysis.replay.month import MONTH_DAYS
+from loupe_core.analysis.replay.pairs import Pair
+from loupe_core.analysis.replay.sample import NO_TOOLS, Sample
 from loupe_core.analysis.replay.stored import Listed
-from loupe_core.analysis.replay.verdict import MONTH_DAYS, PREFERENCE, Outcome, Pair
+from loupe_core.analysis.replay.verdict import Outcome
 from loupe_core.analysis.run.messages import as_written, message_of
 from loupe_core.analysis.selection import Selection
 from loupe_core.reports.compare import fails_gate, notes, tables
@@ -28,6 +33,7 @@ _LEFT_OUT = {
     "no_content": "with no recorded content",
     "cut_off": "whose content was cut off",
     "kept_by_provider": "whose history only the provider has",
+    NO_TOOLS: "whose answer calls a tool with no recorded definition",
 }
 _DIFFERENCES = {
     "same_action": "another action",
@@ -69,17 +75,19 @@ class ReplayReport(Report):
         *,
         sent: int,
         failures: Sequence[str],
+        unanswered: int,
         reached_limit: bool,
         gate: bool = False,
     ) -> None:
         super().__init__(selection)
         self._outcome, self._sample, self._gate = outcome, sample, gate
         self._sent, self._failures, self._reached_limit = sent, failures, reached_limit
+        self._unanswered = unanswered
         self.fails_gate = gate and fails_gate(outcome.comparison)
 
     def document(self) -> ReplayDocument:
         outcome, fields = self._outcome, verdict_fields(self._outcome.comparison)
-        recorded_month_usd, month_usd = outcome.month or (None, None)
+        recorded_month_usd, month_usd, _ = outcome.month or (None, None, None)
         fields["notes"] = [*self._warnings(), *describe_left_out(self._sample), *replay_notes(outcome)]
         return ReplayDocument(
             **fields,
@@ -92,7 +100,7 @@ class ReplayReport(Report):
             reached_max_usd=self._reached_limit,
             left_out=self._sample.left_out,
             not_sent=[*_not_sent(outcome)],
-            model_labelled=[f"score:{PREFERENCE}"] * bool(outcome.judge_model),
+            model_labelled=[name for name in outcome.judged if name == SCORE + PREFERENCE],
             recorded_month_usd=recorded_month_usd,
             month_usd=month_usd,
             missing_input=self.missing_input,
@@ -117,6 +125,36 @@ class ReplayReport(Report):
         if self._failures:
             reason, _ = Counter(self._failures).most_common(1)[0]
             yield f"{plural(len(self._failures), 'request')} failed. The same command tries them again. {reason}"
+        if self._leaves_tools_untested:
+            yield "Tool calls were not tested, because the traces do not have the tools' definitions."
+        yield from cautions(self._outcome)
+
+    @property
+    def _leaves_tools_untested(self) -> bool:
+        calls = (message_of(call.content.output).calls for call in self._sample.calls)
+        return NO_TOOLS in self._sample.left_out and not any(calls)
+
+    def why_the_gate_cannot_pass(self) -> str | None:
+        """Nothing was found to be worse, but the replay did not test what it was asked to."""
+        outcome, comparison = self._outcome, self._outcome.comparison
+        compared, wanted = comparison.candidate_runs, len(self._sample.calls)
+        if not self._gate or self.fails_gate:
+            return None
+        if self._reached_limit:
+            return "--max-usd was reached before the end. Raise it, or lower --sample."
+        if self._unanswered or compared < outcome.refused_by_control:
+            return f"some requests got no answer, and {compared:,} of {wanted:,} calls were compared. Run it again."
+        if self._leaves_tools_untested:
+            return "no tool call was tested. Record the tools' definitions."
+        by_model = SCORE + PREFERENCE in outcome.judged
+        by_command = len(outcome.judged) > by_model
+        if not all(by_command if role.is_command else by_model for role in outcome.judges):
+            return "a judge gave no usable score. Check the judge."
+        if any(one.reason == "unknown_direction" for one in comparison.deciding):
+            return "a judge's score changed, and Loupe does not know if that is good. See the note on that score."
+        if not any(one.candidate is not None and one.baseline is not None for one in comparison.deciding):
+            return "none of its metrics could be judged. Check --metric."
+        return None
 
 
 def title(outcome: Outcome) -> str:
@@ -127,8 +165,28 @@ def title(outcome: Outcome) -> str:
 def month(outcome: Outcome) -> str:
     if not outcome.month:
         return "The cost of a month is unknown, because some calls have no price or no token counts."
-    before, after = map(usd, outcome.month)
-    return f"{MONTH_DAYS} days of these calls would cost about {after}, against {before} now, with the same cache hits."
+    before, after, days = outcome.month
+    return (
+        f"{MONTH_DAYS} days of these calls would cost about {usd(after)}, against {usd(before)} now, with the same "
+        f"cache hits and at the pace of the {plural(days, 'day')} selected."
+    )
+
+
+def cautions(outcome: Outcome) -> Iterator[str]:
+    """What must be read with the verdict."""
+    comparison = outcome.comparison
+    if not outcome.judged and comparison.verdict != "worse":
+        yield "No judge scored the answers, so a wrong or poor text is not found. See --judge and --judge-model."
+    harms = [one.metric.score for one in comparison.findings if one.verdict == "worse"]
+    if harms and not outcome.has_control and all(name in AGREEMENTS for name in harms):
+        yield "The recorded model may disagree with itself as often. Add --control to find out."
+    if outcome.refused_by_control:
+        yield f"Left out: {plural(outcome.refused_by_control, 'call')} that the recorded model refused this time."
+    if outcome.has_partial_prompts:
+        yield (
+            "The model counted under half of the recorded input tokens, so the traces probably lack part of each "
+            "prompt, and the answers may suffer from that. Costs use the recorded input tokens."
+        )
 
 
 def describe_left_out(sample: Sample) -> list[str]:
@@ -144,8 +202,7 @@ def replay_notes(outcome: Outcome) -> Iterator[str]:
     else:
         yield "The baseline is the recorded calls. Latency decides nothing without --control."
     if outcome.judge_model:
-        is_judged = any(one.metric.score == PREFERENCE for one in outcome.comparison.scores)
-        if is_judged:
+        if SCORE + PREFERENCE in outcome.judged:
             yield f"The score {PREFERENCE} is model-labelled: {outcome.judge_model} chose the better answer, twice."
         else:
             yield f"The judge {outcome.judge_model} gave no usable choices, so there is no model-labelled score."
@@ -155,11 +212,6 @@ def replay_notes(outcome: Outcome) -> Iterator[str]:
     if limits := sorted(one.added_limit for one in outcome.answers if one.added_limit):
         limit = f"{limits[0]:,}" if limits[0] == limits[-1] else f"{limits[0]:,} to {limits[-1]:,}"
         yield f"{plural(len(limits), 'request')} had no recorded token limit, and got one of {limit} tokens."
-    if outcome.has_partial_prompts:
-        yield (
-            "The model counted under half of the recorded input tokens, so the traces probably lack part of each "
-            "prompt, and the answers may suffer from that. Costs use the recorded input tokens."
-        )
     yield LIMITS
 
 

@@ -18,7 +18,7 @@ def test_the_costs_page_gives_the_command_and_the_compare_page_shows_its_result(
 
         page.goto(f"{address}/compare")
         page.get_by_role("row", name=MODEL).get_by_role("link").click()
-        expect(page.get_by_text("Answers are worse (same_action 100.0% → 50.0%)")).to_be_visible()
+        expect(page.get_by_text("Answers are worse (same_action 100.0% → 50.0%, uses_tools")).to_be_visible()
         pair = page.get_by_role("row", name="another action").first
         expect(pair).to_contain_text("find_order(")
         expect(pair).to_contain_text("No tools for me.")

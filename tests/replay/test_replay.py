@@ -75,7 +75,57 @@ def test_a_model_that_drops_tool_calls_fails_the_gate():
     with scripted_server(without_tools) as server:
         result = loupe(*arguments(server, "--yes", "--markdown", "--fail-on-regression"))
     assert result.status == 1
-    assert "**Worse: Answers are worse (same_action 100.0% → 50.0%), though 80% cheaper.**" in result.out
+    assert "**Worse: Answers are worse (same_action 100.0% → 50.0%, uses_tools 50.0% → 0.0%), though 80% cheaper.**" in result.out
+
+
+def test_dropped_tool_calls_are_found_where_they_are_rare(tmp_path):
+    def answers_only(number):
+        *_, step = (one for one in next(recorded_runs(1)) if one.get("kind") == "llm")
+        return run(f"a{number}", llm(input=step["input"], output=step["output"]))
+
+    loupe("ingest", write(tmp_path / "more.jsonl", *map(answers_only, range(90))))
+    with scripted_server(without_tools) as server:
+        metrics = replay(server, "--sample", 150).json["metrics"]
+    assert [metrics[f"score:{name}"]["verdict"] for name in ("same_action", "uses_tools")] == ["inconclusive", "worse"]
+
+
+def test_calls_of_tools_with_no_recorded_definition_neither_condemn_a_model_nor_pass_it(tmp_path):
+    runs = [[one | {"input": one["input"] | {"tools": None}} if one.get("kind") == "llm" else one for one in records]
+            for records in recorded_runs(4, prefix="bare", tags=["bare"])]  # fmt: skip
+    loupe("ingest", write(tmp_path / "more.jsonl", *runs))
+    with scripted_server(without_tools) as server:
+        result = replay(server, "--where", "tag=bare", "--fail-on-regression")
+    assert (result.status, result.json["left_out"]) == (2, {"no_tool_definitions": 4})
+    assert "no tool call was tested" in result.err
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "reason"),
+    [
+        (None, ("--max-usd", 0.009), "--max-usd was reached"),
+        (json_reply({}, 503, **{"Retry-After": "0"}), (), "some requests got no answer"),
+        (None, ("--judge-model", "gpt-4o"), "a judge gave no usable score"),
+        (None, ("--metric", "latency_p50"), "none of its metrics"),
+    ],
+)
+def test_a_gate_does_not_pass_what_it_did_not_test(fault, options, reason):
+    def model(request):
+        if request.json()["model"] != MODEL:
+            return answer({"content": "Hard to say."})
+        return fault if fault and len(request.json()["messages"]) == 1 else faithful(request)
+
+    with scripted_server(model) as server:
+        result = replay(server, "--sample", 6, "--fail-on-regression", *options)
+    assert result.status == 2
+    assert f"The gate cannot pass: {reason}" in result.err
+
+
+def test_the_control_has_its_recorded_name_and_its_refusals_do_not_favour_the_candidate(tmp_path):
+    (tmp_path / "loupe.toml").write_text('[aliases.model]\n"gpt-4.1" = "big"')
+    with scripted_server(lambda one: faithful(one) if one.json()["model"] == MODEL else json_reply({}, 400)) as server:
+        result = replay(server, "--sample", 3, "--control", "--config", tmp_path / "loupe.toml")
+    assert {one.json()["model"] for one in server.requests} == {MODEL, "gpt-4.1"}
+    assert (result.status, "serves the recorded model" in result.err) == (2, True)
 
 
 def test_a_control_that_disagrees_as_often_clears_the_candidate():
@@ -144,8 +194,12 @@ def test_a_setting_that_the_model_refuses_is_left_out_and_named():
 
 def test_calls_that_the_model_refuses_count_against_it_and_a_wrong_key_stops_at_once():
     with scripted_server(lambda one: json_reply({}, 400) if number_of(one) % 3 == 0 else faithful(one)) as server:
+        for _ in range(2):  # The second time, each request fails.
+            found = replay(server).json
+            assert (found["failed"], found["metrics"]["failure_rate"]["verdict"]) == (20, "worse")
+        server.replies[:] = [faithful]
         found = replay(server).json
-    assert (found["failed"], found["metrics"]["failure_rate"]["verdict"]) == (20, "worse")
+        assert (found["metrics"]["failure_rate"]["candidate"], found["cost_usd"]) == (0, pytest.approx(60 * CALL_USD))
     with scripted_server(json_reply({"error": "wrong key"}, 401)) as server:
         result = replay(server, "--concurrency", 1)
     assert (result.status, len(server.requests)) == (2, 1)

@@ -1,8 +1,8 @@
 import pytest
 
 from loupe_core.analysis.replay.checks import checks_of
+from loupe_core.analysis.replay.judgements import preferred
 from loupe_core.analysis.replay.request import obstacle, request_of
-from loupe_core.analysis.replay.verdict import preferred
 from loupe_core.importers.messages import as_request
 from loupe_core.schema.spans import Content
 from tests.support.loopback import json_reply, scripted_server
@@ -40,6 +40,13 @@ FORMAT = {"type": "json_schema", "json_schema": {"name": "output", "schema": CIT
         (
             {"tool_choice": {"type": "any"}, "response_format": FORMAT},
             {"tool_choice": "required", "response_format": FORMAT},
+            (),
+        ),
+        ({"stop": "1", "text": {"verbosity": "low"}}, {"stop": "1", "verbosity": "low"}, ()),
+        ({"logit_bias": {"5": 1}, "web_search_options": {}}, {}, ("logit_bias", "web_search_options")),
+        (
+            {"tool_choice": {"type": "auto", "disable_parallel_tool_use": True}},
+            {"tool_choice": "auto", "parallel_tool_calls": False},
             (),
         ),
         ({"tool_choice": {"type": "web_search"}}, {}, ("tool_choice",)),
@@ -81,16 +88,26 @@ def asks(arguments, name="weather"):
         (asks("{}", "made_up"), None, {"same_action": False, "same_arguments": None, "valid": False}),
         ({"content": " "}, "stop", {"same_action": False, "same_arguments": None, "empty": True}),
         (
-            {"content": "Sorry, I can’t help with that."},
+            {"content": "Sorry, I’m unable to help with that."},
             "stop",
             {"same_action": False, "same_arguments": None, "refused": True},
         ),
     ],
 )
 def test_the_checks_of_one_answer(answer, reason, unusual):
-    usual = dict.fromkeys(("same_action", "same_arguments", "valid"), True)
+    usual = dict.fromkeys(("same_action", "same_arguments", "valid"), True) | {"uses_tools": "tool_calls" in answer}
     usual |= dict.fromkeys(("empty", "refused", "cut_off"), False)
     assert checks_of({"tools": [WEATHER]}, asks('{"city": "Oslo"}'), answer, reason) == usual | unusual
+
+
+def test_parallel_tool_calls_are_sent_as_one_message_with_ids():
+    call = {"role": "assistant", "tool_calls": [{"id": None, "function": {"name": "weather", "arguments": "{}"}}]}
+    result = {"role": "tool", "content": "Rain", "tool_call_id": None}
+    request = request_of(Content({"messages": [*HELLO, call, call, result, result]}))
+    _, asked, *results = request.body["messages"]
+    ids = [one["id"] for one in asked["tool_calls"]]
+    assert len({*filter(None, ids)}) == 2 and [one["tool_call_id"] for one in results] == ids
+    assert request.dropped == ("tool definitions that the trace does not have",)
 
 
 def test_structured_output_is_held_against_its_schema_and_no_reference_is_fetched():

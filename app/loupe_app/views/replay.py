@@ -8,6 +8,7 @@ from loupe_core.analysis.replay.stored import list_replays
 from loupe_core.reports.compare import notes
 from loupe_core.reports.compare.headline import headline
 from loupe_core.reports.compare.tables import metrics_table
+from loupe_core.reports.parts import Cell
 
 _MAX_PAIRS = 20
 
@@ -29,6 +30,7 @@ def show(replay_id: str) -> None:
     with st.container(border=True, gap="xsmall"):
         widgets.notes([found.cells()], key="verdict", style="lead")
         widgets.notes([*found.remarks, replay.month(outcome)], key="remarks")
+        widgets.notes([Cell(line, tone="warn") for line in replay.cautions(outcome)], key="cautions")
         widgets.notes([f"A replay of {replay.title(outcome)}."], key="sizes", style="small")
     with st.container(border=True):
         tables.section(replay.pairs_table(outcome.pairs), key="replay-pairs", max_rows=_MAX_PAIRS, max_height=640)

@@ -12,13 +12,15 @@ from loupe_core.analysis.run.messages import Message, message_of
 from loupe_core.importers.decoding import loads, unwrapped
 
 AGREEMENTS = ("same_action", "same_arguments")
+USES_TOOLS = "uses_tools"  # Where few answers call a tool, a model that never does still has a high `same_action`.
 # For each check, whether a higher rate is better.
-CHECKS = {**dict.fromkeys((*AGREEMENTS, "valid"), True), **dict.fromkeys(("empty", "refused", "cut_off"), False)}
+CHECKS = dict.fromkeys((*AGREEMENTS, USES_TOOLS, "valid"), True) | dict.fromkeys(("empty", "refused", "cut_off"), False)
 
 _LIMIT_REASONS = {"length", "max_tokens", "max_output_tokens", "incomplete"}
 _REFUSAL_REASONS = {"content_filter", "refusal", "safety"}
 _REFUSAL = re.compile(
-    r"\W*(I'm sorry|I am sorry|Sorry)?\W*(but )?I (can't|cannot|won't|am unable to|'m unable to) (help|assist|comply)",
+    r"\W*(I'm sorry|I am sorry|Sorry|I apologi[sz]e|Unfortunately)?\W*(but )?"
+    r"I( can't| cannot| won't|( am|'m) (unable|not able) to) (help|assist|comply|provide|fulfil|do that|answer)",
     re.IGNORECASE,
 )
 
@@ -33,6 +35,7 @@ def checks_of(
     return {
         "same_action": same_action,
         "same_arguments": _arguments(was) == _arguments(now) if same_action and was.calls else None,
+        USES_TOOLS: bool(now.calls) if "tools" in request else None,
         "valid": _is_valid(request, answer, now),
         "empty": not (now.calls or now.text.strip()),
         "refused": is_refusal or bool(not now.calls and _REFUSAL.match(now.text.replace("’", "'"))),

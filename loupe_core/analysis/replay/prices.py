@@ -18,9 +18,17 @@ def costs_of(calls: Sequence[Mapping[str, Any]], selection: Selection) -> list[f
 
 
 def as_in_production(answer: Mapping[str, Any], recorded: Mapping[str, Any], *, same_input: bool) -> dict[str, Any]:
-    """A replay finds no warm cache, so the answer is given the recorded call's share of cached input."""
+    """A replay finds no warm cache, so the answer is given the recorded call's share of cached input.
+
+    It gets that call's service tier too, such as batch, which a replay does not ask for.
+    """
     was = recorded["input_tokens"] or 0
     tokens = was if same_input else answer["input_tokens"] or 0
     cached = ("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens")
     shares = {name: tokens * (recorded[name] or 0) // was if was else 0 for name in cached}
-    return {**answer, **shares, "input_tokens": tokens if answer["input_tokens"] else None}
+    return {
+        **answer,
+        **shares,
+        "service_tier": recorded["service_tier"],
+        "input_tokens": tokens if answer["input_tokens"] else None,
+    }

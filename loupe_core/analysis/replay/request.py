@@ -1,9 +1,10 @@
 """The Chat Completions request that repeats a recorded call."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
+from loupe_core.analysis.run.messages import message_of
 from loupe_core.importers.call_details import request_settings
 from loupe_core.importers.decoding import unwrapped
 from loupe_core.importers.messages.parts import OPENAI_PARTS
@@ -14,7 +15,7 @@ Obstacle = Literal["no_content", "cut_off", "kept_by_provider"]
 
 _AS_THEY_ARE = (
     *("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"),
-    *("max_tokens", "stop", "reasoning_effort"),
+    *("max_tokens", "stop", "reasoning_effort", "verbosity"),
 )
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id", "refusal", "reasoning_content")
 _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
@@ -63,11 +64,15 @@ def is_cut_off(message: Any) -> bool:
 def request_of(content: Content) -> Request:
     settings = request_settings(content.attributes)
     dropped: list[str] = []
-    body: Json = {"messages": [_message(message, dropped) for message in content.input["messages"]]}
+    body: Json = {"messages": _with_call_ids(_joined(_message(one, dropped) for one in content.input["messages"]))}
+    if not content.input.get("tools") and any(message_of(one).calls for one in (*body["messages"], content.output)):
+        dropped.append("tool definitions that the trace does not have")
     if tools := [*_functions(content.input.get("tools") or (), dropped)]:
         body["tools"] = tools
     if isinstance(reasoning := settings.get("reasoning"), dict) and reasoning.get("effort"):
         settings["reasoning_effort"] = settings.pop("reasoning")["effort"]
+    if isinstance(choice := settings.get("tool_choice"), dict) and choice.get("disable_parallel_tool_use"):
+        settings["parallel_tool_calls"] = False
     for name, value in settings.items():
         if name in ("tool_choice", "parallel_tool_calls") and not content.input.get("tools"):
             continue
@@ -87,6 +92,36 @@ def _message(message: Json, dropped: list[str]) -> Json:
         dropped += (f"{kind} parts of messages" for kind in kinds if kind not in OPENAI_PARTS)
         kept["content"] = [part for part, kind in zip(parts, kinds, strict=True) if kind in OPENAI_PARTS] or ""
     return kept
+
+
+def _joined(messages: Iterable[Json]) -> list[Json]:
+    """Some tracers record each parallel tool call as a message. The API wants the results right after each one."""
+    joined: list[Json] = []
+    for message in messages:
+        last = joined[-1] if joined else {}
+        if _calls(last) and _calls(message) and not message.get("content"):
+            last["tool_calls"] = [*_calls(last), *_calls(message)]
+        else:
+            joined.append(message)
+    return joined
+
+
+def _with_call_ids(messages: list[Json]) -> list[Json]:
+    """The API needs an id on each tool call and result. Gemini has none, and gives the results in order."""
+    unanswered: list[str] = []
+    for n, message in enumerate(messages):
+        if calls := _calls(message):
+            message["tool_calls"] = [call | {"id": call.get("id") or f"call_{n}_{k}"} for k, call in enumerate(calls)]
+            unanswered = [call["id"] for call in message["tool_calls"]]
+        elif message.get("role") == "tool" and unanswered:
+            message["tool_call_id"] = message.get("tool_call_id") or unanswered[0]
+            unanswered = [one for one in unanswered if one != message["tool_call_id"]]
+    return messages
+
+
+def _calls(message: Json) -> list[Json]:
+    calls = message.get("tool_calls")
+    return calls if isinstance(calls, list) and all(isinstance(call, dict) for call in calls) else []
 
 
 def _functions(tools: Any, dropped: list[str]) -> Iterator[Json]:

@@ -9,11 +9,15 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from loupe_core.analysis.changes.usage import IS_FORK
-from loupe_core.analysis.replay.request import is_cut_off, obstacle
+from loupe_core.analysis.replay.request import is_cut_off, obstacle, request_of
+from loupe_core.analysis.run.messages import message_of
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import opened
+from loupe_core.schema.aliases import with_recorded_names
 from loupe_core.schema.spans import Content
 from loupe_core.schema.tables import IS_LLM_CALL
+
+NO_TOOLS = "no_tool_definitions"
 
 _BATCH = 200
 _MOST_LOOKED_AT = 50  # Times the sample's size. Content is kept only in payloads, which are slow to read.
@@ -27,7 +31,7 @@ class CallKey(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RecordedCall:
-    """`step` is its row of `steps`, with its cost."""
+    """`step` is its row of `steps`, with its cost, and with the model's recorded name in place of an alias."""
 
     step: dict[str, Any]
     content: Content
@@ -50,7 +54,7 @@ def replayable(selection: Selection) -> pl.LazyFrame:
     own = [
         pl.col(one.dimension.name).is_in(one.values).fill_null(False) != one.excludes
         for one in selection.conditions
-        if one.dimension.name in ("model", "subagent", "provider")
+        if one.dimension.belongs_to_calls
     ]
     forks = selection.runs().filter(IS_FORK).select(run_id="id")
     return selection.steps().filter(IS_LLM_CALL, pl.col("error").is_null(), *own).join(forks, on="run_id", how="anti")
@@ -76,10 +80,15 @@ def sample_of(selection: Selection, size: int, *, seed: int, first: Collection[C
 
 
 def _why_not(content: Content) -> str | None:
-    """A call with no recorded answer leaves nothing to compare with."""
-    return obstacle(content) or (
-        "no_content" if not content.output else "cut_off" if is_cut_off(content.output) else None
-    )
+    if reason := obstacle(content):
+        return reason
+    if not content.output:  # There is nothing to compare with.
+        return "no_content"
+    if is_cut_off(content.output):
+        return "cut_off"
+    # No model could repeat a call of a tool that it is not offered.
+    offered = [tool["function"].get("name") for tool in request_of(content).body.get("tools", ())]
+    return None if all(call.name in offered for call in message_of(content.output).calls) else NO_TOOLS
 
 
 def _in_order(calls: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -105,6 +114,6 @@ def recorded_calls(selection: Selection, keys: list[CallKey]) -> Iterator[Record
         found: dict[CallKey, RecordedCall] = {}
         for run in opened(runs, steps, records, prices=selection.prices):
             own = run.steps.filter(pl.col("span_id").is_in([key.span_id for key in batch if key.run_id == run.run.id]))
-            contents = run.contents(own["idx"])
+            own, contents = with_recorded_names(own.lazy()).collect(), run.contents(own["idx"])
             found |= {call.key: call for row in own.to_dicts() for call in [RecordedCall(row, contents[row["idx"]])]}
         yield from (found[key] for key in batch if key in found)

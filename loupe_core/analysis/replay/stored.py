@@ -17,6 +17,7 @@ from loupe_core.analysis.pricing import with_costs
 from loupe_core.analysis.replay.sample import CallKey, RecordedCall
 from loupe_core.analysis.selection import Selection
 from loupe_core.importers.decoding import dumps, loads
+from loupe_core.schema.aliases import with_recorded_names
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.tables import REPLAY_AGENT
 
@@ -104,7 +105,8 @@ def _answers(selection: Selection, replay_id: str) -> Iterator[Answer]:
     parents = dict(runs.iter_rows())
     _, steps, spans = selection.of_runs(parents)
     latest = spans.filter(record="span").drop_nulls("payload").sort("ended_at").unique("run_id", keep="last")
-    rows = with_costs(steps, selection.prices).join(latest.select("run_id", "payload"), on="run_id").collect()
+    priced = with_recorded_names(with_costs(steps, selection.prices))
+    rows = priced.join(latest.select("run_id", "payload"), on="run_id").collect()
     for row in rows.sort("started_at").iter_rows(named=True):
         line = loads(row.pop("payload"))
         details = msgspec.convert(line["replay"], _Details)

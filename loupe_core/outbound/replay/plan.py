@@ -80,7 +80,11 @@ def plan_replay(selection: Selection, options: Options) -> Plan:
     )
     if not sample.calls:
         cause = f"None of the {sum(sample.left_out.values()):,} model calls that were looked at has its whole content."
-        remedy = "Turn on content capture where they are traced." if sample.of_calls else "`loupe runs` lists the runs."
+        remedy = (
+            "Record their messages, answers and tool definitions."
+            if sample.of_calls
+            else "`loupe runs` lists the runs."
+        )
         raise LoupeError(f"{cause if sample.of_calls else 'No model call matches.'} {remedy}")
     if options.control and not all(call.step["model"] for call in sample.calls):
         raise LoupeError("Some recorded calls do not name their model, so --control has nothing to send them to.")
@@ -113,6 +117,6 @@ def generous_limit(call: RecordedCall) -> int:
 
 
 def largest_call(model: str, body: dict[str, Any], recorded_tokens: int) -> dict[str, Any]:
-    """Text rarely has under two bytes a token. Images and files can have, so the recorded count is a floor."""
-    input_tokens = max(len(dumps(body)) // 2, recorded_tokens * 5 // 4)
+    """A token is at least one byte of text. A linked image or file has more, so the recorded count is a floor."""
+    input_tokens = max(len(dumps(body)), recorded_tokens * 5 // 4)
     return {"model": model, "input_tokens": input_tokens, "output_tokens": body["max_tokens"]}

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -27,7 +28,16 @@ _ATTEMPTS, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 6, 1, 300
 _BUSY = {408, 409, 429, 500, 502, 503, 504, 529}
 _BAD_REQUEST = {400, 413, 422}  # The model cannot take this call, such as when it is too long. That is a result.
 _MOST_FAILURES_IN_A_ROW = 8
-_OPTIONAL = ("temperature", "top_p", "seed", "frequency_penalty", "presence_penalty", "stop", "reasoning_effort")
+_OPTIONAL = (
+    "temperature",
+    "top_p",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "stop",
+    "reasoning_effort",
+    "verbosity",
+)
 
 
 @dataclass
@@ -36,6 +46,7 @@ class Sent:
 
     requests: int = 0
     failures: list[str] = field(default_factory=list)
+    unanswered: int = 0  # The failures that are no result, such as an outage.
     reached_limit: bool = False
 
 
@@ -65,7 +76,9 @@ class _Sender:
         limit = plan.options.max_usd
         self._budget = Budget(float("inf") if limit is None else limit, spent_usd=plan.spent_usd)
         self._lock = threading.Lock()
-        self._paused_until, self._failures_in_a_row = 0.0, 0
+        self._paused_until = 0.0
+        self._failures_in_a_row: Counter[str] = Counter()  # For each model.
+        self._has_answered = {one.step["model"] for one in plan.stored.values() if not one.step["error"]}
         self._unsupported: set[tuple[str, str]] = set()  # Models, each with a setting that it refused.
 
     def complete(self, call: RecordedCall, roles: list[Role]) -> None:
@@ -111,8 +124,8 @@ class _Sender:
     def _ask(self, call: RecordedCall, role: Role, body: Json, recorded_tokens: int, **details: Any) -> Any:
         """The answer, or None if there is none."""
         model, selection = self.plan.options.model_for(role, call), self.plan.selection
-        [largest] = costs_of([largest_call(model, body, recorded_tokens)], selection)
         self._wait()
+        [largest] = costs_of([largest_call(model, body, recorded_tokens)], selection)
         with self._budget.reserve(largest or 0) as reservation:
             started_at = datetime.now(UTC)
             try:
@@ -128,7 +141,7 @@ class _Sender:
                 if status in _BAD_REQUEST and isinstance(error, Refused):
                     times = {"started_at": started_at, "ended_at": datetime.now(UTC)}
                     self._store(call, role, {**times, "model": model, "error": f"{status}: {error.answer.quote()}"})
-                self._count(error, is_hopeless=bool(status) and status not in _BUSY | _BAD_REQUEST)
+                self._count(model, error, status)
                 return None
             if step["input_tokens"] or step["output_tokens"]:
                 [cost] = costs_of([{name: step[name] for name in ("model", "service_tier", *COUNTS)}], selection)
@@ -136,7 +149,7 @@ class _Sender:
             refused = tuple(name for name in body if name not in (*step, "messages", "tools"))
             details["dropped"] = (*details.get("dropped", ()), *refused)
             self._store(call, role, step, counted_usd=reservation.usd, **details)
-        self._count(None)
+        self._count(model)
         return step["output"]
 
     def _with_retries(self, model: str, body: Json) -> Json:
@@ -166,14 +179,21 @@ class _Sender:
     def _store(self, call: RecordedCall, role: Role, step: Json, **details: Any) -> None:
         self.inbox.append(as_jsonl(self.plan.replay, call, role, step, **details), suffix=".jsonl")
 
-    def _count(self, failure: LoupeError | None, *, is_hopeless: bool = False) -> None:
+    def _count(self, model: str, failure: LoupeError | None = None, status: int | None = None) -> None:
+        """Raise the failure if more requests would be of no use."""
         with self._lock:
             self.sent.requests += 1
-            self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
-            if failure:
-                self.sent.failures.append(str(failure))
-                if is_hopeless or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-                    raise failure
+            if not failure:
+                self._failures_in_a_row[model] = 0
+                self._has_answered.add(model)
+                return
+            self.sent.failures.append(str(failure))
+            self.sent.unanswered += status not in _BAD_REQUEST
+            # A model that answers other calls refuses these for their content. A second run sends only such calls.
+            self._failures_in_a_row[model] += not (status in _BAD_REQUEST and model in self._has_answered)
+            is_setup_wrong = status and status not in _BUSY | _BAD_REQUEST
+            if is_setup_wrong or self._failures_in_a_row[model] >= _MOST_FAILURES_IN_A_ROW:
+                raise failure
 
 
 def _refused_setting(reason: str, sent: Json) -> str | None:
