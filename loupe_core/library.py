@@ -1,4 +1,4 @@
-"""The functions behind `loupe_core`'s public names that are not simply those of an inner module."""
+"""The public functions of `loupe_core` that are not plain re-exports from an inner module."""
 
 import io
 from os import PathLike
@@ -41,7 +41,7 @@ def import_any(text_or_bytes: str | bytes) -> list[Trace]:
 
 
 class OpenStore:
-    """A store to read. Each call sees the latest commit, so collect a frame soon if a writer is at work."""
+    """A store to read. Each call uses the latest commit. If a writer is running, collect a lazy frame soon."""
 
     def __init__(self, store: Store, prices: Path | None, tz: str) -> None:
         self._store, self._prices, self._tz = store, prices, tz

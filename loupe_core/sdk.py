@@ -60,7 +60,10 @@ class _Block(AbstractContextManager[_Value]):
 
 
 def _block(body: Callable[_Options, _Body[_Value]]) -> Callable[_Options, _Block[_Value]]:
-    """Like `contextmanager`, but `yield` returns the exception, untouched: that one breaks a frozen dataclass."""
+    """Like `contextmanager`, but `yield` returns the exception unchanged.
+
+    `contextmanager` sets an attribute on the exception, which fails if that is a frozen dataclass.
+    """
     return functools.wraps(body)(lambda *args, **kwargs: _Block(body(*args, **kwargs)))
 
 
@@ -175,12 +178,13 @@ _STEP_FIELDS = {
 
 
 class _Process:
-    """What a forked child must not inherit."""
+    """The state of one process. A forked child gets its own."""
 
     def __init__(self) -> None:
         self.file_name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:12]}.jsonl"
-        self.lock = threading.RLock()  # Re-entrant, as the garbage collector may end a dropped stream mid-write.
-        # For steps in the run of a parent process, which counts from 0. Loupe reads any idx below 2**53.
+        self.lock = threading.RLock()  # Re-entrant: the garbage collector may close a dropped stream during a write.
+        # Step numbers for a run that a parent process started. They start high, because the parent counts from 0. Loupe
+        # reads any idx below 2**53.
         self.indexes = itertools.count((1 << 51) + uuid.uuid4().int % (1 << 51))
         self.last_run: _Run | None = None
 
@@ -193,13 +197,13 @@ def _process() -> _Process:
 
 
 def _append(path: Path, line: bytes) -> None:
-    """One system call, so that lines from several processes do not mix."""
+    """Append in one system call, so that lines from several processes do not mix."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with _process().lock, path.open("a+b", buffering=0) as file:
         if file.write(line) != len(line):
             raise OSError("only a part of the record was written")
-        # A full disk or a kill may have left half a line before this one. Only now can that be told from a line that
-        # another process was still writing.
+        # A full disk or a kill may have left half a line before this one. If so, write the line again. Check after the
+        # write: before it, half a line could be one that another process is still writing.
         if file.seekable() and (start := file.tell() - len(line)) > 0:
             file.seek(start - 1)
             if file.read(1) != b"\n":
@@ -228,7 +232,7 @@ def _stated(values: Mapping[str, Any]) -> _Json:
 
 
 def _describe(exception: BaseException | None) -> str | None:
-    """The error that an exception stands for. A closed generator and a clean exit are none."""
+    """The error text for an exception. A closed generator and a clean exit are not errors."""
     if isinstance(exception, GeneratorExit | None) or (isinstance(exception, SystemExit) and not exception.code):
         return None
     with suppress(Exception):
@@ -270,7 +274,7 @@ def _plain(value: Any) -> Any:
             return _plain(value.value)
         case None | str() | bool():
             return value
-        case numbers.Integral():  # NumPy's too: as text, a token count would be refused.
+        case numbers.Integral():  # This includes NumPy's integers. As text, a token count would be refused.
             return int(value) if int(value).bit_length() < 64 else str(value)
         case numbers.Real() | Decimal():
             return float(value) if math.isfinite(value) else str(value)
@@ -318,7 +322,7 @@ class _Run:
             _append(path, f"{text}\n".encode(errors="backslashreplace"))  # Half a surrogate pair stays an escape.
 
     def end(self, error: str | None) -> None:
-        if self.process is not _process():  # A forked child leaves the block too, but the run is its parent's.
+        if self.process is not _process():  # A forked child also leaves the block, but only the parent ends the run.
             return
         self.has_ended[0] = 1
         for call in list(self.open_calls):
@@ -338,7 +342,7 @@ _POSITION: ContextVar[_Position | None] = ContextVar("loupe_position", default=N
 def _position() -> _Position | None:
     position = _POSITION.get()
     if position and position.run.process is not _process() and position.run.has_ended[0]:
-        # A pool's worker that was forked in one run goes on to work for others.
+        # A pool's worker that was forked during one run may later work for other runs.
         _warn_once("Loupe does not record a process that has outlived the run it was forked in: start a run in it")
         return None
     return position
@@ -357,7 +361,7 @@ def _at(position: _Position | None) -> _Body[None]:
 
 
 class _Step:
-    """Numbered when it is made, and written when it ends."""
+    """A step gets its number when it starts, and is written when it ends."""
 
     def __init__(self, position: _Position, kind: str, name: str, input: Any) -> None:
         if kind not in get_args(_Kind):
@@ -381,7 +385,7 @@ class _Step:
 
     @_block
     def resumed(self) -> _Body[None]:
-        """Be the current step while a generator's body runs, and not while its consumer does."""
+        """Make this the current step while a generator's body runs, but not while its consumer runs."""
         with _at(self.inside):
             yield
             self.inside = _POSITION.get()
@@ -393,7 +397,7 @@ class _Step:
         return item
 
     def write(self, *, ended_at: str) -> None:
-        if self.process is not _process():  # It was under way at a fork, and the parent will end it.
+        if self.process is not _process():  # The step started before a fork, so the parent process ends it.
             return
         with _never_failing("record a step"):
             fields = {key: value for key, value in self.record.items() if key in _STEP_FIELDS}
@@ -448,7 +452,7 @@ def _traced(function: Any, kind: _Kind, name: str | None) -> Any:
         return (yield from _driven(current, inner) if current else inner)
 
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        # There is no `yield from` for these, so they are driven by hand outside a run too.
+        # Async generators have no `yield from`, so this loop is needed outside a run too.
         current, inner = begin(args, kwargs), function(*args, **kwargs)
         resume, argument = inner.asend, None
         with current or nullcontext():
@@ -526,7 +530,7 @@ _OUTPUT_SETTINGS = (
 # The response headers with which gateways report their cache. LiteLLM's is sent only on a hit.
 _CACHE_STATUS_HEADERS = ("cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
 _CACHE_KEY_HEADER = "x-litellm-cache-key"
-# Those who charge their own prices for models behind another's API, by a part of their host name.
+# Providers that offer the same API with their own prices, by a part of their host name.
 _PROVIDERS = {
     ".azure.com": "azure",
     ".amazonaws.com": "aws",
@@ -571,7 +575,7 @@ class _Call:
         self.position = position
         self.streams = bool(body.get("stream"))
         self.response: _Json = {}
-        self.heard_at = _now()
+        self.received_at = _now()
         self.written_as_of: str | None = None
         self.reading = False
         self.step.run.open_calls.add(self)
@@ -582,9 +586,9 @@ class _Call:
     def results(self) -> _Json:
         raise NotImplementedError
 
-    def hear(self, value: Any) -> Any:
+    def receive(self, value: Any) -> Any:
         with _never_failing("read a model's response"):
-            self.heard_at = _now()
+            self.received_at = _now()
             if self.streams:
                 self.add_event(_copy(value))
             else:
@@ -601,10 +605,13 @@ class _Call:
             self.write_so_far()
 
     def write_so_far(self) -> None:
-        """A stream may outlive its run. If it does go on, it is written again, and Loupe keeps the later copy."""
-        if self.written_as_of != self.heard_at:
-            self.written_as_of = self.heard_at
-            self._write(ended_at=self.heard_at, abandoned=True)
+        """Write an unfinished stream, which may outlive its run.
+
+        If it continues, it is written again, and the later copy counts.
+        """
+        if self.written_as_of != self.received_at:
+            self.written_as_of = self.received_at
+            self._write(ended_at=self.received_at, abandoned=True)
 
     def _close(self) -> bool:
         was_open = self in self.step.run.open_calls
@@ -655,7 +662,7 @@ class _ChatCall(_Call):
         if self.streams and choice.get("finish_reason") and not usage:
             _warn_once('Loupe saw no token counts in a stream: pass stream_options={"include_usage": True}')
         given, written, total = (_dig(usage, f"{part}_tokens") for part in ("prompt", "completion", "total"))
-        if given and total:  # Some compatible servers count reasoning in the total alone.
+        if given and total:  # Some compatible servers include reasoning only in the total.
             written = max(written or 0, total - given)
         return {
             "output": {"role": "assistant", "content": None} | message,
@@ -727,9 +734,9 @@ class _EmbeddingCall(_Call):
     kind, operation = "retrieval", "embeddings"
     prompt_keys = ("input",)
 
-    def hear(self, value: Any) -> Any:
+    def receive(self, value: Any) -> Any:
         fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        super().hear({key: fields.get(key) for key in ("model", "usage")})  # The vectors are not worth copying.
+        super().receive({key: fields.get(key) for key in ("model", "usage")})  # The vectors are not worth copying.
         return value
 
     def results(self) -> _Json:
@@ -754,7 +761,7 @@ class _MessagesCall(_Call):
 
     def results(self) -> _Json:
         usage = self.response.get("usage")
-        # Summarising a long context is paid for, and left out of the totals.
+        # Compacting a long context is billed, but is not in the totals.
         compactions = [part for part in _dig(usage, "iterations") or () if part.get("type") == "compaction"]
 
         def total(*keys: str) -> int | None:
@@ -795,7 +802,7 @@ class _MessagesCall(_Call):
         block = _stated(block)
         if arguments := block.pop("partial_json", None):
             block["input"] = arguments
-            with suppress(ValueError):  # An abandoned stream stops half-way through them.
+            with suppress(ValueError):  # An abandoned stream may have incomplete arguments.
                 block["input"] = json.loads(arguments)
         return block
 
@@ -825,7 +832,8 @@ def _wrap(client: _Client, provider: str, calls: Mapping[str, type[_Call]]) -> _
                 options.json_data[key] = list(options.json_data[key])
         call = call_type(position, seller, _given({**options.json_data, **(options.extra_json or {})}))
         if callable(parser := options.post_parser) and not call.streams:
-            options.post_parser = lambda response: parser(call.hear(response))  # A reply that fails to parse is paid.
+            # A reply that fails to parse is still billed.
+            options.post_parser = lambda response: parser(call.receive(response))
         return call
 
     def from_create(call_type: type[_Call], position: _Position, **body: Any) -> _Call:
@@ -837,7 +845,7 @@ def _wrap(client: _Client, provider: str, calls: Mapping[str, type[_Call]]) -> _
         for name in ("copy", "with_options"):
             _intercept(client, name, lambda copy, *args, **kwargs: _wrap(copy(*args, **kwargs), provider, calls))
         return client
-    for path, call_type in calls.items():  # Another library's client, which only looks the same from outside.
+    for path, call_type in calls.items():  # Another library's client with the same interface.
         resource: Any = client
         for name in path.split("/"):
             resource = getattr(resource, name, None)
@@ -877,7 +885,7 @@ def _recorded(begin: Callable[..., _Call | None], send: Callable[..., Any], /, *
 
 
 def _follow(call: _Call, send: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call `send`, which is sync or async, and record what comes of it."""
+    """Call `send`, which is sync or async, and record its result or exception."""
 
     async def later(awaitable: Awaitable[Any]) -> Any:
         with _reading(call):
@@ -910,7 +918,7 @@ def _received(call: _Call, result: Any) -> Any:
             _intercept(result, "parse", functools.partial(_follow, call))
             _abandon_on_close(call, raw)
         elif not call.streams:
-            call.hear(result if raw is None else raw.json())
+            call.receive(result if raw is None else raw.json())
             call.end()
         elif not hasattr(result, "_iterator"):
             return _Events(call, result if hasattr(result, "__aiter__") else iter(result))
@@ -931,7 +939,7 @@ def _abandon_on_close(call: _Call, response: Any) -> None:
 
 
 class _Events:
-    """A stream's events, sync or async, heard on their way to the caller."""
+    """Passes a stream's events, sync or async, to the caller, and records them."""
 
     def __init__(self, call: _Call, events: Any) -> None:
         self._call, self._events = call, events
@@ -939,7 +947,7 @@ class _Events:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """OpenAI's client closes what is below a stream only if that passes for a generator."""
+        """Pretend to be a generator. Otherwise OpenAI's client does not close the underlying stream."""
         return type(self._events)
 
     def __getattr__(self, name: str) -> Any:
@@ -953,8 +961,8 @@ class _Events:
 
     def __next__(self) -> Any:
         with _reading(self._call):
-            return self._call.hear(next(self._events))
+            return self._call.receive(next(self._events))
 
     async def __anext__(self) -> Any:
         with _reading(self._call):
-            return self._call.hear(await anext(self._events))
+            return self._call.receive(await anext(self._events))

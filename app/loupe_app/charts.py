@@ -14,13 +14,13 @@ from loupe_app.context import cached, everything
 from loupe_core.analysis.listing import choices, model_names
 from loupe_core.reports.links import Link
 
-# Legible on both backgrounds. Red and green come last, since they also mean worse and better.
+# Readable on light and dark backgrounds. Red and green come last, because they also mean worse and better.
 PALETTE = (
     *("#4c6ef5", "#f59f00", "#15aabf", "#be4bdb", "#e8590c", "#82c91e", "#f06595", "#845ef7"),
     *("#a1785c", "#74c0fc", "#fcc419", "#0b7285", "#d0bfff", "#862e9c", "#12b886", "#fa5252"),
 )
 NEUTRAL, GOOD, BAD = "#8a94a6", "#2f9e62", "#e5484d"
-# The digits follow the distance between ticks: $0.004, $1.50, $2,000.
+# The number of digits depends on the distance between ticks: $0.004, $1.50, $2,000.
 DOLLAR_AXIS = {
     "rangemode": "tozero",
     "tickformatstops": [
@@ -30,7 +30,7 @@ DOLLAR_AXIS = {
     ],
 }
 _DAY_MS = 86_400_000
-_FEW_TICKS = 7  # Over a shorter range than this many units, Plotly would set ticks between whole ones.
+_FEW_TICKS = 7  # For a range shorter than this, Plotly would put ticks at fractions.
 
 
 def day_axis(days: Collection[date]) -> dict[str, Any]:

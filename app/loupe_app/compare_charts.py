@@ -30,7 +30,7 @@ _RATIO_TICKS = (
     *(1.1, 0.9, 1.2, 0.8, 1.05, 0.95, 1.02, 0.98, 1.01, 0.99),
 )
 _MOST_TICKS = 8
-_LEAST_RATIO = 0.01  # A fall to nothing has no place on a logarithmic axis.
+_LEAST_RATIO = 0.01  # A logarithmic axis cannot show 0.
 
 
 def changes(comparison: Comparison) -> None:
@@ -68,7 +68,8 @@ def _panel(figure: go.Figure, results: Sequence[Result], comparison: Comparison,
         margin = result.metric.margin(comparison.criteria.margin)
         cells, (colour, symbol) = metric_row(result, comparison), _MARKS[result.verdict]
         at = x(result.change or 0)
-        # An endless line would squeeze the others, so a missing bound is dotted, and ends just past "no change".
+        # An infinite line would compress the others. So a missing bound is a dotted line that ends just past "no
+        # change".
         left, right = min(at, x(-margin)), max(at, x(margin))
         for bound, open_end in ((result.low, left / 1.5 if origin else left * 1.5), (result.high, right * 1.5)):
             is_open = bound is None or (origin and bound <= -1)

@@ -1,4 +1,4 @@
-"""What every page draws on: the site, one snapshot for the whole visit, and a cache of answers."""
+"""What every page uses: the site, one snapshot for the whole visit, and a cache of answers."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -17,7 +17,7 @@ from loupe_core.store import Store
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_served: Site | None = None  # Streamlit runs its script with no arguments, so the server leaves them here.
+_served: Site | None = None  # Streamlit passes no arguments to its script, so the server stores them here.
 
 
 def serve_site(served: Site) -> None:

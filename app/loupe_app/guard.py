@@ -18,7 +18,7 @@ from starlette.websockets import WebSocketClose
 from loupe_app.sign_in import COOKIE_SECONDS, GUESS_SECONDS, Guesses, is_valid_cookie, new_cookie
 from loupe_core.errors import LoupeError
 
-# The backstop, should trace text ever reach a page as markup: it can load nothing from another host.
+# A second defence, in case trace text ever reaches a page as markup: the page can load nothing from another host.
 _SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; "
@@ -41,7 +41,7 @@ class Access:
     @classmethod
     def checked(cls, host: str, port: int, *, token: str | None, no_auth: bool) -> "Access":
         is_local = _is_loopback(host)
-        token = (token or "").strip() or None  # One read from a file ends in a line break, which no header can hold.
+        token = (token or "").strip() or None  # A token from a file ends in a line break, which a header cannot hold.
         if not (is_local or token or no_auth):
             raise LoupeError(
                 f"--host {host} would show your traces to anyone who can reach it. "
@@ -111,12 +111,13 @@ class Guard:
         await answer(scope, receive, send_with_headers)
 
     def _foreign(self, request: HTTPConnection) -> str | None:
-        """Another site must not read traces through the visitor's browser, nor by pointing its own name here."""
+        """Stop other sites from reading traces through the visitor's browser, including by DNS rebinding."""
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         try:
             if not self._access.any_host_name and not _is_loopback(urlsplit(f"//{host}").hostname or ""):
                 return "This server answers only to localhost. Behind a proxy, start it with --no-auth."
-            # To the letter, as Streamlit compares them: on any difference it asks a web service for its own address.
+            # Compare exactly, as Streamlit does. If they differ, Streamlit asks a web service for this machine's
+            # address.
             if origin is not None and urlsplit(origin).netloc != host:
                 return "Requests from other sites are refused. A proxy must pass the Host header on unchanged."
         except ValueError:

@@ -10,7 +10,7 @@ from loupe_core.errors import LoupeError
 from loupe_core.reports.parts import Cell
 
 _CHECK_SECONDS = 1
-_REST_FACTOR = 5  # While data streams in, a page rests this many times as long as it took to draw.
+_REST_FACTOR = 5  # While data arrives, a page waits this many times its drawing time before it is drawn again.
 _PROGRESS_BAR_BYTES = 4 << 20
 
 

@@ -20,7 +20,7 @@ from loupe_core.ingestion.receiver.route import otlp_routes
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
-_LONGEST_WARM_UP_SECONDS = 5  # For a larger store it goes on while the port is open.
+_LONGEST_WARM_UP_SECONDS = 5  # For a larger store, the warm-up continues after the port opens.
 
 
 def run_server(site: Site, access: Access, inbox: Inbox, *, on_ready: Callable[[], None]) -> None:

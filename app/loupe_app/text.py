@@ -5,7 +5,7 @@ import re
 
 
 def literal(text: str) -> str:
-    """A Markdown code span, the one form in which nothing becomes a link or an image."""
+    """Show text as a Markdown code span, the only form in which nothing becomes a link or an image."""
     text = " ".join(text.split())
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}"
@@ -17,5 +17,5 @@ def plain(text: str) -> str:
 
 
 def own(text: str) -> str:
-    """For a Markdown label in Loupe's own words, where two dollar signs would enclose a formula."""
+    """Escape Loupe's own text for a Markdown label, where two dollar signs would start and end a formula."""
     return text.replace("$", r"\$")

@@ -18,10 +18,10 @@ def warm_up(site: Site) -> None:
     from loupe_core.analysis.swaps import find_swaps
     from loupe_core.reports.alerts import Alerts
 
-    for module in ("loupe_app.shell", "pandas"):  # Streamlit asks of any data whether it is a pandas frame.
+    for module in ("loupe_app.shell", "pandas"):  # Streamlit imports pandas to check the type of any data.
         import_module(module)
     go.Figure([go.Bar(), go.Scatter()]).to_json()
-    with suppress(LoupeError, *READ_ERRORS):  # A page will meet the same error, and say what it means.
+    with suppress(LoupeError, *READ_ERRORS):  # A page will get the same error, and report it.
         everything = site.selection()
         for query in (daily_charges, find_swaps, model_names):
             cached(query, everything)

@@ -1,7 +1,7 @@
-"""Sums by day, kept for as long as the day's files are live.
+"""A cache of sums by day. An entry is valid while that day's files are live.
 
-A part holds whole runs and never changes, so a day's sums hold for every later snapshot that has the same parts, and
-for every range of dates that covers the day. New traces then cost a look at their own days, not at the whole store.
+A part holds whole runs and never changes. So a day's sums are valid for every later snapshot with the same parts, and
+for every date range that covers the day. When traces arrive, only their days are computed again.
 """
 
 from collections import defaultdict
@@ -65,5 +65,5 @@ def forget() -> None:
 
 @lru_cache(maxsize=4096)
 def _slot(*key: Hashable) -> list[pl.DataFrame]:
-    """Where a day's rows are kept. It starts empty, so that one query can fill those of many days."""
+    """The cache entry for one day's rows. It starts empty, so that one query can fill the entries of many days."""
     return []

@@ -1,4 +1,4 @@
-"""Ranges of days, measured by the data and not by the clock, so that an old folder never looks empty."""
+"""Ranges of days. They are based on the data's dates, not on today's, so that an old folder never looks empty."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -14,7 +14,7 @@ from loupe_core.schema.tables import IS_REPLAY
 
 DEFAULT_DAYS = 30
 DAY = timedelta(days=1)
-_FAR_AHEAD = 366 * DAY  # An `until` this far past the data sets no length for the period.
+_FAR_AHEAD = 366 * DAY  # An `until` this far after the data is ignored when the period's length is computed.
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def covered(selection: Selection, data: Period) -> Period:
 
 @dataclass(frozen=True)
 class Trend:
-    """A period's headline against that of the equally long one before it. Changes are None where they would mislead."""
+    """A period's main figures, compared with the equally long period before it. A misleading change is None."""
 
     now: Headline
     runs: float | None = None
@@ -74,7 +74,7 @@ class Trend:
     p95_ms: float | None = None
     cost_usd: float | None = None
     days_before: int | None = None  # None when the period before has no runs.
-    data_begins: date | None = None  # Set when it begins inside the period before, whose totals are then too low.
+    data_begins: date | None = None  # Set if the data begins inside the earlier period, whose totals are then too low.
 
 
 class Earlier(NamedTuple):

@@ -1,4 +1,4 @@
-"""Divisions whose answer is unknown, and never 0 or infinite, when a figure is missing or the divisor is 0."""
+"""Divisions that return None, never 0 or infinity, when a figure is missing or the divisor is 0."""
 
 
 def ratio(part: float | None, whole: float | None) -> float | None:

@@ -8,7 +8,7 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.tables import SCORE_COLUMNS
 
-# Polars would apply these to a copy and report success.
+# Polars would run these on a copy of the table, and wrongly report success.
 _CHANGES_DATA = re.compile(
     r"(?:[\s;]|--[^\n]*|/\*.*?\*/)*+(delete|truncate|drop|update|insert|create|alter)\b", re.IGNORECASE | re.DOTALL
 )

@@ -89,7 +89,10 @@ class Swap(Change):
 
 
 def find_swaps(selection: Selection, of: Dimension = MODEL) -> list[Swap]:
-    """Oldest first. The selection's dates choose among the swaps, but it takes the days around one to see it."""
+    """Find swaps, oldest first.
+
+    The selection's dates choose the swaps, but detection also reads the days around them.
+    """
     changes = find_changes(selection, of)
     others = [one for one in (MODEL, dimension_named("prompt")) if one != of and changes]
     everything = [*changes, *(change for one in others for change in find_changes(selection, one))]

@@ -1,4 +1,4 @@
-"""One run, opened for reading. Its steps come at once; payloads are read and converted only when asked for."""
+"""One run, opened for reading. Its steps are loaded at once. Payloads are read and converted only when needed."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,7 +22,10 @@ class OpenRun:
     spans: pl.LazyFrame
 
     def contents(self, idxs: Iterable[int] | None = None, *, shared: bool = False) -> dict[int, Content]:
-        """The input, output and attributes of some steps, or of all. A call borrows from its twins what it lacks."""
+        """The input, output and attributes of some steps, or of all.
+
+        A call's missing content is taken from its twins.
+        """
         wanted = list(range(self.steps.height) if idxs is None else idxs)
         involved = self.steps.filter(pl.col("idx").is_in(wanted) | pl.col("twin_of").is_in(wanted))
         spans = (
@@ -58,7 +61,7 @@ def open_runs(selection: Selection, run_ids: Iterable[str]) -> list[OpenRun]:
 
 
 def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, prices: PriceBook) -> list[OpenRun]:
-    """Each of `runs` with its share of the other two tables, oldest first."""
+    """Open each of `runs`, oldest first, with its rows of `steps` and `spans`."""
     priced = with_costs(steps.sort("run_id", "idx").collect().lazy(), prices).collect()
     steps_of = priced.partition_by("run_id", as_dict=True)
     found = []
@@ -76,7 +79,7 @@ def opened(runs: pl.LazyFrame, steps: pl.LazyFrame, spans: pl.LazyFrame, *, pric
 
 
 def _read_contents(spans: pl.LazyFrame, *, kinds: dict[str, Kind], shared: bool) -> dict[str, Content]:
-    """Convert the most finished copy of each span, and fill in from the others where an export left content out."""
+    """Convert the best copy of each span. Content that it lacks is taken from the other copies."""
     records = spans.filter(pl.col("record").is_in(["span", "log"])).drop_nulls("payload").drop("source").collect()
     logs = defaultdict(list)
     in_order = records.filter(record="log").unique(["span_id", "payload"]).sort("started_at", "sequence", "payload")

@@ -1,4 +1,4 @@
-"""Spans to steps and runs, once for all formats. The result depends on which spans there are, never on their order."""
+"""Turn spans into steps and runs, for all formats. The order of the spans never affects the result."""
 
 from typing import NamedTuple
 
@@ -63,6 +63,6 @@ def _without_score_carriers(spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def _for_speed(spans: pl.DataFrame) -> pl.DataFrame:
-    """The same values, quicker to sort and join: run ids as an enum in their order, and empty columns as literals."""
+    """The same values, faster to sort and join: run ids as an ordered enum, and empty columns as literals."""
     empty = (pl.lit(None, column.dtype).alias(column.name) for column in spans if not column.count())
     return spans.with_columns(empty).with_columns(pl.col("run_id").cast(pl.Enum(spans["run_id"].unique().sort())))

@@ -1,4 +1,4 @@
-"""One record for each id, however often it was delivered."""
+"""Merge the copies of a record that was delivered more than once."""
 
 import polars as pl
 
@@ -9,7 +9,10 @@ _VERSION = pl.col("importer_version")
 
 
 def finished_first(copies: pl.DataFrame) -> pl.DataFrame:
-    """Sort by end, update time, importer version and fields filled, then by content, so that order never decides."""
+    """Sort the best copy first: by end, update time, importer version and number of filled fields.
+
+    Content breaks ties, so the input order has no effect.
+    """
     version = _VERSION - _VERSION.max().over(*_KEY, "format")  # Versions of different formats cannot be compared.
     filled = pl.sum_horizontal(pl.all().is_not_null())
     content = [pl.col(name).list.join("\n") if name == "tags" else pl.col(name) for name in copies.columns]
@@ -17,12 +20,11 @@ def finished_first(copies: pl.DataFrame) -> pl.DataFrame:
 
 
 def best_copies(records: pl.DataFrame) -> pl.DataFrame:
-    """Keep the most finished copy of each record, and fill its gaps from the others.
+    """Keep the most complete copy of each record, and fill its empty fields from the other copies.
 
-    Exports differ in the fields they carry, so the latest copy may be the one without a model or usage. Usage is only
-    taken from copies that agree on the token counts, never mixed from two stages of a stream. The error is the
-    winner's alone. A copy from an older importer fills no gap in one from a newer importer, which may have left the
-    field empty on purpose.
+    Exports have different fields, so the latest copy may lack the model or the usage. Usage is taken only from copies
+    with the same token counts, so two stages of a stream are never mixed. The error comes only from the best copy. A
+    copy from an older importer fills no field of a copy from a newer importer, which may have left it empty on purpose.
     """
     repeated = records.select(pl.len().over(_KEY) > 1).to_series()
     if not repeated.any():

@@ -32,7 +32,7 @@ def count_once(steps: pl.DataFrame) -> pl.DataFrame:
 
 
 def _runs_in_doubt(steps: pl.DataFrame) -> pl.Series:
-    """The runs that a rule could change. Most have none, and skip the walk through their tree."""
+    """The runs that a counting rule could change. All other runs skip the slow walk through their tree."""
     children = steps.select("run_id", "kind", "error", idx="parent_idx")
     parents = steps.filter("is_call").join(children, on=["run_id", "idx"], how="semi")
     totals = steps.filter(HAS_USAGE & ~pl.col("is_call"))
@@ -52,21 +52,25 @@ def _recount(nodes: Sequence[Node]) -> None:
 
 @dataclass(slots=True)
 class _Subtree:
-    """What a step passes up to its parent about itself and the steps below it."""
+    """A summary of a step and the steps below it, for its parent."""
 
     top: Node | None = None
-    calls: dict[str, list[Node]] = field(default_factory=dict)  # By kind; two are enough to know of "several".
-    usage: set[str] = field(default_factory=set)  # The kinds of the steps that report any.
+    # By kind. At most two are kept, which is enough to distinguish one from several.
+    calls: dict[str, list[Node]] = field(default_factory=dict)
+    usage: set[str] = field(default_factory=set)  # The kinds of the steps that report usage.
     models: set[tuple[str | None, str | None]] = field(default_factory=set)  # Provider and model of the chat calls.
 
 
 def _count_run(nodes: Sequence[Node]) -> None:
-    """Settle one run from its leaves upwards. `nodes[i].idx` is `i`, and a parent's is below its children's."""
+    """Apply the rules to one run, from its leaves upwards.
+
+    `nodes[i].idx` is `i`, and a parent comes before its children.
+    """
     children: dict[int | str | None, list[_Subtree]] = defaultdict(list)
     for node in reversed(nodes):
         below = _combine(_without_successors(node, children.pop(node.idx, [])))
         if node.idx == 0 and node.parent_id is None and not node.is_call:
-            # The steps whose parent is missing are somewhere below the top one, so its total covers them.
+            # Steps whose parent is missing are somewhere below the top step, so its total includes them.
             below.usage.update(*(orphan.usage for parent, found in children.items() if parent for orphan in found))
         children[node.parent_id if node.parent_idx is None else node.parent_idx].append(_settle(node, below))
         if node.parent_idx is not None and nodes[node.parent_idx].kind == "tool":
@@ -81,14 +85,14 @@ def _count_run(nodes: Sequence[Node]) -> None:
 
 
 def _without_successors(node: Node, below: list[_Subtree]) -> list[_Subtree]:
-    """Google's ADK keeps a call's span open while the agent that it hands over to runs. That is no part of the call."""
+    """Leave out the agent that a call handed over to. Google's ADK keeps the call's span open while that agent runs."""
     if node.is_call and any(s.top and _HANDOFF in (s.top.name or "") for s in below):
         return [s for s in below if s.top and s.top.is_call]
     return below
 
 
 def _is_same_call(child: Node, tool: Node) -> bool:
-    """Whether a span records the tool call above it again, as an MCP client does, or one stage of it."""
+    """Whether a span is a second record of the tool call above it, as from an MCP client, or one stage of it."""
     if child.call_id and tool.call_id:
         return child.call_id == tool.call_id
     if child.kind == "tool":
@@ -125,10 +129,10 @@ def _combine(siblings: Sequence[_Subtree]) -> _Subtree:
 
 
 def _settle(node: Node, below: _Subtree) -> _Subtree:
-    """Decide what counts of `node`, given what lies below it, and add it to that."""
+    """Decide whether `node` and its usage count, given the steps below it. Return the summary that includes it."""
     reported = node.has_usage
     inner = below.calls.get(node.kind, []) if node.is_call else []
-    # Around one call, or around one answer and the attempts that failed, the node is a record of that call.
+    # If the node wraps one call, or one answer and its failed attempts, it is a second record of that call.
     is_one_call = len(inner) == 1 or [call.unanswered for call in inner] == [False, True]
     # But a cached answer sends no request, so a billed call below it is another call.
     if is_one_call and (inner[0].unbilled or node.unbilled != "cached"):
@@ -146,7 +150,7 @@ def _settle(node: Node, below: _Subtree) -> _Subtree:
         elif reported and not (node.response_model or node.request_model) and len(below.models) == 1:
             [(node.provider, node.response_model)] = below.models
 
-    if node.kind == "tool":  # A model that a tool calls is another call: nothing above looks inside.
+    if node.kind == "tool":  # A model call inside a tool is a separate call, so hide it from the steps above.
         return _Subtree(top=node)
     if reported:
         below.usage.add(node.kind)
@@ -155,6 +159,6 @@ def _settle(node: Node, below: _Subtree) -> _Subtree:
 
 
 def _repeats(node: Node, usage_below: set[str]) -> bool:
-    """Whether the usage of `node` is a total of what is below. Chat usage is no total of embeddings alone."""
+    """Whether the usage of `node` is a total of the steps below it. Chat usage is never a total of embeddings only."""
     is_chat = node.kind == "llm" or bool(node.output_tokens)
     return bool(usage_below - {"retrieval"} if is_chat else usage_below)

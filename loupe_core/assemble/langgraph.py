@@ -1,4 +1,4 @@
-"""Older LangGraph tools, which Langfuse records as plain spans that only their place under the node `tools` marks."""
+"""Find older LangGraph tool calls. Langfuse records them as plain spans under the node `tools`."""
 
 import polars as pl
 
@@ -9,7 +9,7 @@ _PLUMBING = r"^(?:Runnable|ChannelWrite|Branch<|_|(?:tools|tools_condition|route
 
 
 def mark_tools(spans: pl.DataFrame, traits: Traits) -> pl.DataFrame:
-    """Give them the kind `tool`, unless the source marks tools itself: beside the span, or right below it."""
+    """Set their kind to `tool`, unless a sibling or a child of the span is already marked as a tool."""
     plain = (pl.col("kind") == "other") & (
         has_trait(traits, Trait.UNMARKED_TOOLS) | (pl.col("scope") == "langfuse-sdk")
     )

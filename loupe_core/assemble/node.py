@@ -25,7 +25,7 @@ class Node(msgspec.Struct, eq=False, gc=False):
     started_at: int
     ended_at: int
     error: str | None
-    is_call: bool  # A chat or embedding call, by its own account.
+    is_call: bool  # The span itself says that it is a chat or embedding call.
     call_id: str | None
     request_model: str | None
     response_model: str | None
@@ -66,7 +66,7 @@ class Node(msgspec.Struct, eq=False, gc=False):
             setattr(self, name, None)
 
     def absorb(self, twin: "Node") -> None:
-        """Count in place of `twin`, another record of the same call, and take what this one lacks from it."""
+        """Mark `twin` as a second record of this call, and fill this node's empty fields from it."""
         cached, thought = self._cached, self.reasoning_tokens or 0
         for name in (*_IDENTITY, *USAGE):
             if not getattr(self, name) and (value := getattr(twin, name)) is not None:
@@ -94,6 +94,10 @@ def edit_as_nodes(steps: pl.DataFrame, edit: Callable[[Sequence[Node]], None]) -
 
 
 def _with_part(whole: int | None, known: int, part: int, twins_whole: int | None) -> int | None:
-    """A record that knew less of a part left the rest out, if that is how its twin differs or the part cannot fit."""
+    """A token total, after the twin has supplied a larger `part` of it (cached or reasoning tokens).
+
+    The total may have left out the newly known tokens. Add them if that gives the twin's total, or if `part` would
+    otherwise be larger than the total.
+    """
     with_rest = (whole or 0) + part - known
     return with_rest if with_rest == twins_whole or part > (whole or 0) else whole

@@ -31,7 +31,10 @@ _FAILED = pl.col("error").is_not_null()
 def describe_runs(
     times: pl.DataFrame, steps: pl.DataFrame, others: pl.DataFrame, *, formats: pl.DataFrame, traits: Traits
 ) -> pl.DataFrame:
-    """`others` are the run-level records, and `formats` says in which formats each run has arrived."""
+    """Build the rows of `runs`.
+
+    `others` are the run-level records, and `formats` has the formats of each run's records.
+    """
     step_rows, other_rows = steps.lazy(), others.lazy()
     runs = times.lazy()
     for part in (
@@ -137,7 +140,7 @@ def _totals(steps: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _main_models(steps: pl.LazyFrame) -> pl.LazyFrame:
-    """The model of most calls. A failed call often names only the alias that was asked for, so answers come first."""
+    """Each run's most used model. Answered calls come first, because a failed call often names only an alias."""
     calls = steps.filter(IS_LLM_CALL).drop_nulls("model")
     uses = calls.group_by("run_id", "model").agg(answered=(~_FAILED).any(), calls=pl.len(), last=pl.col("idx").max())
     return uses.sort("answered", "calls", "last").group_by("run_id").agg(pl.col("model").last())

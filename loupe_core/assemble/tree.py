@@ -16,7 +16,8 @@ def number_steps(spans: pl.DataFrame) -> pl.DataFrame:
 
     rows = tree["row"]
     parents = _without_cycles(_parent_rows(tree), rows)
-    # A step takes the place of the latest starter on its path from the root, so a skewed clock cannot put it first.
+    # Sort each step by the latest start among itself and its ancestors, so that a wrong clock cannot put it before
+    # them.
     _, place = _climb(parents, rows, _larger)
     _, depth = _climb(parents, parents.is_not_null().cast(pl.Int64), add)
     tree = (
@@ -51,9 +52,10 @@ def _without_cycles(parents: pl.Series, rows: pl.Series) -> pl.Series:
 def _climb(
     parents: pl.Series, values: pl.Series, combine: Callable[[pl.Series, pl.Series], pl.Series]
 ) -> tuple[pl.Series, pl.Series]:
-    """Each row's root, or a row of the cycle that it leads to; and `values` combined along the way there.
+    """For each row, return its root (or a row of the cycle above it), and `values` combined along the path to it.
 
-    Each pass doubles the distance covered, so a tree 3,000 deep takes 12. A root's value may be combined repeatedly.
+    Each pass doubles the distance covered, so a depth of 3,000 takes 12 passes. A root's value may be combined more
+    than once.
     """
     above = parents.fill_null(pl.int_range(pl.len()))
     for _ in range(len(parents).bit_length() + 1):

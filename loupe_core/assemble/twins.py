@@ -24,9 +24,10 @@ class Sibling(NamedTuple):
 
 
 def merge_twins(siblings: Sequence[Sibling]) -> None:
-    """Leave one counted call, the shortest, in each set of twins.
+    """Count one call, the shortest, in each set of twins.
 
-    A set takes one span from each origin, closest in time first, so a fan-out of three alike stays three calls.
+    A set has at most one span from each origin, and the closest in time are matched first. So three identical parallel
+    calls stay three calls.
     """
     if len({sibling.origin for sibling in siblings}) < 2:
         return
@@ -54,7 +55,10 @@ def _candidates(siblings: Sequence[Sibling]) -> Iterator[tuple[Sibling, Sibling]
 
 
 def _counts(call: Node) -> Hashable:
-    """Calls without usage, such as failed ones, have equal counts only if they asked for the same model."""
+    """A key for matching calls by their token counts.
+
+    Calls without usage, such as failed ones, are matched by model.
+    """
     if call.input_tokens or call.output_tokens:
         return call.input_tokens or 0, call.output_tokens or 0
     return (call.request_model or call.response_model,)

@@ -1,4 +1,4 @@
-"""All that commands print goes through here, so that trace text is never markup or a terminal escape."""
+"""All command output goes through here, so that trace text is never treated as markup or as a terminal escape."""
 
 import os
 import re

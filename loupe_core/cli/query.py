@@ -1,4 +1,4 @@
-"""From a command's options to its answer."""
+"""Turn a command's options into a selection, and run a report on it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -112,7 +112,7 @@ def _serve(
     watcher = Watcher([*roots, inbox.folder], target, poll=poll, workers=default_workers(), on_report=after_ingest)
     monitor = Monitor(target, is_reading=lambda: watcher.progress is not None, report=note, tz=tz, prices=prices)
     site = Site(target, folders=roots, tz=tz, prices=prices, watcher=watcher, monitor=monitor, is_demo=is_demo)
-    site.selection()  # A wrong zone or price file is an error here, not on every page.
+    site.selection()  # Report a wrong time zone or price file now, not on every page.
 
     def announce() -> None:
         note(f"Loupe is at {access.url} with the store {target.root}. Ctrl-C stops.")

@@ -67,6 +67,6 @@ def _share(text: str) -> float:
         raise LoupeError(f"--margin {text!r} is not a share: write 10% or 0.1.") from None
     if text.endswith("%"):
         return value / 100
-    if value >= 1:  # Taken as written, it would let nearly anything through the gate.
+    if value >= 1:  # Read as a share, it would let nearly any regression pass the gate.
         raise LoupeError(f"--margin {text} is ambiguous: write {text}% or, if you mean it, {value * 100:g}%.")
     return value

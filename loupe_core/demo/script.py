@@ -80,7 +80,7 @@ class Model:
 
 @dataclass
 class Call:
-    """A tool call and how it will go. `tokens` stands for the length of a real result, which `result` abridges."""
+    """A planned tool call. `result` is a short sample, and `tokens` is the length that a real result would have."""
 
     tool: str
     arguments: Json
@@ -98,7 +98,7 @@ def tool_schema(name: str, description: str, *parameters: str) -> Json:
 
 
 class Conversation:
-    """An agent at work. `prompt_tokens` stands for the length of a real system prompt, which `system` abridges."""
+    """A simulated agent. `system` is a short sample, and `prompt_tokens` is the length of a real system prompt."""
 
     def __init__(
         self,

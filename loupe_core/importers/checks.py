@@ -54,7 +54,7 @@ def _check_counts(span: Span) -> None:
 
 
 def _include_parts(span: Span) -> None:
-    """A part that is larger than its whole shows that the source left it out."""
+    """If a part, such as cached tokens, is larger than its total, the source left it out of the total. Add it."""
     if (hourly := span.cache_write_1h_tokens or 0) > (span.cache_write_tokens or 0):
         span.cache_write_tokens = (span.cache_write_tokens or 0) + hourly
     if (cached := (span.cache_read_tokens or 0) + (span.cache_write_tokens or 0)) > (span.input_tokens or 0):

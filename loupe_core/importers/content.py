@@ -8,7 +8,7 @@ from loupe_core.importers.decoding import dumps, loads
 from loupe_core.importers.registry import FORMATS
 from loupe_core.schema.spans import Content, Kind
 
-_SHOWN_DEPTH = 64  # pydantic and browsers give up long before the importers do.
+_SHOWN_DEPTH = 64  # pydantic and browsers fail at much smaller depths than the importers do.
 
 
 def read_content(
@@ -29,19 +29,19 @@ def read_content(
         values = [found.input, found.output, found.attributes]
         values = values if shared else loads(dumps(values))
         given, result, attributes = _shallow(values, _SHOWN_DEPTH) if _is_deep(values) else values
-    except Exception as error:  # One odd step must not keep its run from opening.
+    except Exception as error:  # One bad step must not stop its run from opening.
         return Content(attributes={"payload": payload, "loupe.not_converted": type(error).__name__})
     return Content(given, result, attributes)
 
 
 def _is_deep(value: Any) -> bool:
-    """Whether anything lies below the shown depth. The collector lists a whole level in one call."""
+    """Whether the value is nested deeper than is shown. The garbage collector lists a whole level in one call."""
     level = [value]
     return all(level := gc.get_referents(*level) for _ in range(_SHOWN_DEPTH))
 
 
 def _shallow(value: Any, depth: int) -> Any:
-    """The same value, with all that lies below `depth` as JSON text."""
+    """The same value, with everything below `depth` as JSON text."""
     if not isinstance(value, dict | list):
         return value
     if not depth:

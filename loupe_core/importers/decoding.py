@@ -1,4 +1,4 @@
-"""JSON in and out, as fast as msgspec and as forgiving as real exporters need."""
+"""Decode and encode JSON with msgspec, and also accept the invalid JSON that real exporters write."""
 
 import json
 import math
@@ -25,7 +25,7 @@ def loads(data: str | bytes | msgspec.Raw) -> Any:
             return _decode(data)
         except (msgspec.DecodeError, UnicodeEncodeError):
             source = data if isinstance(data, str) else bytes(data).decode()
-            return _mended(json.loads(source))
+            return _made_valid(json.loads(source))
     except RecursionError:
         raise OverLimit(TOO_DEEP) from None
 
@@ -46,13 +46,13 @@ def unwrapped(value: Any) -> Any:
     return inner if isinstance(inner, dict | list) else value
 
 
-def _mended(value: Any) -> Any:
+def _made_valid(value: Any) -> Any:
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):
-        return {_mended(key): _mended(item) for key, item in value.items()}
+        return {_made_valid(key): _made_valid(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_mended(item) for item in value]
+        return [_made_valid(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value

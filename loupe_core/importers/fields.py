@@ -113,7 +113,7 @@ def timestamp(value: Any, field: str, *, strict: bool = False) -> int | None:
 
 
 def _unix_time(value: Any, field: str, *, strict: bool) -> int | None:
-    """The years 2000 to 2100 span less than a factor of 1,000, so at most one unit fits."""
+    """Guess the unit of a Unix time. Only one unit can give a year between 2000 and 2100."""
     if type(value) in (int, float, Decimal) and (number := Decimal(value)).is_finite() and 0 <= number < 10**20:
         if not number:
             return 0

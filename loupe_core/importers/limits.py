@@ -3,7 +3,7 @@
 MIB = 2**20
 
 RECORD_BYTES = 256 * MIB  # One line, document, array element or protobuf message, after decompression.
-RECORD_VALUES = 25_000_000  # Keys and values in one JSON record: they, not its bytes, decide the memory it takes.
+RECORD_VALUES = 25_000_000  # Keys and values in one JSON record. Their number, not the bytes, decides the memory use.
 CSV_ROW_BYTES = 64 * MIB
 NESTING = 1000  # Python's own decoders stop at about this depth.
 BAD_RECORDS_IN_A_ROW = 100_000

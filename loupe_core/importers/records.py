@@ -29,7 +29,7 @@ class Records:
 
     def __init__(self, reading: Reading, *, name: str, data_only: bool) -> None:
         self.line: int | None = None
-        self.foreign = False  # The first fault was no damaged record, but something else altogether.
+        self.foreign = False  # The first error was not a damaged record, but data of an unknown kind.
         self._reading, self._data_only = reading, data_only
         self._bad_in_a_row = 0
         states = {} if reading.states is None else reading.states
@@ -113,7 +113,8 @@ class Records:
         if all(spans is None for spans in found):
             return None
         found += [self._find(member, depth - 1) for member in members[_MEMBERS_TRIED:]]
-        if isinstance(value, list):  # Among rows, anything else is a damaged row. A wrapper's other keys are its own.
+        # In a list of rows, any other value is a damaged row. A wrapper's other keys are ignored.
+        if isinstance(value, list):
             for member, spans in zip(members, found, strict=True):
                 if spans is None and isinstance(member, dict):
                     self._unknown(member)

@@ -37,7 +37,7 @@ class Reading:
     bad_fields: list[Problem] = field(default_factory=list)  # The records with these were kept.
     more_bad_fields: int = 0
     skip_reason: str | None = None  # Why nothing could be read, for a file that is not refused.
-    resume_at: int = 0  # The byte from which to go on when the file has grown; 0 to read it whole again.
+    resume_at: int = 0  # The byte at which to continue when the file has grown. 0: read it all again.
     lines: int = 0  # Line breaks between `start` and where reading stopped.
 
     @property

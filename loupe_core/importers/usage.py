@@ -1,7 +1,7 @@
-"""Usage under free-text keys: Langfuse's buckets, and the usage objects of providers and of LangChain.
+"""Read usage whose keys are free text: Langfuse's buckets, and the usage objects of providers and of LangChain.
 
-The same key means a part of the input in one source and an addition to it in another. The names usually tell which,
-and a stated total overrules them.
+The same key is a part of the input in one source, and an addition to it in another. The key's name usually shows which.
+A stated total overrides the name.
 """
 
 import re

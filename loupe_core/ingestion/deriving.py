@@ -21,7 +21,7 @@ _GROUP_RUNS = 10_000  # The same, for runs whose number of spans is not known.
 
 
 def derive(writer: Writer, executor: Executor, *, workers: int) -> None:
-    """Assemble the runs of every pending span file, whoever committed it."""
+    """Assemble the runs of every pending span file, including those that another writer committed."""
     if catalog.assembler_version(writer.db) != ASSEMBLER_VERSION:
         writer.derive_again(ASSEMBLER_VERSION)
     while pending := catalog.pending_files(writer.db):

@@ -1,4 +1,4 @@
-"""Which files lie below some paths."""
+"""List the files below some paths."""
 
 import errno
 import os
@@ -21,7 +21,7 @@ Root = Path | str  # A file or folder, or the address of one in a bucket.
 
 @dataclass
 class Listing:
-    """`unreadable` says, for each path that could not be looked into, why."""
+    """The files that were found. `unreadable` has the reason for each path that could not be listed."""
 
     roots: list[Root]
     files: list[Found] = field(default_factory=list)
@@ -33,7 +33,7 @@ def is_ignored(name: str) -> bool:
 
 
 def is_skipped(path: Path, folder: Path) -> bool:
-    """Whether a listing of `folder` would leave out `path`, which lies below it."""
+    """Whether a listing of `folder` would leave out `path`, which is below it."""
     if is_private(path, folder):
         return True
     for name in path.relative_to(folder).parts:
@@ -58,7 +58,7 @@ def discover(roots: Iterable[Root]) -> Listing:
                     path.encode()
                     listing.files.append(Found.of(path, status))
             elif stat.S_ISDIR(status.st_mode) and (identity := (status.st_dev, status.st_ino)) not in visited:
-                if status.st_ino:  # Some shares give every folder the number 0.
+                if status.st_ino:  # Some network shares give every folder the inode number 0.
                     visited.add(identity)
                 pending += _entries(path, place)
         except UnicodeEncodeError:

@@ -28,7 +28,7 @@ class InProcess(Executor):
 
 
 def default_workers() -> int:
-    """One for each core, up to the number that one coordinator can keep busy."""
+    """One worker for each core, up to the number that one coordinator can keep busy."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
 
@@ -41,7 +41,7 @@ def open_executor(workers: int, scheduler: str | None) -> AbstractContextManager
 
 
 class _Pool(Executor):
-    """This process and `workers - 1` others. It works too, as it is ready while they are still importing."""
+    """This process and `workers - 1` others. This one takes tasks too, because it is ready before the others are."""
 
     def __init__(self, workers: int) -> None:
         # A fork would inherit Polars' threads in a broken state, and the store's lock.
@@ -78,15 +78,15 @@ def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
 
 
 def tune_for_ingest() -> None:
-    """For a process that only ingests, before it imports Polars."""
-    gc.set_threshold(200_000)  # Decoding makes millions of objects and no cycles.
-    atexit.register(gc.freeze)  # Or the exit would search them all.
-    # Polars' allocator returns large buffers to the system at once, and each batch would fault them in again.
+    """Tune memory management for a process that only ingests. Call this before Polars is imported."""
+    gc.set_threshold(200_000)  # Collect less often: decoding makes millions of objects and no cycles.
+    atexit.register(gc.freeze)  # Skip the collection at exit, which would scan them all.
+    # By default, Polars' allocator frees large buffers at once, so each batch would cause new page faults.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,oversize_threshold:0,narenas:1")
 
 
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The coordinator handles Ctrl-C.
     tune_for_ingest()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
@@ -110,7 +110,7 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     with client:
         try:
             client.wait_for_workers(1, timeout=60)
-            # Dask would otherwise answer a second read of a rewritten file with the result of the first.
+            # `pure=False` turns off Dask's cache, which would return the old result for a file that was rewritten.
             yield client.get_executor(pure=False), sum(client.nthreads().values())
         except (KilledWorker, TimeoutError) as error:
             raise LoupeError(f"The cluster at {address} has no working workers. {_NOTHING_LOST}.") from error

@@ -11,5 +11,8 @@ class Found(NamedTuple):
 
     @classmethod
     def of(cls, path: str, status: os.stat_result) -> Self:
-        """The time is only ever compared. It wraps, as SQLite cannot hold one such as Windows' zero, the year 1601."""
+        """The time is only compared, so it may wrap around.
+
+        SQLite cannot hold extreme ones, such as Windows' year 1601.
+        """
         return cls(path, status.st_size, status.st_mtime_ns % (1 << 63))

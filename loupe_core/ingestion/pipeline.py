@@ -1,4 +1,7 @@
-"""The coordinator. Each round reads a bounded amount and commits, so memory is flat and other writers get a turn."""
+"""The coordinator.
+
+Each round reads a limited amount and commits, to limit memory and let other writers take the lock.
+"""
 
 import os
 import time
@@ -30,8 +33,8 @@ from loupe_core.store.location import is_address
 from loupe_core.store.writer import Writer, ensure_store, tidy, writing
 
 _POOL_BYTES = 40 << 20  # Below this, starting processes takes longer than they save.
-_TASKS_A_WORKER = 16  # In one round.
-_LOCK_PAUSE_SECONDS = 0.06  # Just longer than a waiting writer sleeps between its tries.
+_TASKS_PER_WORKER = 16  # In one round.
+_LOCK_PAUSE_SECONDS = 0.06  # A little longer than a waiting writer sleeps between attempts.
 
 StrPath = str | PathLike[str]
 
@@ -128,7 +131,7 @@ class _Ingest:
 
     def read_round(self, writer: Writer, executor: Executor, workers: int, keep: frozenset[str]) -> None:
         """Read from the front of the queue, and commit the span files with the ledger's new entries."""
-        budget = workers * _TASKS_A_WORKER * planning.PIECE_BYTES
+        budget = workers * _TASKS_PER_WORKER * planning.PIECE_BYTES
         ahead = islice(self.queue, budget // planning.FILE_COST_BYTES)
         known = ledger.known(writer.db, (found.path for found in ahead))
         plans, left = [], budget
@@ -152,7 +155,7 @@ class _Ingest:
         advanced = [planning.advance(plan, list(islice(in_order, len(plan.pieces)))) for plan in plans]
         sources = redact_errors(writer.root, advanced)
         for plan, source in zip(plans, sources, strict=True):
-            # A new failure gets a second try at once: most are a log that was rotated just then.
+            # Retry a new failure at once. The usual cause is a log that was rotated during the read.
             is_new_failure = source.failure and not (source.path in known and known[source.path].failure)
             if is_new_failure or (source.size < plan.found.size and not source.failure):
                 self.queue.appendleft(plan.found)

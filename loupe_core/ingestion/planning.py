@@ -1,4 +1,4 @@
-"""Which bytes of a source are new, and what the ledger says once they are read."""
+"""Decide which bytes of a source are new, and update its ledger entry after they are read."""
 
 import filecmp
 import json
@@ -23,12 +23,12 @@ from loupe_core.store.location import is_address
 PIECE_BYTES = 24 << 20
 FILE_COST_BYTES = 16 << 10  # Opening a file costs about as much as reading this much of one.
 _OBJECT_COST_FACTOR = 8  # Opening an object takes two requests.
-_WORTH_TRACING_BYTES = 64 << 10  # A smaller file that was rotated is simply stored again.
+_MIN_ROTATED_BYTES = 64 << 10  # A smaller file that was rotated is stored again, with no search for its old name.
 
 
 @dataclass
 class Plan:
-    """`source` is what is known of the file before its `pieces`, which may stop short of its end."""
+    """What to read of one file. `source` is its ledger entry so far. The `pieces` may end before the file does."""
 
     found: Found
     source: Source
@@ -64,10 +64,11 @@ def plan(db: sqlite3.Connection, found: Found, known: Source | None, *, budget: 
         return Plan(found, Source(found.path), [Piece(found.path, 0, found.size)])
     try:
         with Path(found.path).open("rb") as file:
-            status = os.fstat(file.fileno())  # Since the listing, it may have been rotated, or read by another writer.
+            # The file may have been rotated, or read by another writer, since the listing.
+            status = os.fstat(file.fileno())
             found = Found.of(found.path, status)
             candidates = [*filter(None, [known]), *_under_other_names(db, found)]
-            # After a failure, one piece shows whether it has passed.
+            # After a failure, read only one piece, to see whether the file is readable again.
             return _plan_from(file, found, candidates, budget=1 if known and known.failure else budget)
     except OSError as error:
         return Plan(found, replace(known or Source(found.path), failure=unreadable(error)))
@@ -96,9 +97,12 @@ def _is_splittable(formats: Iterable[str]) -> bool:
 
 
 def _under_other_names(db: sqlite3.Connection, found: Found) -> list[Source]:
-    """What `found` may have been: a renamed file keeps its size and time, and a rotated one the start of its name."""
+    """Sources that `found` may be under a new name.
+
+    A renamed file keeps its size and time, and a rotated file keeps the start of its name.
+    """
     sources = ledger.with_stamp(db, found.size, found.modified_ns)
-    if found.size >= _WORTH_TRACING_BYTES:
+    if found.size >= _MIN_ROTATED_BYTES:
         path = Path(found.path)
         stems = [path.parent / path.name[: cut.start()] for cut in re.finditer(r"(?<=.)[-._]", path.name)]
         sources += ledger.known(db, (f"{stem}{suffix}" for stem in stems for suffix in ("", path.suffix))).values()
@@ -111,7 +115,7 @@ def _plan_from(file: BinaryIO, found: Found, candidates: Sequence[Source], *, bu
         has_grown = source.resume_at > 0 and source.size < found.size
         fits = _is_current(source) and (is_unchanged or has_grown)
         fits = fits and fingerprint(file, source.size) == source.fingerprint
-        return fits and not (is_unchanged and _only_looks_alike(source, found))
+        return fits and not (is_unchanged and _is_false_match(source, found))
 
     old = next(filter(leads_to_file, candidates), Source(found.path))
     former_paths = tuple(sorted({*old.former_paths, old.path} - {found.path}))
@@ -135,8 +139,11 @@ def _ranges(file: BinaryIO, source: Source, *, end: int) -> list[tuple[int, int]
     return split(file, start=source.resume_at, end=end, piece_bytes=unread // max(1, round(unread / PIECE_BYTES)) + 1)
 
 
-def _only_looks_alike(source: Source, found: Found) -> bool:
-    """Files from one archive share their time, and a fingerprint only samples: compare a copy with its original."""
+def _is_false_match(source: Source, found: Found) -> bool:
+    """Whether `found` has the same size, time and fingerprint as `source`, but other bytes.
+
+    This can happen: files from one archive share their time, and a fingerprint covers only samples.
+    """
     try:
         is_there = source.path != found.path and Found.of(source.path, Path(source.path).stat())[1:] == found[1:]
         return is_there and not filecmp.cmp(source.path, found.path, shallow=False)
@@ -145,7 +152,7 @@ def _only_looks_alike(source: Source, found: Found) -> bool:
 
 
 def tasks(pieces: Iterable[Piece], *, task_bytes: int) -> Iterator[list[Piece]]:
-    """Bundle pieces, in order, so that many tiny files are one task and one span file."""
+    """Group pieces into tasks, in order, so that many tiny files become one task and one span file."""
     bundle: list[Piece] = []
     size = 0
     for piece in pieces:

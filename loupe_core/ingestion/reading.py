@@ -24,7 +24,7 @@ from loupe_core.store.forgetting import allowed_rows, allowed_scores
 
 CHANGED = "changed while it was being read, and will be read again"
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
-_BATCH_BYTES = 48 << 20  # A compressed piece can open to any size.
+_BATCH_BYTES = 48 << 20  # A compressed piece can decompress to any size.
 _SPAN_OVERHEAD_BYTES = 600
 _FRAME_SPANS = 2500
 
@@ -34,7 +34,7 @@ class Piece:
     path: str
     start: int
     end: int
-    fingerprint: str = ""  # Up to `end`, of the file in which the bounds were chosen. A whole file needs none.
+    fingerprint: str = ""  # Of the file up to `end`, when the piece was planned. Empty for a whole file.
     states: str | None = "{}"  # As in the ledger. None if they depend on an earlier piece of the same round.
     version: Found | None = None  # Of an object in a bucket.
     continues: tuple[int, str] | None = None  # The size and fingerprint of the object's version that ended at `start`.
@@ -57,7 +57,10 @@ class PieceResult:
 
 
 def fingerprint(file: BinaryIO, size: int) -> str:
-    """A hash of the first `size` bytes, which appending keeps. Of many, it takes samples from one end to the other."""
+    """A hash of the first `size` bytes, so appending does not change it.
+
+    In a large file it covers evenly spaced samples.
+    """
     length = size if size <= _SAMPLES * _SAMPLE_BYTES else _SAMPLE_BYTES
     digest = hashlib.sha256()
     for start in sorted({(size - length) * sample // (_SAMPLES - 1) for sample in range(_SAMPLES)}):
@@ -88,13 +91,13 @@ def read_pieces(
                 if batch.size_bytes > _BATCH_BYTES:
                     written += batch.store(root, keep)
                     batch, earlier = _Batch(), (0, 0)
-            if result.failure:  # Or a file that keeps failing would be stored again by every pass.
+            if result.failure:  # Otherwise every pass would store a failing file's spans again.
                 batch.truncate(*earlier)
     return written + batch.store(root, keep), results
 
 
 class _Batch:
-    """The spans of one span file. They become columns a few at a time, while they are still in the CPU's cache."""
+    """The spans of one span file. They are converted to columns in small groups, while they are in the CPU's cache."""
 
     def __init__(self) -> None:
         self.rows = self.size_bytes = 0
@@ -179,5 +182,5 @@ def _read(file: BinaryIO, piece: Piece, result: PieceResult) -> Iterator[Span]:
         result.failure = unreadable(error)
     except MemoryError:
         result.failure = "cannot be read: memory ran out"
-    except Exception as error:  # It must not stop the other files, and trying again would not help.
+    except Exception as error:  # A bug must not stop the other files, and a retry would not help.
         result.reading.add(f"could not be read to its end, which is a fault in Loupe: {error!r:.200}")

@@ -47,7 +47,7 @@ class _OldCatalog:
 def rebuild_store(
     store: Store, *, workers: int = 1, scheduler: str | None = None, on_progress: OnProgress = ignore_progress
 ) -> Repair:
-    """The new catalog replaces the old one only when it is complete, so no reader sees part of the runs."""
+    """Derive the catalog, steps and runs again. The new catalog replaces the old one only when it is complete."""
     root = store.root
     if not _read_old(root).is_readable:  # A store of a newer format is refused before anything is touched.
         _refuse_newer(root)
@@ -109,14 +109,14 @@ def _unread_sources(writer: Writer) -> list[Source]:
 
 
 def _read_sources_again(writer: Writer, damaged: Path, old: _OldCatalog) -> list[str]:
-    """Mark the sources of a damaged span file as unread, and name those that are gone."""
+    """Mark the sources of a damaged span file as unread, and report those that no longer exist."""
     if not old.is_readable:
         return [
             f"{damaged} is damaged, and so was the catalog that named its sources. "
             "Ingest your folders again: spans of files that are no longer there are lost."
         ]
     holders = ledger.holding(writer.db, old.sources_of.get(damaged, ()))
-    # Those that are gone too: they may be back, or turn up under another name.
+    # Mark missing sources too: they may come back, or appear under another name.
     known = ledger.known(writer.db, (path for former, now in holders.items() for path in (former, *now)))
     ledger.record(writer.db, (replace(source, importer_version=0) for source in known.values()))
     gone = (former for former, now in holders.items() if not now)

@@ -23,7 +23,8 @@ from loupe_core.store import Store
 from loupe_core.store.writer import GRACE_SECONDS, tidy
 
 RESCAN_SECONDS = 1.0
-_REST_FACTOR = 10  # A slow rescan waits this many times its own length, so a huge folder does not take a whole core.
+# After a slow rescan, wait this many times its duration, so that a huge folder does not use a whole core.
+_REST_FACTOR = 10
 _LONGEST_REST_SECONDS = 60
 _SETTLE_SECONDS = 0.2  # Lets a burst of writes become one commit.
 _CHANGES: list[type[events.FileSystemEvent]] = [
@@ -172,7 +173,10 @@ class Watcher(events.FileSystemEventHandler):
         return report
 
     def _free_space(self) -> None:
-        """Delete what a killed writer or a failed pass left. If that fails, so will the next pass, and say why."""
+        """Delete the files that a killed writer or a failed pass left.
+
+        Errors are ignored: the next pass reports them.
+        """
         with suppress(LoupeError, OSError):
             tidy(self.store.root, grace=GRACE_SECONDS)
 

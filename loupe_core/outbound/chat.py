@@ -35,7 +35,7 @@ class Endpoint(NamedTuple):
 
     @classmethod
     def named(cls, base_url: str | None, environment: Mapping[str, str]) -> "Endpoint":
-        """As OpenAI's own client chooses, but OpenAI is the default only for someone who has set a key for it."""
+        """Choose the endpoint as OpenAI's client does, but default to OpenAI only if its key is set."""
         key = environment.get("OPENAI_API_KEY", "").strip() or None
         base_url = base_url or environment.get("OPENAI_BASE_URL") or (key and _OPENAI)
         if not base_url:

@@ -18,14 +18,14 @@ _SHORTEST_KEY = 6
 
 
 class NoAnswer(LoupeError):
-    """The server could not be reached, or hung up."""
+    """The server could not be reached, or closed the connection."""
 
 
 class Answer(NamedTuple):
     status: int
     headers: Message
     body: bytes
-    keys: list[str]  # What the request held that may be secret.
+    keys: list[str]  # The values in the request that may be secret.
 
     @property
     def retry_after(self) -> float | None:
@@ -37,7 +37,10 @@ class Answer(NamedTuple):
         return None
 
     def quote(self, text: str | None = None) -> str:
-        """The server's words, by default its body, as one short line. A server may repeat the key that it was sent."""
+        """The server's message, by default its body, as one short line.
+
+        Keys are removed, in case the server repeats them.
+        """
         text = self.body[:10_000].decode(errors="replace") if text is None else text
         for key in self.keys:
             text = text.replace(key, "***")
@@ -45,7 +48,10 @@ class Answer(NamedTuple):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would take prompts and keys to a place that nobody named, or turn the POST into an empty GET."""
+    """Refuse redirects.
+
+    One could send prompts and keys to a host that the user did not name, or turn the POST into a GET.
+    """
 
     def redirect_request(self, *_: object) -> None:
         return None
@@ -62,12 +68,12 @@ def check_url(url: str) -> None:
 
 
 def shown(url: str) -> str:
-    """Without its query, where some services take their key."""
+    """The URL without its query, which may hold a key."""
     return url.partition("?")[0]
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str], *, timeout_seconds: float) -> Answer:
-    """Any status but a redirect is an answer."""
+    """Return the answer for any status except a redirect."""
     check_url(url)
     request = urllib.request.Request(url, body, {"User-Agent": "agent-loupe", **headers})
     try:

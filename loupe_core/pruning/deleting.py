@@ -18,12 +18,15 @@ from loupe_core.store.forgetting import pruned_runs, redact_errors, remember_pru
 from loupe_core.store.location import CATALOG, DAMAGED, may_exist
 from loupe_core.store.writer import Writer, tidy, writing
 
-_INBOX_SECONDS = 20  # Longer than a receiver keeps adding to one segment.
+_INBOX_SECONDS = 20  # Longer than a receiver appends to one segment.
 
 
 @dataclass(frozen=True)
 class Pruned:
-    """`sources` are the files that still hold the runs, and `remains` the files of the store that might."""
+    """`sources` are the source files that still hold the runs.
+
+    `remains` are the store's files that may still hold them.
+    """
 
     sources: list[str]
     remains: list[Path]

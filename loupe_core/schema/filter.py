@@ -137,7 +137,7 @@ def _unquoted(text: str) -> str:
 def _terms_of(key: str, value: object) -> Iterator[Term]:
     given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     excludes = key.endswith("!")
-    if not given and not excludes:  # With no term it would select every run, where "any of none" is no run.
+    if not given and not excludes:  # An empty list would give no term, and so select every run instead of none.
         raise LoupeError(f"The filter's list for {key!r} is empty: give it a value, or leave the key out.")
     for one in given:
         if not isinstance(one, str | date):

@@ -43,9 +43,10 @@ STANDARD, FAST = "standard", "fast"
 class Span(msgspec.Struct, gc=False):
     """What one record of a source says, with no knowledge of any other record.
 
-    `record` tells steps from the rest. `run_start` and `run_end` are those of Loupe JSONL. `trace` is a Langfuse
-    trace row, which describes a run but does not make one. `log` holds messages for the span with its `span_id`.
-    Records about a whole run have an empty `span_id`. A `score` record has no ids, and only its `scores` are stored.
+    `record` distinguishes steps from other records. `run_start` and `run_end` are those of Loupe JSONL. `trace` is a
+    Langfuse trace row, which describes a run but does not create one. `log` holds messages for the span with its
+    `span_id`. Records about a whole run have an empty `span_id`. A `score` record has no ids, and only its `scores` are
+    stored.
 
     None means that the source does not say: no text field is empty, and a missing count is not 0.
     """

@@ -73,7 +73,8 @@ def connect(root: Path, *, name: str = CATALOG) -> Iterator[sqlite3.Connection]:
             if version < FORMAT:
                 db.executescript(_OLDER_FORMATS[version])
             yield db
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
+    # SQLite's message may contain bytes that are not UTF-8.
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTSIDE_CAUSES:
             raise LoupeError(f"Cannot use {path}: {error}. Check the disk's space and permissions.") from error
         raise Damaged(f"The catalog {path} is damaged ({error!s:.100}). {HOW_TO_REPAIR}") from error
@@ -94,7 +95,7 @@ def format_version(db: sqlite3.Connection) -> int:
 
 
 def create_draft(root: Path) -> None:
-    """Write an empty catalog for `install_draft` to move into place, so that no one sees half of it."""
+    """Write an empty catalog under a temporary name. `install_draft` moves it into place when it is complete."""
     delete_draft(root)
     try:
         with closing(sqlite3.connect(root / DRAFT, isolation_level=None)) as db:
@@ -108,7 +109,10 @@ def create_draft(root: Path) -> None:
 
 
 def install_draft(root: Path, *, over_readable: bool) -> None:
-    """A readable catalog is overwritten through SQLite, as other processes may have it open."""
+    """Replace the catalog with the draft.
+
+    A readable one is overwritten through SQLite, because other processes may have it open.
+    """
     if over_readable:
         with connect(root, name=DRAFT) as new, connect(root) as old:
             new.backup(old)
@@ -123,13 +127,16 @@ def delete_draft(root: Path) -> None:
 
 
 def seal(db: sqlite3.Connection) -> None:
-    """Start a new revision. It ends in a checksum of the live files, as SQLite would not notice a flipped bit."""
+    """Start a new revision. It includes a checksum of the live files, because SQLite does not detect a flipped bit."""
     db.execute("UPDATE state SET revision = ?", [f"{secrets.token_hex(8)}-{_checksum(db)}"])
 
 
 def check(root: Path, db: sqlite3.Connection) -> None:
-    """Call this under the lock or first in a transaction, within `connect`, which names the catalog."""
-    if _mark(root) > _last_file_id(db):  # In this order, as a writer may commit in between.
+    """Raise if the catalog is outdated or damaged.
+
+    Call this under the lock, or first in a transaction. Call it within `connect`, which adds the path to the error.
+    """
+    if _mark(root) > _last_file_id(db):  # Read the mark first: a writer may commit between the two reads.
         raise sqlite3.DatabaseError("it is older than the store's files")
     if not revision(db).endswith(_checksum(db)):
         raise sqlite3.DatabaseError("its list of files does not match its checksum")
@@ -170,7 +177,7 @@ def retired_files(db: sqlite3.Connection, *, before: float) -> list[File]:
 def files_of(db: sqlite3.Connection, run_ids: Iterable[str]) -> dict[File, list[str]]:
     """The files that hold any of these runs, each with the ones that it holds."""
     ids = list(run_ids)
-    with_nul = {run_id for run_id in ids if "\0" in run_id}  # SQLite's JSON functions would cut these short.
+    with_nul = {run_id for run_id in ids if "\0" in run_id}  # SQLite's JSON functions would truncate these.
     rows = db.execute(
         f"""SELECT {_FILE}, held.run_ids FROM files JOIN (
                 SELECT file_id, json_group_array(run_id) AS run_ids

@@ -24,7 +24,8 @@ HOW_TO_REPAIR = "Run `loupe ingest --rebuild` on this store."
 
 _RECORD_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
 _PART_GROUP_ROWS = 1 << 17
-_PAGE_BYTES = 2 << 20  # Each page is compressed on its own: it must be large for zstd to find a run's repeated history.
+# Each page is compressed separately. It must be large, so that zstd finds the messages that a run's requests repeat.
+_PAGE_BYTES = 2 << 20
 _ZSTD_LEVEL = 2  # The default, 3, takes 50% longer and saves only 2%.
 
 
@@ -159,7 +160,7 @@ def is_intact(path: Path) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _check(path: Path, modified_ns: int) -> None:
-    """A process checks each file once, and again if it was touched."""
+    """Verify a file's checksum once per process, and again when its modification time changes."""
     if not is_intact(path):
         path.stat()  # If the file was deleted just now, raise that error instead.
         raise Damaged(f"{path} is damaged. {HOW_TO_REPAIR}")
@@ -170,7 +171,7 @@ def _name(*contents: bytes) -> str:
 
 
 def write_durably(path: Path, data: bytes) -> None:
-    """Write beside `path`, sync and rename: after a crash the file is whole or absent."""
+    """Write a temporary file, sync it and rename it. After a crash, `path` is complete or absent."""
     is_new_folder = not path.parent.is_dir()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(path.name + ".tmp")
@@ -184,7 +185,7 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and journals renames itself.
+    if os.name == "posix":  # Windows cannot open a folder, and its file system makes renames durable.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

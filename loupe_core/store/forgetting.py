@@ -26,7 +26,7 @@ _QUOTED = re.compile(r"""['"].*['"…]""")  # From the first quote mark to the l
 
 
 def keep_no_content(root: Path) -> bool:
-    """Return whether the store kept content until now."""
+    """Stop storing content. Return True if the store kept content until now."""
     if is_new := not (root / NO_CONTENT).exists():
         write_durably(root / NO_CONTENT, b"While this file exists, Loupe stores no inputs, outputs or attributes.\n")
     return is_new
@@ -42,7 +42,7 @@ def remember_pruned(root: Path, run_ids: Sequence[str], *, payloads_only: bool) 
 
 def kept_attributes(store: Store) -> frozenset[str]:
     """A store that keeps everything does not read its settings, so a mistake in them cannot stop its ingest."""
-    return store.settings().kept_attributes if _forgets(store.root) else frozenset()
+    return store.settings().kept_attributes if _is_pruned_or_keeps_no_content(store.root) else frozenset()
 
 
 def allowed_rows(root: Path, spans: pl.DataFrame, *, keep: Collection[str] = ()) -> pl.DataFrame:
@@ -70,7 +70,7 @@ def score_keys(scores: pl.DataFrame) -> pl.Series:
 
 def redact_errors(root: Path, sources: Sequence[Source]) -> Sequence[Source]:
     """Remove quoted trace text from parse errors if the store was pruned or keeps no content."""
-    if not _forgets(root):
+    if not _is_pruned_or_keeps_no_content(root):
         return sources
     return [replace(one, refusals=_unquoted(one.refusals), bad_fields=_unquoted(one.bad_fields)) for one in sources]
 
@@ -109,7 +109,7 @@ def _without_pruned_scores(scores: pl.DataFrame, pruned: pl.DataFrame) -> pl.Dat
     return emptied.filter(~is_among(pruned.filter(~pl.col("payloads_only"))))
 
 
-def _forgets(root: Path) -> bool:
+def _is_pruned_or_keeps_no_content(root: Path) -> bool:
     return (root / NO_CONTENT).exists() or (root / PRUNED).exists()
 
 
@@ -141,6 +141,6 @@ def _pruned(root: Path) -> pl.DataFrame:
 
 
 def _checksum(pruned: pl.DataFrame) -> str:
-    """Of the rows as text, a line each. A flipped bit in an id would let its run back in."""
+    """The checksum of the rows as text. Without it, a flipped bit in an id would let a pruned run be stored again."""
     text = pruned.select(pl.format("{} {}", "run_id", pl.col("payloads_only").cast(pl.Int8)).str.join("\n")).item()
     return f"{zlib.crc32(text.encode()):08x}"

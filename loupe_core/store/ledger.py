@@ -50,19 +50,19 @@ FORMAT_1_VIEW = "CREATE TEMP VIEW sources AS SELECT *, '[]' AS bad_fields, 0 AS 
 
 class Source(msgspec.Struct, frozen=True):
     path: str
-    size: int = 0  # How far the file has been looked at.
+    size: int = 0  # How many bytes of the file have been read.
     modified_ns: int = 0
     importer_version: int = 0  # The registry's version when this entry was last up to date. 0: read the file again.
     fingerprint: str = ""  # Of the bytes up to `size`.
-    resume_at: int = 0  # Where to go on if it grows. 0: from the start.
-    lines: int = 0  # Before `resume_at`.
+    resume_at: int = 0  # Where to continue if the file grows. 0: from the start.
+    lines: int = 0  # The number of lines before `resume_at`.
     format: str | None = None  # That of its first record.
     spans: int = 0
     refusals: tuple[str, ...] = ()
     more_refusals: int = 0
-    awaited_runs: tuple[str, ...] = ()  # Runs that it only describes, while none of them has a step in the store.
-    former_paths: tuple[str, ...] = ()  # Where it lay when some of its spans were stored.
-    failure: str | None = None  # Why the last try to read on failed. Every pass tries again.
+    awaited_runs: tuple[str, ...] = ()  # Runs for which it has only trace rows, and the store has no step yet.
+    former_paths: tuple[str, ...] = ()  # Its earlier names, under which some of its spans were stored.
+    failure: str | None = None  # Why the last read failed. Every pass tries again.
     format_versions: tuple[tuple[str, int], ...] = ()  # Each format in the file, and the version that read it.
     has_unknown: bool = False  # Whether it has records that no format recognised.
     states: str = "{}"  # JSON: what each format remembers at `resume_at`.
@@ -141,12 +141,12 @@ def stamps(db: sqlite3.Connection, paths: Iterable[str], *, importer_version: in
 
 
 def with_stamp(db: sqlite3.Connection, size: int, modified_ns: int) -> list[Source]:
-    """Sources that a file of this size and time may be under a new name."""
+    """Sources with this size and time. A new file may be one of them, renamed."""
     return _select(db, "modified_ns = ? AND size = ? AND format IS NOT NULL LIMIT 8", modified_ns, size)
 
 
 def holding(db: sqlite3.Connection, stored_as: Iterable[str]) -> dict[str, list[str]]:
-    """For each path that spans name as their source, the files that may hold them now, after any renaming."""
+    """Map each source path that spans name to the file's current paths, which differ after a rename."""
     paths = {path: [path] for path in stored_as}
     for source in _select(db, "former_paths != '[]'"):
         for former in paths.keys() & source.former_paths:
@@ -155,7 +155,7 @@ def holding(db: sqlite3.Connection, stored_as: Iterable[str]) -> dict[str, list[
 
 
 def traces_and_refusals(db: sqlite3.Connection) -> list[Source]:
-    """Every source but those that were skipped as no data."""
+    """All sources, except the files that were skipped because they hold no traces."""
     sources = _select(db, f"format IS NOT NULL OR {_HAS_PROBLEMS} OR {_MAY_WAIT} ORDER BY path")
     return [source for source in sources if source.format or source.problems or source.waiting_bytes]
 

@@ -1,4 +1,4 @@
-"""Where a store is, and what lies in it."""
+"""The location of a store, and the names of its files and folders."""
 
 import os
 import re
@@ -52,7 +52,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def is_on_network(folder: Path, *, mounts: Path = Path("/proc/mounts")) -> bool:
-    """Whether `folder` is on a network share, as far as can be told: a UNC path, or a Linux mount of such a type."""
+    """Whether `folder` is on a network share. Only UNC paths and Linux network mounts are detected."""
     if folder.drive.startswith("\\\\"):
         return True
     lines = mounts.read_text(encoding="utf-8", errors="replace").splitlines() if mounts.exists() else []

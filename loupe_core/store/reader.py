@@ -1,4 +1,4 @@
-"""Reading a store. Readers take no lock: they see one snapshot, and take another if one of its files has gone."""
+"""Reading a store. Readers take no lock. They use one snapshot, and take a new one if one of its files was deleted."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from loupe_core.store.location import PRICES, SETTINGS, default_store
 
 T = TypeVar("T")
 
-# What a query may raise when a file has gone or is damaged.
+# What a query may raise when a file is missing or damaged.
 READ_ERRORS = (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -66,7 +66,7 @@ class Store:
 
     @contextmanager
     def naming_damage(self) -> Iterator[None]:
-        """For writers: when a file of the store cannot be read, say which."""
+        """For writers: turn a read error into a message that names the damaged or missing file."""
         try:
             yield
         except (FileNotFoundError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -147,7 +147,7 @@ class Snapshot:
         return scan(self.store.root, "scores", self.score_files)
 
     def of_runs(self, run_ids: Iterable[str]) -> Rows:
-        """The rows of a few runs, from just the files that hold them now, which may be after this snapshot."""
+        """The rows of a few runs. It reads only the files that hold them now, which may be newer than this snapshot."""
         ids = list(run_ids)
         with catalog.connect(self.store.root) as db:
             files = list(catalog.files_of(db, ids))
@@ -161,11 +161,11 @@ class Snapshot:
         return [self.store.root / table / file.name for file in self.files if table in file.tables]
 
     def is_outdated(self, error: BaseException) -> bool:
-        """Whether `error` may only mean that a writer has since deleted a file of this snapshot."""
+        """Whether `error` may be caused by a writer that deleted a file after this snapshot was taken."""
         return isinstance(error, OSError) and self.store.snapshot().files != self.files
 
     def check(self) -> None:
-        """Name the first file that is still live and cannot be read."""
+        """Raise Damaged for the first file that is still live and cannot be read."""
         for file in self.files:
             for path in file.paths(self.store.root):
                 if not is_intact(path) and file in self.store.snapshot().files:

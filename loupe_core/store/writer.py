@@ -28,7 +28,7 @@ def locked(root: Path) -> Iterator[None]:
 
 
 def ensure_store(root: Path) -> None:
-    """Create an empty store unless there is one, in which case check that it can be used."""
+    """Create an empty store, or check that the existing one can be used."""
     if not (root / CATALOG).exists():
         check_unicode(str(root))  # Polars cannot open any other path.
         _refuse_foreign_folders(root)
@@ -49,7 +49,10 @@ def _refuse_foreign_folders(root: Path) -> None:
 
 @contextmanager
 def writing(root: Path) -> Iterator["Writer"]:
-    """Hold the store's lock. New files are only written under it, so any that the catalog lacks are left over."""
+    """Hold the store's lock.
+
+    Files are written only under it, so a file that the catalog lacks is from a crashed writer.
+    """
     with locked(root), catalog.connect(root) as db:
         catalog.check(root, db)
         db.execute("PRAGMA synchronous = FULL")
@@ -74,7 +77,7 @@ class Writer:
         sources: Iterable[ledger.Source] = (),
         gone_sources: Iterable[str] = (),
     ) -> None:
-        """Swap the live files and advance the ledger. `pending` says that the added span files need assembling."""
+        """Add and retire files, and update the ledger. `pending` marks the added span files as not yet assembled."""
         held = {file: run_ids_in(self.root, file) for file in retired}
         with self.transaction():
             for file, run_ids in held.items():
@@ -86,7 +89,7 @@ class Writer:
             ledger.record(self.db, sources)
 
     def derive_again(self, assembler_version: int) -> None:
-        """Mark every span file for assembling. The old steps and runs stay until their replacements are in."""
+        """Mark every span file for assembling. The old steps and runs stay until the new ones are committed."""
         with self.transaction():
             self.db.execute("UPDATE files SET pending = 1 WHERE tables = 'spans' AND retired_at IS NULL")
             self.db.execute("UPDATE state SET assembler_version = ?", [assembler_version])
@@ -100,7 +103,8 @@ class Writer:
     def delete_retired(self, *, grace: float = GRACE_SECONDS) -> list[Path]:
         """Delete retired files. Return those that could not be deleted, such as open ones on Windows."""
         deleted, stuck = [], []
-        latest = time.time() - grace if grace else math.inf  # The clock may have been set back.
+        # With no grace, ignore the time: the clock may have been set back.
+        latest = time.time() - grace if grace else math.inf
         for file in catalog.retired_files(self.db, before=latest):
             if remaining := [path for path in file.paths(self.root) if not _delete(path)]:
                 stuck += remaining

@@ -13,7 +13,7 @@ from loupe_app.scripts import loader
 
 
 def encoded(data: Mapping[str, Any]) -> bytes:
-    """Streamlit would encode a mapping twice on every run of the page, and passes bytes on as they are."""
+    """Encode once. Streamlit would encode a mapping twice on every run of the page, but passes bytes unchanged."""
     return msgspec.json.encode(data)
 
 

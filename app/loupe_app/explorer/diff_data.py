@@ -23,7 +23,7 @@ _FIGURES = ("duration_ms", "input_tokens", "output_tokens", "cost_usd")
 class DiffData:
     def __init__(self, a: RunData, b: RunData) -> None:
         self.diff = diff_runs(a.run, b.run)
-        # Rows are known by their number, which holds only while neither run grows.
+        # Rows are identified by their number, which is valid only while neither run grows.
         self.channel = f"diff {a.channel} {b.channel} {len(self.diff.rows)}"
 
     @cached_property

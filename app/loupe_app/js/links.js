@@ -1,4 +1,4 @@
-// Links that stay inside the app: Streamlit redraws on popstate, which is much quicker than loading the page anew.
+// Links that stay inside the app: Streamlit redraws on popstate, which is much quicker than loading the page again.
 
 const SHOWN_AT_THE_TOP = ["page", "cause"];
 

@@ -52,7 +52,7 @@ def navigation(pages: Sequence[Cell], *, badge: str | None) -> None:
 
 
 def go(link: Link) -> None:
-    """Leave for another view, as a click on a link would."""
+    """Go to another view, as a click on a link would."""
     _mount("go", {"href": href(link)}, key=f"go-{href(link)}")
 
 

@@ -1,4 +1,4 @@
-"""How the runs differ, beside the verdict. These are descriptions, weighted like the metrics but not tested."""
+"""How the runs of the two sides differ. These figures are weighted like the metrics, but are not tested."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _MOST_TOOLS = 12
 
 
 class Habit(NamedTuple):
-    """A mean for each run. None where a side did not record it."""
+    """A mean per run. None if a side did not record it."""
 
     name: str
     baseline: float | None
@@ -64,7 +64,7 @@ def _latency(runs: Frames) -> pl.DataFrame:
     pair = samples(runs, "duration_ms")
     if pair is None:
         return pl.DataFrame()
-    # The outer bins take in the few runs beyond them, so that one hung run does not squeeze the rest together.
+    # The first and last bins also hold the runs outside them, so that one hung run does not compress the chart.
     low = max(1, min(side.quantile(0.002) for side in pair))
     high = max(2 * low, *(side.quantile(0.998) for side in pair))
     bins = int(np.clip(np.sqrt(min(side.size for side in pair)), 8, _BINS))

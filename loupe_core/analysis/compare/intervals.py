@@ -76,7 +76,7 @@ class Sample:
         if not 1 <= rank <= of:
             return 0 if rank < 1 else math.inf
         values, cumulative = self._ordered
-        # The allowance keeps rounding in the cumulative sum from moving a rank.
+        # The tolerance stops rounding errors in the cumulative sum from changing a rank.
         return float(values[np.searchsorted(cumulative, (rank - 0.001) / of)])
 
     @cached_property
@@ -163,7 +163,7 @@ def _relative_variance(sample: Sample) -> float:
 
 
 def _ratio_with_zero(baseline: Sample, candidate: Sample, alpha: float) -> Interval:
-    """From nothing to something, or back, is certain once the share of runs with anything has changed."""
+    """For a change from or to zero. It is certain if the share of runs with a value above zero has changed."""
     estimate = math.inf if candidate.mean else -1 if baseline.mean else 0
     before, after = (Sample(np.sign(side.values), side.weights) for side in (baseline, candidate))
     _, low, high = rate_difference(before, after, alpha).interval
@@ -171,7 +171,7 @@ def _ratio_with_zero(baseline: Sample, candidate: Sample, alpha: float) -> Inter
 
 
 def _difference(before: Interval, after: Interval) -> Interval:
-    """MOVER: each bound of a difference from the two bounds that pull that way."""
+    """The MOVER method: each bound of a difference comes from the two bounds that move it in that direction."""
     change = after.estimate - before.estimate
     return Interval(
         change,

@@ -98,7 +98,10 @@ class Comparison:
 
     @property
     def deciding(self) -> list[Result]:
-        """A tool counts once it has moved. Otherwise one that is seldom called would keep every verdict open."""
+        """A tool decides the verdict only if it has changed.
+
+        Otherwise a rarely called tool would make every verdict inconclusive.
+        """
         metrics = [one for one in self.metrics if one.applies and one.decides and self.criteria.covers(one)]
         return metrics + [
             one for one in self.tools if self.criteria.covers(one) and (one.verdict in MOVED or not metrics)

@@ -13,7 +13,7 @@ from loupe_core.importers import read_content
 from loupe_core.schema.tables import IS_LLM_CALL
 
 _MOST_PAIRS = 6
-_MOST_READ = 300  # Runs a side whose input is read: it is kept only in their payloads.
+_MOST_READ = 300  # The most runs per side whose input is read. This is slow, because inputs are only in the payloads.
 _COLUMNS = ("id", "agent", "started_at", "kind", "value", "harm")
 
 
@@ -122,4 +122,4 @@ def _request(value: Any) -> str:
     if not value:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
-    return text.encode(errors="replace").decode()  # Half a surrogate pair has no place in a frame.
+    return text.encode(errors="replace").decode()  # Polars cannot hold half a surrogate pair.

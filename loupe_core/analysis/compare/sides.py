@@ -68,7 +68,7 @@ def load_side(selection: Selection, runs: pl.DataFrame, *, subagent: Sequence[st
 
 
 def steps_of(selection: Selection, runs: pl.DataFrame) -> pl.LazyFrame:
-    """The steps of `runs`, and perhaps of some others: agents and dates select them without a join."""
+    """The steps of `runs`, and possibly of other runs. Filtering by agent and date avoids a join."""
     first, last = runs.select(first=pl.col("started_at").min(), last=pl.col("started_at").max()).row(0)
     agents = Filter(agent=runs["agent"].unique().to_list())
     around = selection.unfiltered().where(agents).between(first, last + timedelta.resolution)
@@ -119,7 +119,7 @@ def _costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
             unpriced=(pl.col("unpriced_calls") > 0).any(),
             uncosted=(pl.col("calls_without_usage") > 0).any(),
             untallied=((kind == "llm") & ~has_tokens).any(),
-            has_total=kind.is_in(["agent", "other"]).any(),  # A parent's total stands in for its calls' usage.
+            has_total=kind.is_in(["agent", "other"]).any(),  # A parent's total replaces missing usage of its calls.
         )
         .with_columns(pl.col("uncosted", "untallied") & no_total)
     )

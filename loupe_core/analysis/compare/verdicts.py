@@ -11,7 +11,7 @@ MOVED: tuple[Verdict, ...] = ("worse", "better")
 
 
 def verdict_of(change: Interval, *, margin: float, higher_is_better: bool = False) -> Verdict:
-    size = round(abs(change.estimate), 9)  # A change of exactly the margin is material, whatever the rounding.
+    size = round(abs(change.estimate), 9)  # Round, so that a change of exactly the margin counts.
     if size >= margin and (change.low > 0 or change.high < 0):
         return "worse" if (change.low > 0) != higher_is_better else "better"
     return "no_change" if -margin < change.low and change.high < margin else "inconclusive"

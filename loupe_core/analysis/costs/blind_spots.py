@@ -5,7 +5,7 @@ import polars as pl
 from loupe_core.analysis.costs.lines import GROUP, IS_MEASURED, Spend
 
 _MODEL = (*GROUP, "model")
-# How many of a line's calls lack a cost or tokens. A failed call with no usage is not one: it cost nothing.
+# How many of a line's calls lack a cost or tokens. Failed calls with no usage are not counted: they cost nothing.
 _WITHOUT_COST = pl.col("unpriced_calls") + pl.col("calls_without_usage")
 BLIND = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(_WITHOUT_COST)
 
@@ -13,8 +13,9 @@ BLIND = pl.when("stated", ~pl.col("has_tokens")).then("calls").otherwise(_WITHOU
 def like_for_like(side: Spend, other: Spend) -> pl.DataFrame:
     """For each group and model, the share of its measured calls to keep: `kept`.
 
-    Where `other` has fewer measured calls a run and more blind ones, they are taken to be the same calls: first within
-    each model, then among the rest. Left in, they would show as fewer calls and as a shift to the other models.
+    If `other` has fewer measured calls per run and more unmeasured ones, assume that these are the same calls: first
+    within each model, then among the rest. Otherwise they would look like fewer calls, and like a shift to other
+    models.
     """
     both = _calls_per_run(side).join(_calls_per_run(other), on=_MODEL, how="full", coalesce=True, suffix="_other")
     fewer, blinder = pl.col("measured") - pl.col("measured_other"), pl.col("blind_other") - pl.col("blind")

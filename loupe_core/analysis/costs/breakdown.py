@@ -67,9 +67,9 @@ def daily_by_model(days: pl.DataFrame, *, max_series: int) -> dict[str | None, d
 
 
 def by_class(lines: pl.DataFrame) -> pl.DataFrame:
-    """The four token classes in their order, `embedding`, then `other`: fees, and costs stated with no tokens.
+    """Spend for the four token classes, then `embedding`, then `other` (fees, and stated costs with no tokens).
 
-    Tokens are those that have a cost, so that a row's two figures are of the same calls.
+    Only tokens that have a cost are counted, so a row's tokens and dollars describe the same calls.
     """
     chat, embeddings = (lines.filter(IS_MEASURED, embedding=embedding) for embedding in (False, True))
     rows = [(name, chat[f"{name}_count"].sum(), chat.select(known_sum(f"{name}_usd")).item()) for name in CLASSES]

@@ -86,7 +86,7 @@ class Month:
 
     @property
     def silent_since(self) -> date | None:
-        """The last day with any run, if the month went on well past it."""
+        """The last day with a run, if that is well before the end of the month."""
         return self.day_of(self.last_run) if self.last_run and self.as_of - self.last_run > MIN_SILENCE else None
 
     def has_traces_before(self, moment: datetime) -> bool:

@@ -19,7 +19,7 @@ from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL
 LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
 FEW_HITS = 0.1  # Of a day's input tokens.
 _INPUT_USD = CLASS_USD["input"] + CLASS_USD["cache_read"] + CLASS_USD["cache_write"]
-# Where the traces state the cost, a saving is scaled to it: nobody saves more than they pay.
+# If the traces state the cost, scale the saving to that cost, so that it never exceeds what was paid.
 _PAID_SHARE = pl.when("stated", pl.col("rated_usd") > 0).then(pl.col("cost_usd") / pl.col("rated_usd")).otherwise(1)
 
 
@@ -53,11 +53,11 @@ def cache_savings(lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def uncached_prompts(spend: Spend) -> pl.DataFrame:
-    """Agents and models with long prompts, a cache discount and few hits, with the best-case `saving_usd`.
+    """Agents and models with long prompts, a cache discount and few cache hits, with the best-case `saving_usd`.
 
-    Only the days with few hits count, so that a cache that stopped working during the month is found.
-    If each call of a run starts with the prompt of the one before, all but the longest prompt's worth was resent.
-    `saving_usd` is null where that shows no gain, as when each run makes one call.
+    Only days with few hits count, so a cache that stopped working during the month is found. The estimate assumes that
+    each call of a run starts with the previous prompt. Then all input, except as much as the longest prompt, could be
+    cached. `saving_usd` is null if that saves nothing, for example when each run makes one call.
     """
     selection, lines, keys = spend.selection, spend.lines, ["agent", "model"]
     tokens, calls = pl.col("input_tokens"), pl.col("calls")

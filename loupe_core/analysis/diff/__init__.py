@@ -1,4 +1,4 @@
-"""Two runs, step beside step. `docs/runs.md` says what counts as a change."""
+"""Compare two runs step by step. `docs/runs.md` says what counts as a change."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -88,14 +88,17 @@ def _row(a: Side, b: Side, i: int | None, j: int | None) -> Row:
         return Row(i, j, "added" if i is None else "removed")
     if a.facets[i] == b.facets[j]:
         return Row(i, j, "same")
-    # A fork copies the steps around its call without their results, which it cannot know.
+    # In a fork, the parents of the new call have no results. That is not a difference.
     both = zip(Facets._fields, a.facets[i], b.facets[j], strict=True)
     fields = tuple(name for name, x, y in both if x != y and (x or not a.replayed[i]) and (y or not b.replayed[j]))
     return Row(i, j, "changed" if fields else "same", fields)
 
 
 def _first_difference(a: Side, b: Side, rows: list[Row]) -> int | None:
-    """A parent's result and error come after all that happens inside it, so a difference there comes first."""
+    """The row of the earliest difference.
+
+    A parent's result and error come after its children, so a differing child wins.
+    """
     differing = [(at, row) for at, row in enumerate(rows) if row.change != "same"]
     # The steps that a fork lacks came after it, wherever they are in the tree.
     if (forked := fork_step(a.run, b.run)) is not None:

@@ -1,4 +1,4 @@
-"""Which step of one run is which step of the other."""
+"""Match the steps of one run with those of the other."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
@@ -22,7 +22,7 @@ def _named(side: Side, idx: int) -> Hashable:
     return side.identities[idx]
 
 
-_KEYS: tuple[Key, ...] = (_whole, Side.given, _placed, _named)  # From the closest likeness to the loosest.
+_KEYS: tuple[Key, ...] = (_whole, Side.given, _placed, _named)  # From the strictest match to the loosest.
 
 
 def align(a: Side, b: Side) -> list[Pair]:
@@ -44,7 +44,7 @@ def align(a: Side, b: Side) -> list[Pair]:
 
 
 def _pinned(a: Side, b: Side) -> Key:
-    """The pairs known beforehand: a fork's steps up to the fork with their originals, and else the two top steps."""
+    """A key for the pairs that always match: a fork's copied steps with their originals, or else the two top steps."""
     last = fork_step(a.run, b.run)
 
     def key(side: Side, idx: int) -> Hashable:

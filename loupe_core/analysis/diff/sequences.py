@@ -8,12 +8,12 @@ from rapidfuzz.distance import Indel
 Pairs = list[tuple[int, int]]
 Keys = Sequence[Hashable]
 
-# The exact method takes a bit for every pair of items. Longer sequences are matched through a sliding window.
+# The exact method needs one bit of memory for each pair of items. Longer sequences use a sliding window.
 _WINDOW = 20_000
 
 
 def match_in_passes(passes: Iterable[tuple[Keys, Keys]]) -> Pairs:
-    """Match by the first keys, then what lies between those matches by the next, and so on."""
+    """Match by the first keys. Then match the items between those matches by the next keys, and so on."""
     pairs: Pairs = []
     for left, right in passes:
         for (i, j), (next_i, next_j) in list(pairwise([(-1, -1), *pairs, (len(left), len(right))])):
@@ -25,7 +25,7 @@ def match_in_passes(passes: Iterable[tuple[Keys, Keys]]) -> Pairs:
 
 
 def match(left: Keys, right: Keys) -> Pairs:
-    """The positions of equal items, rising on both sides."""
+    """The positions of matched items, in increasing order on both sides."""
     numbers: dict[Hashable, int] = {}
     a, b = ([numbers.setdefault(key, len(numbers)) for key in keys] for keys in (left, right))
     pairs: Pairs = []

@@ -13,19 +13,19 @@ from loupe_core.analysis.run.facets import Facets, Reading, read_run
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS, children_of, depths, descendants, preorder
 from loupe_core.analysis.traces import OpenRun
 
-_WORTH_A_PROCESS = 4000  # Steps.
+_MIN_STEPS_FOR_A_PROCESS = 4000  # From this many steps, a second process saves time.
 
 
 @dataclass(frozen=True)
 class Side:
-    """Lists are by idx."""
+    """One run of a diff. The lists are indexed by a step's idx."""
 
     run: OpenRun
     has_content: bool
     facets: list[Facets]
     labels: list[str]
     replayed: list[bool]
-    identities: list[tuple[str, str]]  # Kind and name. Only steps that agree in these are compared.
+    identities: list[tuple[str, str]]  # Kind and name. Only steps that have the same ones can match.
     hidden: set[int]  # Twins and wrappers. They are not calls, so the diff leaves them out.
     parents: list[int | None]  # The nearest step above that is not hidden.
     depths: list[int]
@@ -41,9 +41,9 @@ class Side:
 
 
 def sides_of(a: OpenRun, b: OpenRun) -> tuple[Side, Side]:
-    """Converting payloads is nearly all the work of a diff, so a second process takes one of two long runs."""
+    """Prepare both runs. Converting payloads is most of the work, so two long runs are read in two processes."""
     forked = fork_step(a, b)
-    if min(a.steps.height, b.steps.height) < _WORTH_A_PROCESS:
+    if min(a.steps.height, b.steps.height) < _MIN_STEPS_FOR_A_PROCESS:
         return _side(a, read_run(a), forked), _side(b, read_run(b), forked)
     # A fork would inherit Polars' threads in a broken state.
     processes = ProcessPoolExecutor(1, mp_context=get_context("spawn"), initializer=gc.disable)
@@ -102,10 +102,11 @@ def fork_step(a: OpenRun, b: OpenRun) -> int | None:
 
 
 def orders(a: Side, b: Side) -> tuple[list[int], list[int]]:
-    """Both runs in pre-order, with each group sorted in the same way in both.
+    """Both runs in pre-order, with each group of parallel steps sorted in the same way in both.
 
-    The sort follows first appearance, outside groups before inside: steps that overlap in one run only then take the
-    order that they have in the other. A fork has its parent's order already, but not its times.
+    Steps are ranked by first appearance, and those outside groups are ranked first. So steps that are parallel in only
+    one run get the order that they have in the other. A fork is not sorted: it has its parent's order, but not its
+    times.
     """
     if fork_step(a.run, b.run) is not None:
         order_a, order_b = (
@@ -134,7 +135,7 @@ def orders(a: Side, b: Side) -> tuple[list[int], list[int]]:
 
 
 def _grouped(siblings: list[int], times: list[tuple[float, float]], batch_of: dict[int, int]) -> list[list[int]]:
-    """Neighbours belong together when one reply asked for them, or when all were running at one moment."""
+    """Group neighbouring steps that one reply asked for, or that were all running at the same moment."""
     groups: list[list[int]] = []
     first_end = 0.0
     for idx in siblings:

@@ -54,7 +54,7 @@ class Failures:
 
 
 def group_id(group: Mapping[str, Any]) -> str:
-    """A name for links that does not change with the filter."""
+    """An id for links. It does not depend on the filter."""
     return hashlib.sha256("\n".join(group[name] for name in KEY).encode()).hexdigest()[:10]
 
 
@@ -102,7 +102,7 @@ def grouped(errors: pl.DataFrame) -> pl.DataFrame:
 
 
 def unseen(errors: pl.DataFrame, *, earlier: pl.DataFrame) -> pl.DataFrame:
-    """The errors whose cause is not among the `earlier` ones."""
+    """The errors whose cause is not in `earlier`."""
     causes = earlier.select(_CAUSE).unique()
     return errors.with_columns(_CAUSE[1]).join(causes, on=causes.columns, how="anti").drop("source")
 

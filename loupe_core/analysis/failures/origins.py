@@ -128,7 +128,7 @@ def _has_no_message(column: str) -> pl.Expr:
 
 
 def _words(column: str) -> pl.Expr:
-    """A message without its exception's type, a space on each side of every word: "no" is then not in "cannot"."""
+    """A message without its exception type, and with spaces around every word, so that "no" does not match "cannot"."""
     text = pl.col(column).str.replace(r"^[\w.]+(Error|Exception): ", "")
     return (" " + text.str.replace_all(_UNSPACED_SCRIPTS, " $0 ") + " ").str.replace_all(r"\W+", " ")
 
@@ -136,7 +136,7 @@ def _words(column: str) -> pl.Expr:
 def _under_failed_steps(failed: pl.DataFrame, steps: pl.LazyFrame) -> pl.DataFrame:
     """The failed steps that have a failed ancestor, with the nearest one as their `parent_idx`."""
     marks = failed.select("run_id", parent_idx="idx")
-    # A parent's idx is below its children's, so the climb can stop at the run's first failed step.
+    # A parent's idx is lower than its children's, so the search upwards can stop at the run's first failed step.
     climbing = failed.with_columns(first=pl.col("idx").min().over("run_id"))
     found, tree = [], None
     while True:

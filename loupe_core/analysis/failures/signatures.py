@@ -1,4 +1,4 @@
-"""An error's signature: its message without what differs from one occurrence to the next."""
+"""An error's signature: its message, without the parts that differ between occurrences."""
 
 from http import HTTPStatus
 
@@ -10,9 +10,9 @@ _KEEP = "\x00"  # Put before digits to protect them from the number mask: these 
 _STACKS = (
     (r"\x1b\[[0-9;]*m|[\r\x00]", ""),
     (r"(?m)^ *\| ", ""),  # The margin of an exception group.
-    # Python: the last exception. LangChain sets blank lines between the frames.
+    # Python: keep the last exception. LangChain puts blank lines between the frames.
     (r'(?s)^(?:.*\n)?[ \t]*File "[^\n]*", line [^\n]*(?:\n[ \t][^\n]*|\n)*\n(\S)', "${1}"),
-    (r"(?s)\n\s+(?:at \S|\+-{8}).*|\n\s*goroutine \d+ \[.*", ""),  # JavaScript, Java, .NET and Go: the first.
+    (r"(?s)\n\s+(?:at \S|\+-{8}).*|\n\s*goroutine \d+ \[.*", ""),  # JavaScript, Java, .NET and Go: keep the first.
 )
 
 _HTTP_ERRORS = [status for status in HTTPStatus if status >= 400]
@@ -55,7 +55,7 @@ _MASKS = (
     (r"""(^|[\s(=\[:])(?:[A-Za-z]:[\\/]|\\\\|[~.]{0,2}/)[^\s'"<>]*[^\s'"<>.,:;)\]]""", "${1}<path>"),
     (rf"(?:{_PART}[\\/])+{_PART}\.[a-zA-Z]\w*|(?:{_PART}[\\/]){{2,}}{_PART}|{_PART}\.(?:{_EXTENSIONS})\b", "<path>"),
     *((pattern, f"${{1}}{_KEEP}${{2}}") for pattern in (*_CODES, *_NAMES)),
-    # Numbers and ids share one mask, since a random id is now and then all digits, or has none.
+    # Numbers and ids share one mask, because a random id sometimes has only digits, or none.
     (r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[a-f]{6,}\b", "0"),
     (r"-[b-df-hj-np-z2-9]{8,10}-[b-df-hj-np-z2-9]{5}\b", "-0"),  # The end of a Kubernetes pod's name.
     (r"\b([a-z]{2,8}[_-])[A-Za-z]{16,}\b", "${1}0"),

@@ -109,7 +109,7 @@ def load_prices(path: Path | None) -> PriceBook:
 
 
 def template(models: Iterable[str]) -> str:
-    """Entries to paste. Their rates are text, so that one left unfilled is an error and never a price of 0."""
+    """Price file entries to paste. The rates are placeholder text, so an unfilled one is an error, not a price of 0."""
     return "\n".join(
         f'[[price]]\nmodel = {_exact_pattern(model)}\ninput = "USD per million tokens"\n'
         'output = "USD per million tokens"\n'
@@ -126,12 +126,12 @@ def discount_table(discount: Discount) -> str:
 
 
 def _matches(name: str, pattern: str) -> bool:
-    """A name matches itself, even one with brackets, such as `claude-sonnet-4-5[1m]`."""
+    """A pattern always matches an identical name, even one with brackets, such as `claude-sonnet-4-5[1m]`."""
     return name.lower() == pattern.lower() or fnmatchcase(name.lower(), pattern.lower())
 
 
 def _exact_pattern(model: str) -> str:
-    """A TOML string that matches this name alone."""
+    """A TOML string with a pattern that matches only this name."""
     return _toml_string(re.sub(r"[*?[]", r"[\g<0>]", model))
 
 

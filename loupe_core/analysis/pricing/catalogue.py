@@ -64,12 +64,12 @@ def rates_from(stated: Callable[[str], float | None]) -> Rates:
 
 @dataclass(frozen=True)
 class Listing:
-    """A model in the price list, and the points at which its price changes."""
+    """A model in the price list, and the days, times and prompt sizes at which its price changes."""
 
     provider: str  # Whose price it is.
     host: str  # The provider under which it was found.
     model: str
-    spelling: str  # Finds it again, which its id does not always do.
+    spelling: str  # A name that finds this model in the list. Its id does not always do that.
     assumed: bool  # The trace does not name this provider.
     days: frozenset[date]
     times: frozenset[time]

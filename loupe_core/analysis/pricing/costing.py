@@ -1,4 +1,4 @@
-"""The cost formula and the order of precedence, once for single steps and for sums of them."""
+"""The cost formula and the order of precedence of prices, for both single steps and sums of steps."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,11 @@ from loupe_core.schema.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME
 
 BILLABLE = IS_MODEL_CALL | HAS_USAGE
 HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
-# Any other billable step holds the total of several calls, which says nothing of one prompt's size.
+# Other billable steps hold the total of several calls, so the size of one prompt is unknown.
 _PROMPT_SIZE = pl.when(IS_MODEL_CALL).then("input_tokens").fill_null(0)
 _SIZE_STEP = 8000  # Long-context rates mostly start above a multiple of this.
 
-# What decides which price applies. Steps that agree on these, their names and their band can be summed first.
+# The columns that decide a price. Steps with equal values, names and band can be summed before they are priced.
 _FACTS = {
     "has_tokens": HAS_TOKENS,
     "is_stated": pl.col("reported_cost_usd").is_not_null(),
@@ -155,7 +155,10 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
 
 
 def _summed_roughly(calls: pl.LazyFrame, *, keys: Sequence[str]) -> pl.LazyFrame:
-    """Sums by UTC day and by size rounded up. Few prices change within those, so this is usually the only scan."""
+    """Sum by UTC day and by prompt size, rounded up.
+
+    Prices rarely change within such a group, so one scan is usually enough.
+    """
     rounded = calls.with_columns(pl.col("started_at").dt.date(), (pl.col("size") + _SIZE_STEP - 1) // _SIZE_STEP)
     sums = rounded.group_by(*keys, "started_at", "size").sum().collect()
     return sums.lazy().with_columns(pl.col("started_at").cast(TIME), pl.col("size") * _SIZE_STEP)

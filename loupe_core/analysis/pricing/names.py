@@ -9,7 +9,8 @@ _ALIASES = {"gcp.gen_ai": "google", "cohere_chat": "cohere"}
 _AZURE = re.compile(r"azure|az\.ai")  # Tested first, since most of its names also contain `openai`.
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm[-_ ]?studio|llama[-_.]?cpp|llamafile|sglang|local")
 _OLLAMA_TAG = re.compile(r":(latest|[\d.]+b)\b")  # As in `deepseek-r1:8b`.
-# Names that imply a provider, whatever the trace says. Open weights cost what each host asks, so none is here.
+# Model names that imply a provider, whatever the trace says. Open-weight models are not listed: each host has its own
+# price.
 _MAKERS = {
     r"(.*[./])?([a-z]+|ai21)\.[a-z]": "aws",  # Bedrock's ids start with the maker and a dot.
     r"(ft:)?gpt-\d|gpt-(audio|image|realtime)|chatgpt-|o\d|text-embedding-(3|ada)": "openai",
@@ -21,9 +22,9 @@ _MAKERS = {
     r"sonar": "perplexity",
     r"accounts/fireworks/": "fireworks",
 }
-# What is no part of a model's id: Google's resource path, and Claude Code's choice of context window.
+# Text that is not part of a model's id: Google's resource path, and Claude Code's choice of context window.
 _DECORATION = re.compile(r"(projects/[^/]+/locations/[^/]+/)?publishers/[^/]+/models/|^models/|\[\d+[km]\]$")
-_PREFIXED = re.compile(r"(?!ft:)([\w-]+)[/:](.+)")  # A fine-tune does not cost what its base model does.
+_PREFIXED = re.compile(r"(?!ft:)([\w-]+)[/:](.+)")  # Not for fine-tuned models, which have their own prices.
 
 
 class Candidate(NamedTuple):

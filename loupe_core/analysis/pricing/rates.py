@@ -59,7 +59,7 @@ class _Priced(NamedTuple):
 
 @dataclass(frozen=True)
 class Bands:
-    """Where each band starts, in order. The first of each list is below every call."""
+    """Where each band starts, in order. The first value of each list is lower than that of any call."""
 
     days: list[date]
     times: list[time]
@@ -72,7 +72,7 @@ class Bands:
         return (number + _passed(input_tokens, self.sizes)).cast(pl.Int32).alias("band")
 
     def lie_on_grid(self, size_step: int) -> bool:
-        """Whether a call's band follows from its UTC day, and from its size rounded up to a multiple of `size_step`."""
+        """Whether a call's UTC day and size, rounded up to a multiple of `size_step`, are enough to find its band."""
         return len(self.times) == 1 and all(size % size_step == 1 for size in self.sizes[1:])
 
     def between(self, first: date, last: date) -> Iterator[tuple[int, datetime, int]]:

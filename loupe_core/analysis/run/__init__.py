@@ -1,1 +1,1 @@
-"""One run, read closely: its tree, its critical path, its conversations, and what stands out in it."""
+"""The analysis of one run: its tree, critical path, conversations and findings."""

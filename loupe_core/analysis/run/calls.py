@@ -1,4 +1,4 @@
-"""How a run's calls follow from one another, as far as its tree and clock tell, with no payload read."""
+"""Which call may follow from which, judged by the tree and the times. No payload is read."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class _Call(NamedTuple):
 
 
 def calls_of(steps: pl.DataFrame) -> Calls:
-    """What happens inside a tool is a conversation of its own. A failed call is continued by none."""
+    """Calls inside a tool form a separate conversation. No call continues a failed call."""
     parents = steps["parent_idx"].to_list()
     rows = steps.select("kind", "name", IS_OWN_CALL, pl.col("error").is_null(), START_MS, END_MS).rows()
     places: dict[int | None, tuple[int | None, int]] = {None: (None, 0)}  # The tool above, and the path of names.

@@ -16,14 +16,17 @@ class Turn(NamedTuple):
     received: int | None
 
     def continues(self, earlier: "Turn") -> bool:
-        """Sharing a system prompt is not enough: parallel calls do that, and neither is the other's history."""
+        """Whether this call continues `earlier`.
+
+        A shared system prompt is not enough, because parallel calls share it too.
+        """
         return earlier.received in self.sent or (bool(earlier.sent) and earlier.sent[-1] in self.sent[:-1])
 
 
 class Conversation(NamedTuple):
     reply: Message | None
     previous: int | None  # The idx of the call that this one continues.
-    new: list[bool]  # For each message of the request, whether that call had neither sent nor received it.
+    new: list[bool]  # For each message of the request: True if the previous call neither sent nor received it.
 
 
 class Conversations:
@@ -32,7 +35,7 @@ class Conversations:
     def __init__(self) -> None:
         self._turns: dict[int, Turn] = {}
         self._keys: dict[int, int] = {}
-        self._last: dict[int, tuple[int, Any]] = {}  # By `id`, which lasts as long as the message is held.
+        self._last: dict[int, tuple[int, Any]] = {}  # By `id()`. The message is kept here, so its id is not reused.
 
     def read(self, idx: int, content: Content, earlier: Iterable[int] = ()) -> Conversation:
         """`earlier` are calls already read that this one may continue, likeliest first."""
@@ -54,7 +57,7 @@ class Conversations:
 
 
 def _new(sent: list[int], earlier: Turn) -> list[bool]:
-    """All that follows the earlier reply is new, even where an agent in a loop has said the same before."""
+    """Mark the new messages. All after the earlier reply are new, even if a looping agent sent the same text before."""
     known = Counter([*earlier.sent, earlier.received])
     history = len(sent) - sent[::-1].index(earlier.received) if earlier.received in sent else len(sent)
     new = []

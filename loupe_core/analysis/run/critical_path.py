@@ -1,4 +1,4 @@
-"""The chain of work that a run waited for: only making a part of it faster makes the run shorter."""
+"""The critical path: the chain of work that a run waited for. Only speeding up this work shortens the run."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import polars as pl
 
 from loupe_core.analysis.run.tree import END_MS, START_MS, children_of
 
-# A step that overlaps the next by no more than this share of its duration still comes before it: clocks are rough.
+# Clocks are not exact. A step still comes before the next one if they overlap by at most this share of its duration.
 _OVERLAP = 0.01
 
 
@@ -18,10 +18,10 @@ class Segment(NamedTuple):
 
 
 def critical_path(steps: pl.DataFrame) -> list[Segment]:
-    """The stretches of time, in order, for which each step itself held the run up.
+    """The time ranges, in order, in which the run waited for each step's own work.
 
-    Going back from a step's end, it waited for the child that ended last, before that for the last one to end before
-    that child began, and so on. The time between those children is its own.
+    Work backwards from a step's end. It waited for the child that ended last. Before that, it waited for the last child
+    that ended before this child began, and so on. The time between those children is the step's own.
     """
     parents = steps["parent_idx"].to_list()
     # A step with a wrong clock gets an empty interval, so nothing waits for it.
@@ -48,7 +48,10 @@ def critical_path(steps: pl.DataFrame) -> list[Segment]:
 
 
 def _extents(parents: list[int | None], starts: list[float], ends: list[float]) -> tuple[list[float], list[float]]:
-    """When each subtree begins and ends. A child may outlast its parent, as a tool does the call that asked for it."""
+    """When each subtree begins and ends.
+
+    A child may end after its parent, such as a tool under the call that asked for it.
+    """
     first, last = starts.copy(), ends.copy()
     for idx in reversed(range(len(parents))):
         if (parent := parents[idx]) is not None:

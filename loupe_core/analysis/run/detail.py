@@ -9,7 +9,7 @@ from loupe_core.analysis.run.messages import message_of
 from loupe_core.analysis.traces import OpenRun
 from loupe_core.schema.spans import Content
 
-_MOST_TOOLS = 100  # Payloads read to find the results of one reply.
+_MOST_TOOLS = 100  # The most payloads that are read to find the results of one reply.
 
 
 class Execution(NamedTuple):

@@ -23,7 +23,10 @@ _BETWEEN_MEMBERS = re.compile(r'\s*[{}\[\]]\s*|,\s*(?="|$)|(?<=[\d"]),\s*(?=[-\d
 
 
 class Facets(NamedTuple):
-    """Empty where the step has none. A model call's `result` is its reply, and `tools` those offered, when new."""
+    """The parts of a step that a diff compares, each empty if absent.
+
+    For a model call, `result` is its reply, and `tools` are the offered tools if they have changed.
+    """
 
     model: str = ""
     settings: str = ""
@@ -36,7 +39,8 @@ class Facets(NamedTuple):
 
 class Reading(NamedTuple):
     facets: list[Facets]  # By idx.
-    batches: list[list[int]]  # Tool calls that one reply asked for, or, where the reply was not recorded, may have.
+    # Tool calls that one reply asked for. If the reply was not recorded, those that follow it.
+    batches: list[list[int]]
     has_content: bool
 
 
@@ -92,7 +96,7 @@ def steps_with(reading: Reading, text: str) -> list[int]:
 
 
 def _transcript(messages: Iterable[Message]) -> str:
-    """The results of parallel calls arrive in any order, so each stretch of them is sorted."""
+    """Parallel tool results arrive in any order, so consecutive results are sorted."""
     lines: list[str] = []
     for role, group in groupby(messages, key=lambda message: message.role):
         said = [f"{role}: {_said(message)}" for message in group]

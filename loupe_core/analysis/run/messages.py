@@ -1,4 +1,4 @@
-"""Messages and values reduced to what they say, without the ids and key order that differ from run to run."""
+"""Messages and values in a form that can be compared: without ids, and with keys in a fixed order."""
 
 import re
 import zlib
@@ -64,7 +64,7 @@ def canonical(value: Any, *, may_hold_messages: bool = False) -> str:
 
 
 def as_written(value: Any) -> str:
-    """For reading, not comparing: nothing is sorted or dropped but inline files."""
+    """A value for display. Unlike the form for comparing, it is not sorted, and only inline files are removed."""
     return "" if value is None else _without_files(value if isinstance(value, str) else dumps(value).decode())
 
 
@@ -74,7 +74,7 @@ def request_of(given: Any, form: Form = canonical) -> list[Message]:
 
 
 def message_of(message: Any, form: Form = canonical) -> Message:
-    """A message in OpenAI chat form. Whatever departs from that form is kept as text."""
+    """Parse a message in OpenAI chat form. Anything in another form is kept as text."""
     if not isinstance(message, dict):
         return Message("user", form(message))
     calls = message.get("tool_calls")
@@ -102,7 +102,7 @@ def indented(text: str) -> str:
 
 
 def _without_files(text: str) -> str:
-    """The checksum keeps two different images apart."""
+    """Replace inline files by a description. It has a checksum, so two different images still differ."""
     if ";base64," not in text:
         return text
     return _DATA_URL.sub(

@@ -16,7 +16,7 @@ NEAREST = 2000  # Runs that are searched for the same input.
 _OPENED = 20  # How many likely matches are opened to confirm.
 _MOST_FORKS = 10
 _CLOCK_SKEW = timedelta(days=1)
-_UNESCAPED = re.compile(r"[A-Za-z0-9 .,?!#-]+")  # What every writer of JSON leaves as it is.
+_UNESCAPED = re.compile(r"[A-Za-z0-9 .,?!#-]+")  # Characters that no JSON writer escapes.
 
 
 class Partner(NamedTuple):

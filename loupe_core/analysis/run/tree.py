@@ -1,4 +1,4 @@
-"""A run as a flat tree: rows in pre-order, so that a subtree is a slice and no depth needs recursion."""
+"""A run as a flat list of rows in pre-order. A subtree is a slice, and no function needs recursion."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ Children = Mapping[int | None, Sequence[int]]  # The roots are the children of N
 START_MS = milliseconds_between("run_started_at", "started_at").alias("start_ms")
 END_MS = milliseconds_between("run_started_at", "ended_at").alias("end_ms")
 LABEL = pl.coalesce("tool", "name").alias("label")
-# A replayed step is not counted, but it is the run's one record of its call. Twins and wrappers are not.
+# A replayed step is not counted, but it is the run's only record of its call, unlike a twin or a wrapper.
 IS_OWN_CALL = pl.col("counted") | pl.col("left_out").eq_missing("replayed")
 
 
@@ -33,7 +33,7 @@ def preorder(children: Children) -> list[int]:
 
 
 def depths(parents: Sequence[int | None]) -> list[int]:
-    """This and `descendants` rely on a parent's idx being below its children's."""
+    """This function and `descendants` assume that a parent's idx is lower than its children's."""
     found: list[int] = []
     for parent in parents:
         found.append(0 if parent is None else found[parent] + 1)

@@ -28,7 +28,7 @@ from loupe_core.schema.spans import Span
 _Kind = Literal["compressed", "parquet", "frames", "protobuf", "wide text", "json", "log", "csv", "binary"]
 
 _HEAD = 64 * 1024
-_LAYERS = 3  # Of compression and encoding.
+_LAYERS = 3  # The most nested layers of compression and text encoding.
 _CONTROL = re.compile(rb"[\0-\x06]")
 _PACKED = {
     archive.MAGIC: "a zip archive or an Excel workbook inside another archive; unpack it first",

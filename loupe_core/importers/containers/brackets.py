@@ -6,7 +6,7 @@ from loupe_core.importers import limits
 from loupe_core.importers.containers.source import Source
 from loupe_core.importers.limits import OverLimit
 
-# This cannot occur inside one JSON value, so a file may be cut here whatever its layout.
+# This pattern cannot occur inside one JSON value, so it is always safe to split a file here.
 BETWEEN_RECORDS = re.compile(rb"\}[ \t\r\n]{0,16}\n(?=(?:\xef\xbb\xbf)?\{)")
 
 _TO_BRACKET = re.compile(rb'(?>[^"\[\]{}]++|"(?>[^"\\\n]++|\\.)*+")*+')

@@ -1,4 +1,4 @@
-"""CSV, also as a spreadsheet saves it again: other separators, a title above the header, empty rows, joined files."""
+"""CSV, including files saved by a spreadsheet: other separators, a title above the header, empty rows, joined files."""
 
 import codecs
 import csv
@@ -19,7 +19,7 @@ _BOM = "\ufeff"
 
 
 def find_header(head: bytes, receiver: Receiver) -> tuple[int, str] | None:
-    """How many lines stand above the header, and the separator."""
+    """The number of lines above the header, and the separator."""
     lines = io.StringIO(head.decode(errors="replace"), newline=None)
     for above, line in enumerate(islice(lines, _TITLE_LINES)):
         for separator in _SEPARATORS:
@@ -45,7 +45,7 @@ def read_rows(source: Source, receiver: Receiver, *, above: int, separator: str)
             if not any(map(str.strip, cells)):
                 continue
         if len(cells) != len(header) and len(plain := lines.row[0].rstrip("\r\n").split("\t")) == len(header):
-            cells = plain  # Pasted text has tabs between its cells, and quotes that mean nothing.
+            cells = plain  # Pasted text is separated by tabs, and its quotes are ordinary characters.
             lines.retry()
         if receiver.is_header(cells):
             header = [cell.encode(errors="replace").decode() for cell in cells]
@@ -75,7 +75,10 @@ def _is_utf8(line: str) -> bool:
 
 
 class _Lines:
-    """Lines for `csv.reader`. It remembers those of the current row, since a lost quote makes a row swallow others."""
+    """Lines for `csv.reader`.
+
+    It keeps the current row's lines, because a missing quote makes a row include the next rows.
+    """
 
     def __init__(self, source: Source, *, above: int) -> None:
         self.row: list[str] = []
@@ -90,7 +93,7 @@ class _Lines:
         return self._number + 1
 
     def retry(self) -> None:
-        """Offer all but the row's first line again. No line is offered a third time, so the work stays linear."""
+        """Yield the row's lines again, except the first. No line is yielded three times, so the time stays linear."""
         again = self.row[max(1, len(self.row) - (self._number - self._retried_to)) :]
         self._waiting.extendleft(reversed(again))
         self._retried_to = max(self._retried_to, self._number)

@@ -1,7 +1,8 @@
-"""JSON Lines, documents, arrays and any run of them one after another, with other output in between.
+"""JSON Lines, JSON documents and arrays, in any sequence, with other output between them.
 
-A line that looks whole is handed over as it is. Anything else is measured by its brackets. The elements of an outer
-array are records of their own, so an array may be of any size. After damage, indentation shows where to go on.
+A line that looks like one object is passed on directly. For anything else, the brackets show where it ends. Each
+element of an outer array is a separate record, so an array can have any size. After a damaged record, the indentation
+shows where the next one starts.
 """
 
 import codecs
@@ -36,11 +37,11 @@ class JsonText:
 
     def __init__(self, source: Source, receiver: Receiver, *, series: bool) -> None:
         self.lines = 0
-        self.series = series  # A series of records grows by appending, whereas a document is written anew.
+        self.series = series  # A series of records grows by appending. A single document is rewritten.
         self._source, self._receiver = source, receiver
         self._column = 0
         self._in_array = False
-        self._last_fault: object = None  # That of a page is met again in one of its rows.
+        self._last_fault: object = None  # An error in a page is found again in one of its rows. Report it once.
 
     def read(self) -> Iterator[list[Span]]:
         first = True
@@ -57,7 +58,7 @@ class JsonText:
                 raise Unreadable(CUT_SHORT.format("a JSON document")) from None
 
     def _whole_lines(self) -> Generator[list[Span], None, bool]:
-        """The hot loop: take lines for as long as each is one object. True if there was any."""
+        """The fast path: read lines while each is one object. Return True if any was read."""
         source, receiver, before = self._source, self._receiver, self.lines
         data, at, read = source.data, source.at, receiver.json
         while data.startswith(b"{", at):
@@ -114,7 +115,7 @@ class JsonText:
         raise Unfinished
 
     def _record(self) -> Generator[list[Span], None, bool]:
-        """Read or refuse the value at hand. False if its end is unknown, so that reading goes on at a later line."""
+        """Read or refuse the next value. Return False if its end is unknown; reading then continues at a later line."""
         source, following = self._source, self._next_record(self._column)
         try:
             size = measure(source)
@@ -123,7 +124,7 @@ class JsonText:
             except OverLimit as error:
                 self._receiver.refuse(str(error))
             except ValueError:
-                if self._column != _INLINE:  # The damage may have upset the brackets: the layout is the better guide.
+                if self._column != _INLINE:  # The brackets may be damaged, so use the indentation instead.
                     raise Broken from None
                 self._explain(source.peek(size))
         except OverLimit as error:
@@ -139,15 +140,15 @@ class JsonText:
                 self._take(page.end())
                 yield from self._array()
             else:
-                yield self._behind_damage(text)
+                yield self._record_after_damage(text)
         else:
             self._take(size)
             return True
         self._skip_to(following)
         return False
 
-    def _behind_damage(self, text: bytes) -> list[Span]:
-        """A writer that was killed and started again leaves half a record and a whole one on the same line."""
+    def _record_after_damage(self, text: bytes) -> list[Span]:
+        """Read a complete record that follows half a record on the same line, as a restarted writer leaves it."""
         line, at = text.partition(b"\n")[0].rstrip(), 0
         for _ in range(20 if self._column == 0 and len(line) < _LONG_LINE else 0):
             if (at := line.find(line[:6], at + 1)) < 0:
@@ -181,7 +182,7 @@ class JsonText:
     def _skip_to(self, pattern: re.Pattern[bytes]) -> None:
         source, start = self._source, self._source.offset
         while not (found := pattern.search(source.data, source.at)):
-            self._take(max(source.unused - 256, 0))  # The pattern may lie across the edge.
+            self._take(max(source.unused - 256, 0))  # Keep the end: a match may continue in the next chunk.
             if source.offset - start > 2 * limits.RECORD_BYTES:
                 raise Unreadable(_ENDLESS)
             if not source.fetch():

@@ -43,5 +43,5 @@ def _rows(file: BinaryIO) -> Iterator[dict[str, Any]]:
             raise
         raise Unreadable(
             "the Parquet file is cut short or damaged; if it is still being copied it will be read again, "
-            "else copy it anew"
+            "otherwise copy it again"
         ) from None

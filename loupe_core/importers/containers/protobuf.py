@@ -12,20 +12,23 @@ _MESSAGE_STARTS = (_FIELD_1, b"{", GZIP[:1], ZSTD[:1])
 
 
 def is_request(head: bytes) -> bool:
-    """Every request holds a field 2, whose tag is a control character that no text holds."""
+    """Every request has a field 2. Its tag is a control character, which text does not contain."""
     return head.startswith(_FIELD_1) and b"\x12" in head
 
 
 def is_framed(head: bytes) -> bool:
-    """A length under 144 MiB starts with a byte that no text starts with."""
+    """Any length under 144 MiB starts with a byte that text never starts with."""
     return head[:1] < b"\t" and any(head[:4]) and head[4:5] in _MESSAGE_STARTS
 
 
 def read_request(source: Source, receiver: Receiver) -> Iterator[list[Span]]:
-    """A request is one repeated field, and each repetition is a request too. So joined requests can be of any size."""
+    """A request is one repeated field, so each repetition can be decoded separately.
+
+    Joined requests can have any size.
+    """
     while head := source.peek(6):
         if not head.startswith(_FIELD_1):
-            raise Unreadable(f"the protobuf data is damaged at byte {source.offset:,}; copy the file anew")
+            raise Unreadable(f"the protobuf data is damaged at byte {source.offset:,}; copy the file again")
         size = 0
         for used, byte in enumerate(head[1:]):
             size |= (byte & 0x7F) << 7 * used
@@ -47,7 +50,7 @@ def read_frames(source: Source, receiver: Receiver) -> Iterator[list[Span]]:
     while len(head := source.peek(5)) >= 4:
         size = int.from_bytes(head[:4])
         if size > limits.RECORD_BYTES or (size and head[4:] and head[4:] not in _MESSAGE_STARTS):
-            raise Unreadable("the length before a message is damaged, so the rest cannot be read; copy the file anew")
+            raise Unreadable("the length before a message is damaged, so the rest cannot be read; copy the file again")
         if not size:  # Empty messages, or the zeros that a crash leaves.
             block = source.peek(4096)
             source.at += (len(block) - len(block.lstrip(b"\0"))) // 4 * 4

@@ -1,4 +1,4 @@
-"""What a container hands its records to. Containers know where a record ends, and nothing of what it means."""
+"""The interface that receives a container's records. Containers find where records end, but do not interpret them."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -7,7 +7,7 @@ from loupe_core.schema.spans import Span
 
 
 class Receiver(Protocol):
-    line: int | None  # Where the record that is being handed over starts. The container keeps it up to date.
+    line: int | None  # The line on which the current record starts. The container sets it.
 
     def json(self, data: bytes) -> list[Span]:
         """Read one JSON value. Raises ValueError, having done nothing else, when it is not JSON."""

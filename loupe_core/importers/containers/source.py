@@ -1,4 +1,4 @@
-"""A window on a stream of bytes, and the streams that undo compression and UTF-16."""
+"""A buffer over a stream of bytes, and streams that decompress it or convert UTF-16."""
 
 import codecs
 import zlib
@@ -10,11 +10,13 @@ import zstandard
 from loupe_core.importers.limits import MIB, RECORD_BYTES, TOO_LARGE
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-CUT_SHORT = "the file ends in the middle of {}; if it is still being copied it will be read again, else copy it anew"
+CUT_SHORT = (
+    "the file ends in the middle of {}; if it is still being copied it will be read again, otherwise copy it again"
+)
 NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8"
 
-# zstd can turn 4 bytes into 128 KiB, so small sips keep each gulp under 64 MiB.
-_SIP = 2048
+# zstd can turn 4 bytes into 128 KiB. Feed it 2 KiB at a time, so that one output chunk stays under 64 MiB.
+_FEED_BYTES = 2048
 
 
 class Unreadable(Exception):
@@ -22,7 +24,7 @@ class Unreadable(Exception):
 
 
 class Source:
-    """`data[at:]` is what has been fetched and not yet used. Offsets into `data` hold until the next `fetch`."""
+    """`data[at:]` is fetched and not yet used. Offsets into `data` are valid until the next `fetch`."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.data = b""
@@ -41,7 +43,10 @@ class Source:
         return len(self.data) - self.at
 
     def fetch(self) -> bool:
-        """Drop what was used and about double the rest. False at the end. A fault waits until the good part is out."""
+        """Drop the used bytes, and read about as many as are left.
+
+        Return False at the end. A read error is raised only after all bytes before it were returned.
+        """
         parts, wanted = [], min(max(self.unused, MIB), 64 * MIB)
         try:
             for chunk in self._chunks:
@@ -65,7 +70,7 @@ class Source:
         return self.data[self.at : self.at + size]
 
     def head(self, size: int) -> bytes:
-        """The same for a first look: it stops short of a fault instead of raising it."""
+        """Like `peek`, but it fetches at most once, so it returns the bytes before a read error."""
         if not self.unused:
             self.fetch()
         return self.data[self.at : self.at + size]
@@ -84,22 +89,25 @@ def chunks_of(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
 
 
 def decompressed(source: Source) -> Iterator[bytes]:
-    """Decompress gzip or zstd, of any number of members. The libraries' file readers take a cut-off zstd for whole."""
+    """Decompress gzip or zstd with any number of members.
+
+    The libraries' file readers do not detect a truncated zstd file.
+    """
     while (magic := source.peek(4)).startswith((GZIP, ZSTD)):
         inflater: Any = (
             zlib.decompressobj(31) if magic.startswith(GZIP) else zstandard.ZstdDecompressor().decompressobj()
         )
         while not inflater.eof:
-            if not (sip := source.peek(_SIP)):
+            if not (compressed := source.peek(_FEED_BYTES)):
                 raise Unreadable(CUT_SHORT.format("its compressed data"))
             try:
-                chunk = inflater.decompress(sip)
+                chunk = inflater.decompress(compressed)
             except (zlib.error, zstandard.ZstdError) as error:
-                raise Unreadable(f"the compressed data is damaged ({error}); copy the file anew") from None
-            source.at += len(sip) - len(inflater.unused_data)
+                raise Unreadable(f"the compressed data is damaged ({error}); copy the file again") from None
+            source.at += len(compressed) - len(inflater.unused_data)
             yield chunk
     if any(chunk.strip(b"\0") for chunk in source.rest()):
-        raise Unreadable("the compressed data is cut short, or other data follows it; copy the file anew")
+        raise Unreadable("the compressed data is cut short, or other data follows it; copy the file again")
 
 
 def whole(chunks: Iterator[bytes]) -> bytes:

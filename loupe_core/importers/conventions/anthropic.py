@@ -8,7 +8,10 @@ _COMPACTION = {f"anthropic.usage.compaction.{field}": field for field in ("input
 
 
 def scope_by_name(name: str | None) -> str | None:
-    """The SDK doubles every instrumentor's span. Where an export drops the scope, its name still shows the twin."""
+    """The SDK writes a twin of every instrumentor's span.
+
+    If an export drops the scope, the name still identifies it.
+    """
     return "com.anthropic.sdk.python" if name and name.startswith("anthropic.messages.") else None
 
 

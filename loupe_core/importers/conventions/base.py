@@ -1,4 +1,4 @@
-"""What a convention is: tables of attribute names, and a hook for what no table can say."""
+"""The definition of a convention: tables of attribute names, and a function for rules that do not fit a table."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +20,10 @@ class Event(NamedTuple):
 
 @dataclass
 class Unread:
-    """What no convention has taken as content yet. All that remains is shown as the step's attributes."""
+    """The attributes and events that no convention has used as content yet.
+
+    The rest is shown as the step's attributes.
+    """
 
     kind: Kind
     attributes: dict[str, Any]
@@ -33,7 +36,7 @@ class Unread:
         return taken
 
     def take_list(self, prefix: str) -> list[Any] | None:
-        """Remove attributes named like `prefix.0.role`, and return the list that they spell."""
+        """Remove attributes named like `prefix.0.role`, and return them as a list of objects."""
         start = f"{prefix}."
         keys = [key for key in self.attributes if key.startswith(start) and key[len(start) :][:1].isdecimal()]
         tree: dict[str, Any] = {}

@@ -19,7 +19,7 @@ def fill(
     `version` is that of the span's instrumentation scope.
     """
     plan = plan_for(attributes, span.name)
-    # The best name comes last, so it wins; but a 0 under one name does not undo a count under another.
+    # The preferred name comes last, so it wins. But a 0 does not overwrite a count under another name.
     for field, key, read in plan.fields:
         if (value := read(attributes[key], key)) or (value == 0 and getattr(span, field) is None):
             setattr(span, field, value)
@@ -45,10 +45,10 @@ def fill(
 
 
 def describe(span: Span, attributes: Attributes, *, version: str | None = None) -> None:
-    """Fill the span's unset fields from OpenTelemetry attributes. The kind `other` is unset. Raises BadField.
+    """Fill the span's unset fields from OpenTelemetry attributes. The kind `other` counts as unset. Raises BadField.
 
-    A kind that is set changes where the attributes claim the same one and it is known to be false. So does `llm`
-    for a tool or an embedding, since Langfuse gives that to any span that names a model.
+    A kind that is already set changes in two cases. One: the attributes state the same kind, and it is known to be
+    wrong. Two: it is `llm` for a tool or an embedding, because Langfuse gives that kind to any span that names a model.
     """
     found = Span(span.format, span.run_id, span.span_id, span.parent_id, name=span.name, scope=span.scope)
     found.error, found.payload = span.error, span.payload
@@ -71,7 +71,10 @@ def _finish(span: Span, attributes: Attributes, plan: Plan, version: str | None)
 
 
 def _implied_kind(span: Span, attributes: Attributes) -> Kind:
-    """The kind of a span from before operations had names. An operation that is not known is a plain step."""
+    """Infer the kind of a span from old versions, which had no operation names.
+
+    An unknown operation is a plain step.
+    """
     if genai.OPERATION in attributes:
         return "other"
     model = span.request_model or span.response_model or attributes.get("llm.model_name")

@@ -30,7 +30,7 @@ _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "develo
 
 
 def name_workflow(span: Span, name: Any) -> None:
-    """A workflow's name stands for its agent, unless it is the one that the OpenAI Agents SDK gives them all."""
+    """Use a workflow's name as the agent name, unless it is the default name of the OpenAI Agents SDK."""
     if span.kind == "agent" and not span.agent and (name := label(name)) and name.lower() != "agent workflow":
         span.agent = name
 

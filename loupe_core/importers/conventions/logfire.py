@@ -25,7 +25,7 @@ def _refine(span: Span, attributes: Attributes) -> None:
     span_type = attributes.get("logfire.span_type")
     ends_stream = span_type == "log" and "request_data" in attributes and "duration" in attributes
     if span_type in ("pending_span", "log") and not ends_stream:
-        span.kind = "other"  # A pending span announces another, with the same attributes, that has just begun.
+        span.kind = "other"  # A pending span only says that another span, with the same attributes, has started.
     elif span.kind in ("other", "agent") and "agent_name" in attributes and "model_name" in attributes:
         span.kind = "agent"
         span.agent = span.agent or label(attributes["agent_name"])

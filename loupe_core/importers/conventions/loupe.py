@@ -1,4 +1,4 @@
-"""What `loupe export` writes beside `gen_ai.*`, so that a run comes back as it left."""
+"""The attributes that `loupe export` adds to `gen_ai.*`, so that importing an export gives the same run."""
 
 from typing import Any, get_args
 
@@ -32,16 +32,21 @@ def _refine(span: Span, attributes: Attributes) -> None:
         span.ended_at = None
     _restore_ids(span, attributes)
     if counted_as := fields.text(attributes.get("loupe.counted_as")):
-        # The spans of one call are matched again, and no others: they share this id, each from a scope of its own.
+        # Give the spans of one call the same id and different scopes, so that exactly these are matched as twins again.
         span.call_id = counted_as
         span.scope = span.scope if counted_as == span.span_id else span.span_id
-        span.updated_at = span.started_at  # Beside their originals, these copies must all win, or the ids would mix.
-    if (record := attributes.get("loupe.record")) in ("run_start", "run_end"):  # It stands for the run, and is no step.
+        # If the originals are in the store too, all these copies must win. Otherwise the ids would be mixed.
+        span.updated_at = span.started_at
+    # This span describes the run, and is not a step.
+    if (record := attributes.get("loupe.record")) in ("run_start", "run_end"):
         span.format, span.record, span.span_id = "sdk", record, ""
 
 
 def _restore_ids(span: Span, attributes: Attributes) -> None:
-    """Ids that OTLP could not hold. Without them, a store that read its own export would count runs twice."""
+    """Restore the ids that were not valid in OTLP.
+
+    Otherwise a store that read its own export would count runs twice.
+    """
     span.run_id = fields.text(attributes.get("loupe.run.id")) or span.run_id
     span.span_id = fields.text(attributes.get("loupe.span_id")) or span.span_id
     if "loupe.parent_id" in attributes:

@@ -1,4 +1,4 @@
-"""Every convention, in order of rank: where two state one thing, the earlier is believed."""
+"""Every convention, in order of priority: if two give a value for one field, the earlier wins."""
 
 from loupe_core.importers.conventions import (
     adk,
@@ -23,8 +23,8 @@ from loupe_core.importers.conventions import (
     vercel,
 )
 
-# Those with a kind of their own come before `genai`, whose operation name they often set loosely. Those that only
-# add to it come after.
+# Conventions with their own kind attribute come before `genai`, because they often set its operation name inexactly.
+# Those that only extend it come after.
 CONVENTIONS = {
     module.__name__.rpartition(".")[2]: module.CONVENTION
     for module in (

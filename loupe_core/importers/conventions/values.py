@@ -14,7 +14,7 @@ from loupe_core.schema.spans import COUNTS
 _ABSENT = ("", "None", "null", "undefined", "NaN", "nan")
 _LONGEST_REPR = 1_000_000
 
-# These put their own name where the provider belongs, which would look up the wrong price list or none.
+# Some frameworks write their own name as the provider. That would select the wrong price list, or none.
 _FRAMEWORKS = (
     "ag2", "agent", "agno", "autogen", "crewai", "dspy", "gcp.vertex.agent", "genkit", "google_adk", "haystack",
     "koog", "langchain", "langgraph", "litellm", "llama_index", "llamaindex", "mastra", "microsoft.agent",
@@ -78,7 +78,7 @@ def is_true(value: Any) -> bool:
 
 
 def cost(value: Any, field: str) -> float | None:
-    """A stated cost. SDKs write 0 when they know no price, so that is no statement."""
+    """A stated cost. 0 counts as unknown, because SDKs write it when they have no price."""
     return None if value in _ABSENT else fields.amount(value, field) or None
 
 

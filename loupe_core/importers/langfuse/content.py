@@ -52,7 +52,7 @@ def _decoded(cell: Any) -> Any:
 
 
 def _tools(definitions: Any) -> list[dict[str, Any]] | None:
-    """Langfuse keeps the tools on offer apart from the input, as a map from name to definition."""
+    """Langfuse stores the offered tools separately from the input, as a map from name to definition."""
     described = {name: metadata_of(definition) for name, definition in metadata_of(definitions).items()}
     return [
         {"type": "function", "function": {"name": name} | {key: unwrapped(value) for key, value in function.items()}}

@@ -127,7 +127,10 @@ def _is_plain_observation(row: Row) -> bool:
 
 
 def _is_observation(columns: dict[str, Any]) -> bool:
-    """Lenient, so that a row that lacks a column is told which. OpenTelemetry's flat spans have a span id."""
+    """Lenient, so that a row with a missing column gets a message that names it.
+
+    A row with a span id is OpenTelemetry's.
+    """
     signs = len(_KEYS.intersection(columns))
     typed = str(columns.get("type")).strip().upper() in KINDS and bool(columns.keys() & {"traceId", "startTime"})
     return "spanid" not in columns and signs >= 3 and (typed or "parentObservationId" in columns)

@@ -24,7 +24,7 @@ class LogView:
         self._run_id = self._run_id or identifier(row.id, "id")
         span, depth = observation(row, payload, run_id=self._run_id), count(row.depth, "depth") or 0
         remove_id_from_name(span, row)
-        # Rows may be in order of time, in which the latest row above is not the parent if it has ended already.
+        # Rows may be sorted by time. So the nearest shallower row is not the parent if it has already ended.
         above = self._by_depth.get(depth - 1, [])[: -_LOOK_BACK - 1 : -1]
         if above and not span.parent_id:
             span.parent_id = next((other for other in above if _covers(other, span)), above[0]).span_id

@@ -1,4 +1,4 @@
-"""What an observation's metadata adds. Langfuse keeps there all that the OpenTelemetry span said."""
+"""Read an observation's metadata, where Langfuse keeps all attributes of the OpenTelemetry span."""
 
 from contextlib import suppress
 from functools import partial
@@ -15,7 +15,7 @@ _SECTIONS = ("attributes", "resourceAttributes", "scope")
 
 
 def metadata_of(cell: Any) -> dict[str, Any]:
-    """Metadata is the user's to fill, so it may be no object at all."""
+    """Users can put anything in the metadata, so it may not be an object."""
     try:
         return mapping(cell, "metadata", strict=True)
     except BadField:

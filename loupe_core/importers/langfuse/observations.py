@@ -33,7 +33,7 @@ _TOOL_ROW = re.compile(r"(?:execute_tool|running tool:) (\w.*)|ai\.toolCall")
 
 
 def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
-    """`run_id` is that of the trace in which the row lies, if it does. Raises BadField."""
+    """Convert an observation. `run_id` is the id of the trace that the row is nested in, if any. Raises BadField."""
     run_id, span_id = identifier(row.trace_id, "traceId", strict=True) or run_id, identifier(row.id, "id", strict=True)
     started_at = timestamp(row.start_time, "startTime", strict=True)
     if not (run_id and span_id and row.type) or started_at is None:

@@ -19,7 +19,7 @@ def check(columns: dict[str, Any]) -> None:
         if _EXPONENT.fullmatch(columns.get(field) or ""):
             raise BadField(f"{field} is {shown(columns[field])}, a number where an id was; {_REMEDY}")
     if len(metadata := columns.get("metadata") or "") == _LONGEST_CELL and not metadata.endswith("}"):
-        raise BadField(f"metadata, which tells tools from other steps, is cut short; {_REMEDY}")
+        raise BadField(f"metadata is cut short, so tool calls cannot be recognised; {_REMEDY}")
     times = {}
     for field in ("startTime", "endTime", "timestamp"):
         cell = columns.get(field)

@@ -7,11 +7,11 @@ from loupe_core.schema.spans import Span
 
 
 def apply_tokens(span: Span, row: Row) -> None:
-    """Read the first column that holds more than zeros, which Langfuse writes where it was told nothing."""
+    """Read the first column that is not all zeros. Langfuse writes zeros when it got no usage."""
     details = row.usage_details
     if type(details) is dict and len(details) == 2 and not (row.unit or row.usage or span.input_tokens):
         given, answered = details.get("input"), details.get("output")
-        if type(given) is int and type(answered) is int and given > 0 and answered > 0:  # Most rows: the short way.
+        if type(given) is int and type(answered) is int and given > 0 and answered > 0:  # The fast path, for most rows.
             span.input_tokens, span.output_tokens = given, answered
             return
     old = mapping(row.usage, "usage") if row.usage else {}

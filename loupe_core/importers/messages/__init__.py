@@ -1,8 +1,7 @@
-"""Any provider's or framework's conversation, or JSON text of it, in OpenAI chat form.
+"""Convert any provider's or framework's conversation, or its JSON text, to OpenAI chat form.
 
-Shapes are told apart by their keys, never by who is said to have written them. A value that is no conversation, such
-as a bare prompt or JSON that was cut short, becomes the text of one message. Results share their
-messages: do not change one in place.
+A shape is recognised by its keys, not by the provider's name. A value that is not a conversation, such as a plain
+prompt or truncated JSON, becomes the text of one message. Results share message objects, so do not change one in place.
 """
 
 from collections.abc import Iterable
@@ -80,7 +79,10 @@ def plain_content(content: Any) -> str | list[Json] | None:
 
 
 def unconverted(**sides: tuple[Any, Any]) -> Json:
-    """Of pairs of a value and its conversion, the whole requests and responses, which hold more than messages."""
+    """From pairs of a value and its conversion, return the values that are whole requests or responses.
+
+    Those hold more than messages.
+    """
     return {
         name: value
         for name, (value, converted) in sides.items()
@@ -89,7 +91,7 @@ def unconverted(**sides: tuple[Any, Any]) -> Json:
 
 
 def _is_request(body: Json) -> bool:
-    """An application's own object may have an `input` or a `prompt` too: then it is kept whole."""
+    """An application's own object may also have an `input` or a `prompt`. Such an object is kept whole."""
     if is_turn(body) or not (keys := body.keys() & _CONVERSATIONS):
         return False
     return bool(keys & {"messages", "contents"} or body.keys() & _REQUEST_KEYS or len(body) == 1)
@@ -110,7 +112,7 @@ def _without_role(system: Any) -> Any:
 
 
 def _items(body: Any, *, written: Any) -> list[Any]:
-    """The turns of a conversation. Structured data that is none stays as it was written."""
+    """The turns of a conversation. Other structured data stays unchanged."""
     while isinstance(body, list) and len(body) == 1 and isinstance(body[0], list) and not is_turn(body[0]):
         body = body[0]  # LangChain's batch of one.
     if body is None or body in ("", [], {}):
@@ -124,7 +126,7 @@ def _items(body: Any, *, written: Any) -> list[Any]:
 
 
 def _plain_turns(value: Any) -> list[_Item] | None:
-    """The usual request, JSON text of a list of turns. Those that were seen lately are not even decoded."""
+    """The fast path for JSON text of a list of turns. Recently seen turns come from a cache, without decoding."""
     if not (isinstance(value, str) and value.startswith("[")):
         return None
     try:

@@ -113,13 +113,13 @@ def type_of(part: Json) -> str:
 
 
 def is_part(value: Any) -> bool:
-    """Tell a part of a message from an application's own data."""
+    """Whether the value is a part of a message, and not an application's own data."""
     label = type_of(_typed(value)) if isinstance(value, dict) else ""
     return label in _TEXTS or label in _THOUGHTS or label.endswith((*_CALLS, *_RESULTS))
 
 
 def _typed(part: Json) -> Json:
-    """Give a type to a part that has only a key. With other keys beside that, it is somebody's own object."""
+    """Add a type to a part that has only one key. An object with more keys is the application's own data."""
     keys = [key for key, value in part.items() if value is not None and key not in _BESIDE_THE_KEY]
     if len(keys) != 1 or keys[0] not in _KEYED:
         return part
@@ -145,7 +145,7 @@ def tool_message(result: Json) -> Json:
 
 
 def _is_block(value: Any) -> bool:
-    """Tell a block of content from an item of a tool's own list."""
+    """Whether the value is a content block, and not an item of a list that a tool returned."""
     if not isinstance(value, dict):
         return False
     label = type_of(value)

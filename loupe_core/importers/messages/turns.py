@@ -17,7 +17,7 @@ _FOREIGN_KEYS = {"parts", "blocks", "contents", "additional_kwargs", "type"}
 
 
 def is_turn(item: Any) -> bool:
-    """Whether the value is a message, or an item that stands for one."""
+    """Whether the value is a message, or an item that can be converted to one."""
     item = _unpacked(item)
     if not isinstance(item, dict):
         return False
@@ -34,7 +34,7 @@ def is_fragment(item: Any) -> bool:
 
 
 def convert(item: Any, *, default_role: str) -> list[Json]:
-    """Convert one item. What is no message becomes the content of one."""
+    """Convert one item. A value that is not a message becomes the content of one."""
     item = _unpacked(item)
     if _is_openai(item):
         return [item]

@@ -13,7 +13,8 @@ __all__ = ["FORMAT", "content", "from_json", "from_protobuf", "from_value"]
 
 def from_protobuf(data: bytes, refuse: Refuse) -> list[Span] | None:
     """Read one protobuf request, or return None when the bytes are not one. Logs and metrics are not an error."""
-    from loupe_core.importers.otlp.protobuf import read_request  # Only a protobuf file pays for loading the library.
+    # Imported here, so that only protobuf files load the library.
+    from loupe_core.importers.otlp.protobuf import read_request
 
     return read_request(data, refuse)
 

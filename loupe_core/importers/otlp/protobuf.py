@@ -1,4 +1,4 @@
-"""One protobuf request. Nothing in its bytes names the signal, so traces, logs and metrics are tried in turn."""
+"""One protobuf request. Its bytes do not name the signal, so traces, logs and metrics are tried in turn."""
 
 import base64
 from collections.abc import Iterator

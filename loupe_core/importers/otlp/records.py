@@ -1,4 +1,4 @@
-"""One span in any envelope's spelling, and the `Span` that it becomes."""
+"""One span from any envelope, and its conversion to a `Span`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -55,7 +55,7 @@ class Origin:
 def _labels(resource: bytes, format: str) -> Span:
     """What a resource says about each of its spans. Most requests repeat the resource of an earlier one."""
     labels = Span(format, "", "", resource_attributes=of_resource(resource))
-    with suppress(fields.BadField):  # Only text is taken from a resource, and no text is bad.
+    with suppress(fields.BadField):  # Only text is taken from a resource, and any text is valid.
         conventions.fill(labels, loads(resource))
     if (labels.service or "").startswith("unknown_service"):  # What an SDK writes when it is given no name.
         labels.service = None

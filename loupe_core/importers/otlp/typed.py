@@ -114,7 +114,8 @@ _NO_STATUS = _Status()
 def from_json(record: bytes, refuse: Refuse) -> list[Span] | None:
     """Read one standard request. None means that it has another shape, or that only a lenient decoder reads it."""
     spans: list[Span] = []
-    refusals: list[str] = []  # Held back, as the caller reads the record again after a None.
+    # Reported only at the end, because the caller reads the record again if this returns None.
+    refusals: list[str] = []
     try:
         for batch in _decode_request(record).resource_spans:
             for group in batch.scope_spans:

@@ -75,7 +75,7 @@ def finite(number: float) -> float | str:
 
 
 def identifier(value: Any, field: str) -> str | None:
-    """An id in lower-case hex, from hex or base64. Any other id stays as it is, and one of zeros is none."""
+    """An id in lower-case hex, from hex or base64. Any other id stays unchanged. An id of zeros gives None."""
     if isinstance(value, str):
         return value if _is_plain_id(value) else _text_id(value)
     return None if value is None else fields.identifier(value, field)

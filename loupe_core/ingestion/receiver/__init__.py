@@ -1,1 +1,1 @@
-"""OTLP/HTTP in: `route` appends requests to files in the store's `inbox`, which the ordinary ingest reads."""
+"""The OTLP/HTTP receiver. `route` appends requests to files in the store's `inbox`, which a normal ingest reads."""

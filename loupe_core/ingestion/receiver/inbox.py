@@ -87,7 +87,7 @@ class Inbox:
             return
         deleted = []
         with self._locked(), catalog.connect(self.store.root) as db:
-            for draft in self.folder.glob(f"{_PREFIX}*.tmp"):  # Its writer died before it answered.
+            for draft in self.folder.glob(f"{_PREFIX}*.tmp"):  # Its writer died before it answered the request.
                 draft.unlink()
             for source in ledger.known(db, map(str, self._segments())).values():
                 status = Path(source.path).stat()

@@ -25,7 +25,8 @@ from loupe_core.importers import Reading, read_spans
 from loupe_core.importers.decoding import loads
 from loupe_core.ingestion.receiver.inbox import Inbox
 
-# Before and after decompression. An SDK's batch of 512 spans with long prompts outgrows the specification's 20 MiB.
+# The limit applies before and after decompression. A batch of 512 spans with long prompts can exceed the 20 MiB of the
+# specification.
 BODY_LIMIT = 64 << 20
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 
@@ -93,7 +94,7 @@ def _route(inbox: Inbox, signal: _Signal, turn: asyncio.Lock) -> Route:
 
 
 def _failure(refusal: _Refusal, media_type: str) -> Response:
-    """The body is a `google.rpc.Status` with only its message, field 2: on the wire, the same as this message."""
+    """The body is a `google.rpc.Status` with only its message (field 2). The type used here has the same encoding."""
     if media_type == JSON:
         return JSONResponse({"message": refusal.message}, refusal.status)
     status = ExportTracePartialSuccess(error_message=refusal.message)

@@ -1,4 +1,4 @@
-"""Runs out as OTLP. The exporter only reads the store, so it gives the same ids each time, to any backend."""
+"""Export runs as OTLP. The exporter only reads the store, so it gives the same ids each time, to any backend."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class ExportReport:
     runs: int = 0
     spans: int = 0
     rejected_spans: int = 0
-    messages: list[str] = field(default_factory=list)  # What the backend said of those, or warned of.
+    messages: list[str] = field(default_factory=list)  # The backend's reasons for rejections, and its warnings.
 
 
 def export(selection: Selection, destination: Destination, *, service_name: str | None = None) -> ExportReport:

@@ -1,4 +1,4 @@
-"""What an exported span says: `gen_ai.*` and OpenInference for any backend, and `loupe.*` for the way back."""
+"""An exported span's attributes: `gen_ai.*` and OpenInference for any backend, and `loupe.*` for importing it again."""
 
 from typing import Any, get_args
 
@@ -96,7 +96,7 @@ def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
         "loupe.replayed": source["replayed"] or None,
         "loupe.unbilled": row["left_out"] if row["left_out"] in get_args(Unbilled) and row["twin_of"] is None else None,
         "loupe.open": source["ended_at"] is None or None,
-        # As one value: under their own names, the source's token counts would be counted again.
+        # One JSON value. As separate attributes, the source's token counts would be counted again.
         "metadata": text(step.attributes or None),
     }
     name, _, version = (row["prompt"] or "").rpartition("@")
@@ -108,14 +108,17 @@ def step_attributes(step: Step, row: Row, source: Row) -> Attributes:
 
 
 def _role(step: Step) -> str:
-    """A step that is no call of its own is a plain one, so that no backend counts it."""
+    """A step that Loupe does not count is exported as a plain step, so that no backend counts it."""
     if not step.counted:
         return "other"
     return "embedding" if step.kind == "retrieval" and (step.model or step.input_tokens) else step.kind
 
 
 def _content(step: Step) -> Attributes:
-    """The conventions hold most content exactly. What they would give back otherwise is added as JSON."""
+    """Write content in the conventions' attributes.
+
+    If reading those back would change it, also add it as exact JSON.
+    """
     if step.input is None and step.output is None:
         return {}
     if step.kind == "llm":

@@ -25,7 +25,7 @@ Destination = Callable[[ExportTraceServiceRequest], ExportTracePartialSuccess]
 _MEDIA_TYPES = {"protobuf": "application/x-protobuf", "json": "application/json"}
 _RETRYABLE = (429, 502, 503, 504)
 _BACKOFF_SECONDS = (0.5, 1, 2, 4, 8, 15, 15)
-_TRIES_WITHOUT_ANSWER = 4  # Fewer, as a wrong address is the usual cause.
+_TRIES_WITHOUT_ANSWER = 4  # Fewer attempts, because the usual cause is a wrong address.
 _LONGEST_WAIT_SECONDS = 300
 _REMEDIES = {
     **dict.fromkeys((401, 403), "Pass its key with --header."),
@@ -71,7 +71,8 @@ class Endpoint:
     def __call__(self, request: ExportTraceServiceRequest) -> ExportTracePartialSuccess:
         answer = self._post_patiently(encode(request, self._encoding))
         url = shown(self._url)
-        if answer.status == 413 and (span := _only_span(request)):  # It must not bar the way for all later runs.
+        # Skip this span, so that it does not block all later runs.
+        if answer.status == 413 and (span := _only_span(request)):
             message = f"Span {span.span_id.hex()} of trace {span.trace_id.hex()} is too large (413)."
             return ExportTracePartialSuccess(rejected_spans=1, error_message=message)
         if answer.status >= 400:
@@ -109,7 +110,7 @@ def _only_span(request: ExportTraceServiceRequest) -> Span | None:
 
 
 def _response(answer: Answer) -> ExportTraceServiceResponse:
-    """Some backends acknowledge with a body of their own, which then reports no rejection."""
+    """Some backends answer with a body that is not OTLP. That counts as no rejection."""
     response = ExportTraceServiceResponse()
     with suppress(DecodeError, json_format.ParseError, ValueError):
         if answer.headers.get_content_type() == _MEDIA_TYPES["json"]:
@@ -120,7 +121,7 @@ def _response(answer: Answer) -> ExportTraceServiceResponse:
 
 
 def _reason(answer: Answer) -> str:
-    """A protobuf failure is a `google.rpc.Status`, whose message is field 2, as it is here."""
+    """A protobuf error is a `google.rpc.Status`. Its message is field 2, as in the type that is used here."""
     if answer.headers.get_content_type() == _MEDIA_TYPES["protobuf"]:
         with suppress(DecodeError):
             return answer.quote(ExportTracePartialSuccess.FromString(answer.body).error_message) or "no reason given"

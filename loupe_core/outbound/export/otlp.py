@@ -18,7 +18,7 @@ from loupe_core.outbound.export.spans import ExportedRun, ExportedSpan
 Encoding = Literal["protobuf", "json"]
 
 BATCH_SPANS = 512
-BATCH_BYTES = 3 << 20  # Many backends take no more than 4 MiB. A larger span goes alone.
+BATCH_BYTES = 3 << 20  # Many backends accept at most 4 MiB. A larger span is sent alone.
 _VALUE_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
 
@@ -41,13 +41,14 @@ def requests(runs: Iterable[ExportedRun]) -> Iterator[ExportTraceServiceRequest]
 
 
 def encode(request: ExportTraceServiceRequest, encoding: Encoding) -> bytes:
-    """Requests may be written one after another: as JSON they are lines, and as protobuf they add up to one request."""
+    """Encode one request. Requests can be concatenated: JSON ones are lines, and protobuf ones form one request."""
     if encoding == "protobuf":
         return bytes(request.SerializeToString())
     document = MessageToDict(request, use_integers_for_enums=True)
     for group in document["resourceSpans"]:
         for span in group["scopeSpans"][0]["spans"]:
-            for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:  # OTLP departs from protobuf's JSON here.
+            # OTLP writes ids as hex, unlike standard protobuf JSON.
+            for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
                 span[key] = base64.b64decode(span[key]).hex()
     return dumps(document) + b"\n"
 
@@ -76,7 +77,7 @@ def _nanoseconds(moment: datetime) -> int:
 
 def _add_attributes(target: Any, attributes: Attributes) -> None:
     for key, value in attributes.items():
-        if isinstance(value, list):  # Only tags are.
+        if isinstance(value, list):  # Only tags are lists.
             target.add(key=key, value={"array_value": {"values": [{"string_value": item} for item in value]}})
         elif value is not None:
             setattr(target.add(key=key).value, _VALUE_FIELDS[type(value)], value)

@@ -1,4 +1,4 @@
-"""The selected runs, read a group at a time so that memory stays flat."""
+"""The selected runs, read one group at a time to limit memory."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -31,7 +31,7 @@ def stored_runs(selection: Selection) -> Iterator[StoredRun]:
     in_order = selection.runs().select("id", "steps", "started_at").sort("started_at", "id")
     groups = in_order.group_by((pl.col("steps") + 1).cum_sum() // _STEPS_A_GROUP, maintain_order=True).agg("id")
     for run_ids in groups.collect()["id"]:
-        # Each group is read from a snapshot of its own: an export may outlast the files that it began with.
+        # Each group uses a new snapshot, because files may be replaced during a long export.
         yield from selection.snapshot.store.read(partial(_read, run_ids.to_list()))
 
 
@@ -55,7 +55,7 @@ def _read(run_ids: list[str], snapshot: Snapshot) -> list[StoredRun]:
 
 
 def _contents(first: Run, steps: pl.DataFrame, spans: pl.DataFrame) -> Iterable[Content]:
-    """Opening a run takes a dozen queries, however short it is. So the group is opened as one long run."""
+    """Opening a run takes about twelve queries, whatever its size. So the whole group is opened as one long run."""
     row = pl.int_range(pl.len(), dtype=pl.Int32)
     span_id = pl.concat_str("run_id", "span_id", separator="\0")
     joined = steps.with_columns(idx=row, twin_of=pl.col("twin_of") - pl.col("idx") + row, span_id=span_id)

@@ -48,7 +48,7 @@ def exported(stored: StoredRun, *, service_name: str | None) -> ExportedRun:
     top = _run_span(stored) if _needs_run_span(stored) else None
 
     def parent_id(step: Step, source: Row) -> bytes:
-        """A root keeps a parent that was recorded elsewhere or is yet to come. One that closed a cycle cannot."""
+        """A root keeps the id of a parent that is not in the store. A root that broke a cycle gets a new parent id."""
         if step.parent_idx is not None:
             return ids[steps[step.parent_idx].span_id]
         if top or source["parent_id"] is None:
@@ -91,7 +91,7 @@ def _with_scores(spans: list[ExportedSpan], scores: list[Row], ids: dict[str, by
 
 
 def _about_the_run(stored: StoredRun, *, is_renamed: bool) -> Attributes:
-    """A run's name outranks its agents' names, so it is stated only if the source stated one."""
+    """On import, a run's name overrides its agents' names. So export it only if the source stated one."""
     run = stored.trace.run
     attributes = own_attributes(run.attributes) | run_attributes(run)
     if any(record["run_name"] for record in stored.records):
@@ -102,14 +102,17 @@ def _about_the_run(stored: StoredRun, *, is_renamed: bool) -> Attributes:
 
 
 def _needs_run_span(stored: StoredRun) -> bool:
-    """Loupe JSONL states a run's times and end apart from its steps. In OTLP only a span above them all can."""
+    """Whether to add a span above all steps.
+
+    Loupe JSONL records a run's times and result separately, and OTLP cannot.
+    """
     if all(record["format"] not in _TRAITS[Trait.RECORDS_RUN_END] for record in stored.records):
         return False
     run = stored.trace.run
     roots = [step for step in stored.trace.steps if step.parent_idx is None]
-    told = [(root.started_at, root.ended_at, root.error) for root in roots if root.kind == "agent"]
+    of_roots = [(root.started_at, root.ended_at, root.error) for root in roots if root.kind == "agent"]
     stated = (run.started_at, run.ended_at, run.error)
-    return len(roots) > 1 or run.outcome == "unfinished" or told != [stated]
+    return len(roots) > 1 or run.outcome == "unfinished" or of_roots != [stated]
 
 
 def _run_span(stored: StoredRun) -> ExportedSpan:

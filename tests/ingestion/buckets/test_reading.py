@@ -144,7 +144,7 @@ def test_an_object_that_cannot_be_fetched_costs_only_itself_until_it_can(bucket,
 
 
 def test_an_outage_stops_the_ingest_and_the_next_one_continues(bucket, store, monkeypatch):
-    monkeypatch.setattr(pipeline, "_TASKS_A_WORKER", 1)
+    monkeypatch.setattr(pipeline, "_TASKS_PER_WORKER", 1)
     monkeypatch.setattr(planning, "PIECE_BYTES", 12 * planning.opening_cost(bucket.address))
     expected = fill(bucket, 40)
     bucket.intercept = lambda seen: seen.key >= "12" and error(503, "ServiceUnavailable")
