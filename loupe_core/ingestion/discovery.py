@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loupe_core.ingestion.agent_folders import Place, is_private, place_of, places_in, private_objects
+from loupe_core.importers.coding_agents.folders import Place, is_private, place_of, places_in, private_objects
 from loupe_core.ingestion.buckets.objects import list_folder, object_at
 from loupe_core.ingestion.found import Found
 from loupe_core.store.location import CATALOG, OWN_NAMES

@@ -223,9 +223,11 @@ class FindingText(NamedTuple):
 
 def describe_finding(finding: Finding) -> FindingText:
     match finding:
-        case SlowestStep(idx, label, own_ms, share, has_sub_steps):
+        case SlowestStep(idx, label, own_ms, share, has_sub_steps, includes_waits):
             outside = " outside its sub-steps" if has_sub_steps else ""
             text = f"{label} took {duration(own_ms)}{outside}, {percent(share)} of the run."
+            if includes_waits:
+                text += " That includes any wait for approval or for earlier tools."
             return FindingText("slowest", "Slowest", text, [idx])
         case CostliestCall(idx, label, cost_usd, share, unpriced_calls, calls_without_usage):
             left_out = _calls_without_cost(unpriced_calls, calls_without_usage)

@@ -11,6 +11,7 @@ class Trait(Enum):
     RECORDS_RUN_END = auto()  # A `run_end` record says how a run ended. Without this trait, the top step does.
     NUMBERS_STEPS = auto()  # Its span ids are step numbers, which repeat in every run.
     UNMARKED_TOOLS = auto()  # It may record a LangGraph tool as a plain step.
+    TOOL_TIMES_INCLUDE_WAITS = auto()  # A tool call starts when the model asks for it, not when the tool starts.
 
 
 Traits = Mapping[Trait, Collection[str]]  # The names of the formats that have each trait.

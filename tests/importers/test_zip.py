@@ -85,3 +85,10 @@ def test_compressed_files_inside_count_against_the_limit(monkeypatch):
     spans, reading = read(zipped({"a.gz": blank, "b.gz": blank, "c.jsonl": STEPS}), "a.zip")
     assert spans == []
     assert [problem.text.endswith(limits.ZIP_TOO_LARGE) for problem in reading.problems] == [True]
+
+
+@pytest.mark.parametrize("folder", ["", "copy/", ".claude/", "home/me/.claude/"])
+def test_only_the_logs_of_a_coding_agent_are_read(folder):
+    private = dict.fromkeys(["settings.json", "history.jsonl", ".credentials.json", "projects/-a/memory/a.jsonl"], "{x")
+    files = private | {"projects/-a/session.jsonl": STEPS}
+    assert clean(zipped({folder + name: data for name, data in files.items()}), "a.zip") == clean(STEPS, "a.jsonl")

@@ -14,8 +14,10 @@ from loupe_core.analysis.run.messages import canonical, message_of
 from loupe_core.analysis.run.totals import duration_ms
 from loupe_core.analysis.run.tree import END_MS, LABEL, START_MS
 from loupe_core.analysis.traces import OpenRun
+from loupe_core.importers import format_traits
 from loupe_core.schema.spans import Content
 from loupe_core.schema.tables import IS_LLM_CALL, IS_TOOL_CALL
+from loupe_core.schema.traits import Trait, has_trait
 
 REPEATS = 3  # A second call is usually a retry.
 _SHOWN_LOOPS = 2
@@ -30,6 +32,7 @@ class SlowestStep(NamedTuple):
     own_ms: float
     share: float  # Of the run's duration.
     has_sub_steps: bool  # Their time is not in `own_ms`.
+    includes_waits: bool  # The source does not say when the tool really started.
 
 
 class CostliestCall(NamedTuple):
@@ -72,7 +75,9 @@ def slowest_step(run: OpenRun) -> list[Finding]:
         return []
     step = timed.row(timed["own_ms"].arg_max() or 0, named=True)
     share = step["own_ms"] / duration_ms(run.run)
-    return [SlowestStep(step["idx"], step["label"], step["own_ms"], share, step["own_ms"] < step["duration_ms"])]
+    has_sub_steps = step["own_ms"] < step["duration_ms"]
+    includes_waits = step["kind"] == "tool" and _tool_times_include_waits(run)
+    return [SlowestStep(step["idx"], step["label"], step["own_ms"], share, has_sub_steps, includes_waits)]
 
 
 def costliest_call(run: OpenRun) -> list[Finding]:
@@ -86,7 +91,9 @@ def costliest_call(run: OpenRun) -> list[Finding]:
 
 
 def serial_tools(run: OpenRun, calls: Calls) -> list[Finding]:
-    """Tool calls that one reply asked for, and that would have ended sooner had they all begun together."""
+    """Tool calls that one reply asked for, and that would have ended sooner if they had started together."""
+    if _tool_times_include_waits(run):
+        return []
     rows = run.steps.select(START_MS, END_MS).rows()
     counted = run.steps.select(pl.col("counted") & ~pl.col("wrong_clock")).to_series().to_list()
 
@@ -127,6 +134,10 @@ def context_sizes(steps: pl.DataFrame, *, bars: int) -> pl.DataFrame:
     sizes = calls.select("idx", "input_tokens", pl.col("cache_read_tokens").fill_null(0), stretch=stretch)
     largest = pl.all().get(pl.col("input_tokens").arg_max())
     return sizes.group_by("stretch", maintain_order=True).agg(largest, calls=pl.len()).drop("stretch")
+
+
+def _tool_times_include_waits(run: OpenRun) -> bool:
+    return bool(run.spans.select(has_trait(format_traits(), Trait.TOOL_TIMES_INCLUDE_WAITS).any()).collect().item())
 
 
 def _is_listener(steps: pl.DataFrame) -> pl.Expr:

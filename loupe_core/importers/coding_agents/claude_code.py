@@ -362,6 +362,6 @@ FORMAT = Format(
     version=1,
     reader=_reader,
     splittable=False,
-    traits=[Trait.TAGS_RUNS],
+    traits=[Trait.TAGS_RUNS, Trait.TOOL_TIMES_INCLUDE_WAITS],
     content=steps.content,
 )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from loupe_core.importers import limits
+from loupe_core.importers.coding_agents.folders import FOLDER_NAMES, private_objects
 from loupe_core.importers.containers.source import Unreadable
 
 MAGIC = b"PK\x03\x04"
@@ -36,7 +37,12 @@ class Archive:
             ) from None
         if not _OFFICE_FILES.isdisjoint(self._zip.namelist()):
             raise Unreadable("the file is an Excel workbook or another Office document; use the original export")
-        self._members = [member for member in self._zip.infolist() if member.file_size and not _is_hidden(member)]
+        private = private_objects(f"/{name}" for name in self._zip.namelist())
+        self._members = [
+            member
+            for member in self._zip.infolist()
+            if member.file_size and not _is_hidden(member) and f"/{member.filename}" not in private
+        ]
         if len(self._members) > limits.ZIP_FILES:
             raise Unreadable(limits.ZIP_TOO_MANY_FILES)
         if sum(member.file_size for member in self._members) > self._bytes_left:
@@ -72,5 +78,7 @@ class Archive:
 
 
 def _is_hidden(member: zipfile.ZipInfo) -> bool:
-    """macOS adds a hidden `._NAME` for each file."""
-    return any(name.startswith(".") and name.strip(".") for name in member.filename.split("/"))
+    """macOS adds a hidden `._NAME` for each file. A coding agent's folder is hidden too, but its logs are read."""
+    return any(
+        name.startswith(".") and name.strip(".") and name not in FOLDER_NAMES for name in member.filename.split("/")
+    )

@@ -1,10 +1,15 @@
+from random import Random
+
 import pytest
 
 from loupe_core.analysis.run.calls import calls_of
 from loupe_core.analysis.run.findings import context_sizes, costliest_call, repeated_tools, serial_tools, slowest_step
+from loupe_core.analysis.traces import find_run
 from loupe_core.reports.run import describe_finding
+from tests.support.agent_logs import ClaudeSession
 from tests.support.conversations import Agent, opened
 from tests.support.records import llm, run, step, tool
+from tests.support.stores import store_of
 
 THREE = [("a", 1, "x"), ("b", 2, "y"), ("a", 3, "z")]
 
@@ -95,3 +100,17 @@ def test_a_step_that_only_listens_while_calls_run_is_not_the_slowest(tmp_path, b
         slowest_step(*opened(tmp_path, run("r", beside, llm(0.2, 6.2), tool("a", 1, 2), tool("b", 6.5, 10)))),
     )
     assert finding.text == text
+
+
+def test_a_wait_in_a_coding_agents_log_is_not_called_work(tmp_path):
+    session = ClaudeSession(Random(0))
+    rows = session.rows
+    session.add(rows, "user", content="go")
+    for call in "ab":
+        session.add(rows, "assistant", id="m", content=[{"type": "tool_use", "id": call, "name": "Bash", "input": {}}])
+    session.tick(60)
+    for call in "ab":
+        session.add(rows, "user", content=[{"type": "tool_result", "tool_use_id": call, "content": "done"}])
+    found = find_run(store_of(tmp_path, [rows]), rows[1]["uuid"])
+    assert describe_finding(*slowest_step(found)).text.endswith("any wait for approval or for earlier tools.")
+    assert serial_tools(found, calls_of(found.steps)) == []

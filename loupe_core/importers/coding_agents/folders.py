@@ -23,7 +23,9 @@ _AGENTS = (
     ),
     _Agent(".codex", {"sessions", "archived_sessions"}, [{"auth.json", "config.toml"}, {"session_index.jsonl"}]),
 )
-_TELLING_NAMES = {name for agent in _AGENTS for names in (agent.logs, *agent.signs) for name in names}
+FOLDER_NAMES = {agent.folder for agent in _AGENTS}
+_MAX_DEPTH = 32  # Deeper folders count as part of the file's name, which limits the work for a very long path.
+_KNOWN_NAMES = {name for agent in _AGENTS for names in (agent.logs, *agent.signs) for name in names}
 _LOG = re.compile(r"(?!journal\.).*\.jsonl(?:\.gz|\.zst)?", re.DOTALL)
 _NOT_LOGS = ("memory", "tool-results")
 _PROJECT = re.compile(r"-|[A-Z]--")  # Claude Code names a project's folder after its path.
@@ -52,7 +54,7 @@ def places_in(folder_name: str, place: Place, names: Collection[str]) -> dict[st
 
 
 def place_of(root: Path) -> Place:
-    """Of a path that the user named. One that lies deep in a private folder, such as a worktree, was meant."""
+    """The place of a path that the user named. One that is deep in a private folder, such as a worktree, is read."""
     place = Place.ELSEWHERE
     for path in [*reversed(root.parents), root][1:]:
         place = _next_place(path, Place.ELSEWHERE if place is Place.PRIVATE else place)
@@ -60,7 +62,7 @@ def place_of(root: Path) -> Place:
 
 
 def is_private(path: Path, folder: Path) -> bool:
-    """Whether a listing of `folder` leaves out `path`, which lies below it, and all below that."""
+    """Whether a listing of `folder` leaves out `path`, which is below it, and everything in `path`."""
     place = place_of(folder)
     for name in path.relative_to(folder).parts:
         place = _next_place(folder := folder / name, place)
@@ -68,8 +70,8 @@ def is_private(path: Path, folder: Path) -> bool:
 
 
 def private_objects(addresses: Iterable[str]) -> set[str]:
-    """The same rules for the objects of a bucket, where only their addresses show the folders."""
-    paths = [tuple(address.split("/")) for address in addresses]
+    """The same rules for a bucket or a zip archive, where only the paths of the files show the folders."""
+    paths = [tuple(address.split("/", _MAX_DEPTH)) for address in addresses]
     names: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for path in paths:
         for depth in range(1, len(path)):
@@ -82,5 +84,5 @@ def private_objects(addresses: Iterable[str]) -> set[str]:
 
 
 def _next_place(path: Path, above: Place) -> Place:
-    beside = [name for name in _TELLING_NAMES if os.path.exists(f"{path.parent}/{name}")]  # noqa: PTH110 - never raises
+    beside = [name for name in _KNOWN_NAMES if os.path.exists(f"{path.parent}/{name}")]  # noqa: PTH110 - never raises
     return places_in(path.parent.name, above, {path.name, *beside})[path.name]
