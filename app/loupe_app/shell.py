@@ -25,7 +25,7 @@ class View(NamedTuple):
     needs_runs: bool = True
     needs_prices: bool = False  # Its conclusion would be wrong without the user's price file and settings.
     shows_missing_input: bool = False  # The page itself says so, and needs no warning above it.
-    drops: tuple[str, ...] = ()  # Filter keys that its tab leaves behind.
+    drops: tuple[str, ...] = ()  # Filter keys that its tab removes.
 
 
 _LIST = ("search", "sort", "reverse", "page")

@@ -22,7 +22,7 @@ from loupe_core.store import Snapshot
 from loupe_core.store.reader import Rows
 from loupe_core.store.scores import current_scores
 
-IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may yet end.
+IN_FLIGHT = timedelta(hours=1)  # An unfinished run that was active this recently may still be running.
 FAILED = pl.col("outcome").is_in(["failed", "unfinished"])
 _IS_UNFINISHED = pl.col("outcome") == "unfinished"
 _IS_WORK = ~pl.col("trivial")
@@ -31,7 +31,10 @@ IS_TIMED = _IS_WORK & ~_IS_UNFINISHED
 
 @dataclass(frozen=True)
 class Selection:
-    """Whole runs of one snapshot that pass every filter. Equal selections give equal reports, so one is a cache key."""
+    """The runs of one snapshot that pass every filter.
+
+    Equal selections give equal reports, so it can be a cache key.
+    """
 
     snapshot: Snapshot
     prices: PriceBook = field(default_factory=PriceBook)
@@ -177,11 +180,11 @@ class Selection:
         return scores.filter((pl.col("at") < self.horizon).fill_null(True)) if self.horizon else scores
 
     def timed_runs(self) -> pl.LazyFrame:
-        """The runs whose duration is a latency."""
+        """The runs that count in latency figures."""
         return self.runs().filter(IS_TIMED)
 
     def rated_runs(self) -> pl.LazyFrame:
-        """The runs that a failure rate is a share of; `FAILED` marks its numerator."""
+        """The runs that count in the failure rate. `FAILED` marks the failed ones."""
         return self.runs().filter(self.is_rated)
 
     @property

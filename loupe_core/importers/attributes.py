@@ -110,5 +110,5 @@ def _number_or_boolean(value: Any) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))  # JavaScript and Parquet do not tell 3 from 3.0.
+        return str(int(value))  # JavaScript and Parquet do not distinguish 3 from 3.0.
     return str(value) if isinstance(value, int | float) else None

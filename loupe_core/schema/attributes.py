@@ -11,7 +11,7 @@ import polars as pl
 LONGEST_NAME = 200
 LONGEST_VALUE = 256
 MOST_ATTRIBUTES = 128  # Of one span, and of one run.
-TOO_LONG = "(too long)"  # Stands for a longer value, so that its runs do not look as if they had none.
+TOO_LONG = "(too long)"  # Replaces a longer value, so that its runs do not look as if they had none.
 CUT = "loupe.attributes_cut"  # A run has this attribute if some of its attributes were over a limit.
 
 MAP = pl.Map(pl.String, pl.String)

@@ -35,7 +35,7 @@ class BillLine:
 
     Attributes:
         end: The first instant after the period.
-        identity: All that tells this row from others of its period, so that a second copy of it can be found.
+        identity: The values that identify this row in its period, so that a second copy of it can be found.
         grouped_by: The names of the fields in `identity`. Exports that differ in them cannot be compared row by row.
         product: For a usage export, what it counts. Exports of different products add up.
         splits_cache: False if `tokens.input` includes cached tokens.

@@ -12,7 +12,7 @@ from loupe_core.schema import attributes
 from loupe_core.schema.spans import Outcome
 
 ATTRIBUTE = "attr."  # An attribute's dimension is named with this prefix.
-NO_VALUE = "(none)"  # In filters and tables, this stands for runs that have no value.
+NO_VALUE = "(none)"  # In filters and tables, this means runs that have no value.
 
 
 @dataclass(frozen=True)

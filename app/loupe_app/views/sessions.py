@@ -26,7 +26,7 @@ _MAX_USERS = 5
 
 
 def list_page() -> None:
-    # Someone who looks for one person does not know which month to look in.
+    # A user who searches for one person does not know the month.
     seeks_one = address.param("search") or {"user", "session"} & address.current_filter().params().keys()
     selection = filter_bar(recent=not seeks_one)
     sort, reverse = address.param("sort", "started"), bool(address.param("reverse"))

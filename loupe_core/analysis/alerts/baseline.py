@@ -15,7 +15,7 @@ _OLDEST_DAYS = 56
 _MIN_DAYS, _MIN_RUNS = 4, 30
 _MIN_FREEDOM = 7  # Degrees of freedom for a variance to be used.
 _DRIFT_QUANTILE = 0.9999  # Ten agents have about 2,000 days of measures in a month.
-_SPELL_DAYS = 3  # A day resembles the one before.
+_SPELL_DAYS = 3  # Drift lasts about this many days, because a day is similar to the one before.
 _STANDARD_ERRORS = 2
 
 
@@ -88,7 +88,7 @@ def fit_baseline(series: Series, rule: Rule, *, usable: Flags) -> Baseline:
     weekday_squares, mean_square = (weekday_totals * weekday_means).sum(axis=1), all_runs * mean**2
     slots, groups = pick @ by_day(None), (weekday_runs > 0).sum(axis=1)
 
-    # With too few weeks, a weekday's effect cannot be told from drift, and counts as drift.
+    # With too few weeks, a weekday's effect cannot be separated from drift, so it counts as drift.
     has_weeks = days - groups >= _MIN_FREEDOM
     freedom = np.where(has_weeks, days - groups, days - 1)
     between_days = _over(day_squares - np.where(has_weeks, weekday_squares, mean_square), freedom).clip(0)

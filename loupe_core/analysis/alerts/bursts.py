@@ -118,7 +118,8 @@ def _high_days(habit: _Habit, timeline: Timeline) -> Iterator[_HighDay]:
         day_limit = max(usual * _factor(errors[-BASELINE_DAYS:]), usual + MIN_USD)
         hour_limit = max(usual_peak * _HOUR_FACTOR, usual_peak + MIN_USD)
         if spent <= day_limit and day < timeline.days - 1:
-            errors.append(max(np.log(spent / usual), -np.log(_LEAST_FACTOR)))  # A holiday says nothing of high days.
+            # A day with low spend, such as a holiday, must not raise the limit.
+            errors.append(max(np.log(spent / usual), -np.log(_LEAST_FACTOR)))
         if spent <= day_limit and peaks[day] <= hour_limit:
             continue
 

@@ -73,7 +73,7 @@ class _TwoPoints(NamedTuple):
 
 
 def _two_points(series: Series, rule: Rule, baseline: Baseline, rows: Ints, days: Ints) -> _TwoPoints:
-    """Each of the `rows` is held against the baseline of its entry in `days`."""
+    """Compare each of the `rows` with the baseline of its entry in `days`."""
     limit, margin = baseline.limit[days, series.days[rows] % 7], baseline.margin[days]
     if rule.is_rate:
         limit = limit.clip(0, 0.999)

@@ -12,7 +12,8 @@ from loupe_core.analysis.alerts.sums import Sums
 from loupe_core.analysis.alerts.timeline import DAY, Floats, Timeline
 
 _MIN_RUNS, _MIN_SHARE = 5, 0.01
-_MISSED_ERRORS = 7  # It has stopped when this many were due and none came. The chance of that is 1 in 1,000.
+# The error has stopped when this many were expected and none came. The chance of that is 1 in 1,000.
+_MISSED_ERRORS = 7
 # A model call is named after its model. Ignore that name, so that a swap does not make old errors look new.
 _SOURCE = pl.when(pl.col("kind") != "llm").then("name").fill_null("").alias("source")
 

@@ -41,7 +41,7 @@ def latency_rises(sums: Sums) -> Iterator[Incident]:
 
 
 def failing_tools(sums: Sums) -> Iterator[Incident]:
-    """Each run counts once, with the share of its calls that failed. So one run that retries is no incident."""
+    """Each run counts once, with the share of its calls that failed. So one run that retries is not an incident."""
     rows = _by_slot(sums.tools.rename({"tool": "subject"}), "runs", "failed_share")
     failing = rows.filter(pl.col("failed_share").sum().over("agent", "subject") >= FAILURES.floor)
     rates = failing.with_columns(value=pl.col("failed_share") / pl.col("runs"))
@@ -71,7 +71,7 @@ def score_drops(sums: Sums, settings: Settings) -> Iterator[Incident]:
             rows = _by_slot(scores.rename({"name": "subject"}), "runs", "total")
             rows = rows.with_columns(value=-better * pl.col("total") / pl.col("runs"))
             for incident, high, extra in _watch("score_drop", rows, SCORES, sums.timeline, shown=partial(mul, -better)):
-                # The scored runs stand for all runs. A score that falls by its whole size counts as a failure.
+                # The scored runs represent all runs. A score that falls to zero counts as a failure.
                 size = max(1, *np.abs(high["value"].to_numpy()))
                 during = pl.col("slot").is_between(high["slot"][0], high["slot"][-1])
                 runs = sums.ends.filter(during, agent=incident.agent)["runs"].sum()

@@ -63,7 +63,7 @@ def changes_of(usage: Usage, dimension: Dimension) -> Iterator[Change]:
     segments = segments_of(usage)
     unfinished: list[_Move] = []
     for move in _moves(segments, usage, dimension):
-        # Ending a canary is no change of its own: most runs never had the new value.
+        # Ending a canary is not a separate change: most runs never had the new value.
         if move.undoes not in unfinished and (change := _change(move, segments, usage, dimension)):
             yield change
             if change.kind == "rollout" and change.share < 1 - _ALMOST_NONE:

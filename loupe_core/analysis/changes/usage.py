@@ -53,7 +53,10 @@ def undated(model: str) -> str:
 
 
 def daily_usage(selection: Selection, dimension: Dimension) -> pl.DataFrame:
-    """`runs`, `calls` and `answered` by `agent`, `subagent`, `day` and `value`. A null value stands for all of them."""
+    """`runs`, `calls` and `answered` by `agent`, `subagent`, `day` and `value`.
+
+    A null value means all values together.
+    """
     rows = kept_by_day(_usage, selection, dimension)
     return rows.group_by(*_SCOPE, "day", "value").sum()
 
@@ -119,7 +122,7 @@ def _usage_of(agent: str, subagent: str | None, rows: pl.DataFrame) -> Usage:
 
 
 def _without_aliases(answers: Iterable[tuple[str, int]]) -> list[str]:
-    """A name that only failed calls have is no model of its own, if a snapshot of it answered."""
+    """A name that only failed calls have is not a separate model, if a snapshot of that model answered."""
     counts = dict(answers)
     aliases = {undated(value) for value, answered in counts.items() if answered}
     return [value for value, answered in counts.items() if answered or value not in aliases]

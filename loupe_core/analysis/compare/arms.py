@@ -1,4 +1,4 @@
-"""Sides that are told apart by a model, provider or prompt. A run belongs to the one that it asked first.
+"""Sides that differ in model, provider or prompt. A run belongs to the one that it asked first.
 
 The filter `model=B` selects runs whose *main* model is B. It would miss the runs in which B failed and another model
 answered, and so make B look better than it is.
@@ -99,7 +99,7 @@ def _names(dimension: Dimension, values: list[str], has_failed: pl.Expr) -> pl.E
 
 
 def _with_fixed_first_step(asked: pl.DataFrame) -> pl.DataFrame:
-    """If one model nearly always comes after the other, as after a planner, using it at all is what tells the sides."""
+    """If one model nearly always comes after the other, as after a planner, any use of it decides a run's side."""
     for is_candidate in (True, False):
         is_first = pl.col("is_candidate") == is_candidate
         is_second = ~is_first & pl.col("uses_both") & ~pl.col("has_failed")

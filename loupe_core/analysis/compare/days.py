@@ -116,7 +116,7 @@ def reach_across_days(
 
 
 def _lender(baseline: Errors, candidate: Errors, past: Errors | None) -> Errors | None:
-    """The days from which a side with few takes its variance."""
+    """The days from which a side with too few days takes its variance."""
     fewest = min(baseline.day_count, candidate.day_count)
     longest = max(filter(None, (baseline, past, candidate)), key=lambda one: one.day_count)
     is_needed = fewest < _THREE_DAYS or (fewest < _FEW_DAYS and longest.day_count >= 2 * fewest)

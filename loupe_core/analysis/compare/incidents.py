@@ -1,4 +1,4 @@
-"""A metric that moved days before or after the change. That is another incident, and no part of the verdict."""
+"""A metric that moved days before or after the change. That is a separate incident, and not part of the verdict."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Incident(NamedTuple):
 
     @property
     def kept(self) -> tuple[pl.Expr, pl.Expr]:
-        """The days of each side that lie next to the change."""
+        """The days of each side that are next to the change."""
         is_earlier = pl.col("day") < (self.day - _EPOCH).days
         return (~is_earlier, pl.lit(True)) if self.side == "baseline" else (pl.lit(True), is_earlier)
 
@@ -60,7 +60,7 @@ def _incident(side: str, trial: Trial, whole: Result, errors: Errors, margin: fl
     split, chance = _best_split(errors)
     earlier, later = split, len(errors.days) - split
     kept, cut = (later, earlier) if side == "baseline" else (earlier, later)
-    # Harm that began before the change cannot be due to it, so fewer days are enough to clear the change of it.
+    # Harm that began before the change cannot be caused by it, so fewer days are enough as evidence.
     fewest = _FEWEST_DAYS_CUT if side == "baseline" and whole.verdict == "worse" else _FEWEST_DAYS_KEPT
     if chance >= trial.alpha or kept < fewest or cut < _FEWEST_DAYS_CUT:
         return None

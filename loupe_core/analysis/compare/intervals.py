@@ -16,7 +16,7 @@ from scipy.special import bdtr, ndtri, stdtrit
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 
-SHORTEST_MS = 0.001  # The clock's resolution. It stands in for a duration of 0, which has no logarithm.
+SHORTEST_MS = 0.001  # The clock's resolution. It replaces a duration of 0, which has no logarithm.
 
 
 class Interval(NamedTuple):

@@ -83,7 +83,7 @@ class Comparison:
     notes: tuple[Note, ...] = ()
     incidents: tuple[Incident, ...] = ()
     also_changed: tuple[Difference, ...] = ()
-    compared: Collection[str] = ()  # The dimensions by which the user told the sides apart.
+    compared: Collection[str] = ()  # The dimensions in which the two filters differ.
     is_paired: bool = False
     subagent: str | None = None
     whole_run: tuple[Result, ...] = ()

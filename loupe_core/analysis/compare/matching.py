@@ -141,7 +141,7 @@ def _with_lost_values(runs: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def _with_lost_tasks(runs: pl.DataFrame, other: pl.DataFrame, column: str) -> pl.DataFrame:
-    """Such runs stand for the other side's tasks, first for those of which this side has the fewest runs."""
+    """Assign such runs to the other side's tasks, starting with those for which this side has the fewest runs."""
     lost = runs.select(_crashed_without(column)).to_series().arg_true()
     counts = Counter(runs[column]) if len(lost) else Counter()
     tasks = sorted(set(other[column].unique()) - {NO_VALUE}, key=lambda task: (counts[task], task))
@@ -177,7 +177,7 @@ def _of_shared_agents(runs: Frames) -> tuple[Frames, list[notes.Note]]:
 
 
 def _ran_together(runs: Frames) -> bool:
-    """Whether one side's runs mostly lie among the other's in time. Sharing the day of a cut-over is not enough."""
+    """Whether one side's runs mostly overlap the other's in time. Sharing the day of a cut-over is not enough."""
     started = pl.col("started_at")
 
     def share_among(side: pl.DataFrame, other: pl.DataFrame) -> float:

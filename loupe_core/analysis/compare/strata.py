@@ -13,7 +13,7 @@ Frames = tuple[pl.DataFrame, pl.DataFrame]  # Rows of the baseline and of the ca
 
 _SURELY_ABSENT = 5  # A side lacks a value if it has none where this many runs were expected.
 _FEWEST_OF_A_KIND = 5
-_NOTABLE_VARIANCE = 0.1  # The part of all variance that lies between the kinds.
+_NOTABLE_VARIANCE = 0.1  # The share of all variance that is between the kinds.
 
 
 class Level(NamedTuple):
@@ -33,7 +33,7 @@ def with_strata(sides: Frames, levels: Sequence[Level]) -> Frames:
     strata = kinds = np.zeros(split + sides[1].height, np.int64)
     for column, pools in levels if len(strata) else ():
         values = np.concatenate([side[column].to_numpy() for side in sides]).astype(np.int64)
-        values -= values.min() - 1  # 0 stands for the pool.
+        values -= values.min() - 1  # 0 is the code of the pool.
         cells = _numbered(strata, values)
         if pools:
             first, second = (count[cells] for count in _counts(cells, split))

@@ -1,4 +1,4 @@
-"""Where one cause of failure sits."""
+"""The dimension values in which one cause of failure mostly occurs."""
 
 import polars as pl
 

@@ -10,7 +10,7 @@ from loupe_core.analysis.pricing import find_listing
 from loupe_core.analysis.reconcile.cells import Cell, Key, has_same_tokens, sampling_error_usd
 from loupe_core.analysis.reconcile.discounts import Findings
 
-_OTHER_NAME = ""  # Stands for all traced models that are not on the bill.
+_OTHER_NAME = ""  # The name for all traced models that are not on the bill.
 _UNUSUAL_DAY = 0.05  # A day is named if it has this much more billed traffic than traced.
 
 

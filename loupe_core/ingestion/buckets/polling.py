@@ -36,7 +36,7 @@ class Poller:
         self._branches: set[str] = set()  # The folders above the latest partitions. New ones appear in them.
         self._old: set[str] = set()  # The folders in those that only a full listing enters.
         self._series: dict[str, dict[str, int]] = defaultdict(dict)  # The time of each partition's newest object.
-        self._folders: dict[str, int] = {}  # How many objects lie directly in each.
+        self._folders: dict[str, int] = {}  # How many objects are directly in each.
 
     def poll(self, now: float) -> Listing:
         """`now` is in seconds, on any steady clock."""
@@ -121,7 +121,7 @@ class Poller:
                 self._series[series][partition] = max(self._series[series].get(partition, 0), *modified)
 
     def _partition_of(self, folder: str) -> tuple[str, str] | None:
-        """The series and the partition in which a folder lies."""
+        """The series and the partition that a folder is in."""
         has_year = any(map(_DATE.fullmatch, self.root.split("/")))
         names, pattern, place = [self.root], [], None
         for name in folder.removeprefix(self.root).split("/")[1:]:

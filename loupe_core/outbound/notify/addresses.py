@@ -59,7 +59,9 @@ def _check(address: Address) -> None:
     elif "://" in address.url:
         _apprise(address)
     else:
-        raise LoupeError(f"Notification {address.name} is no URL. Give one such as https://hooks.slack.com/services/….")
+        raise LoupeError(
+            f"Notification {address.name} is not a URL. Give one such as https://hooks.slack.com/services/…."
+        )
 
 
 def _post(address: Address, message: Message) -> None:

@@ -67,7 +67,7 @@ def test_json_and_exit_status(store):
         (["--at", "0001-01-02"], "outside the years"),
         (["--where", "since=2026-09-01"], "Use --at"),
         (["--notify"], "no address to notify"),
-        (["--notify", "s3cr3t"], "is no URL"),
+        (["--notify", "s3cr3t"], "is not a URL"),
         (["--notify", "http://user:s3cr3t@127.0.0.1/"], "is not valid"),
         (["--notify", "nosuch://s3cr3t"], "Apprise cannot read"),
         (["--notify", "$LOUPE_TEST_UNSET"], "needs the environment variable LOUPE_TEST_UNSET"),

@@ -135,7 +135,7 @@ export function brushing(node, onChosen) {
   };
 }
 
-// Every step as a thin line, in the colour of the CSS class that `classOf` names. Later `layers` lie on top.
+// Every step as a thin line, in the colour of the CSS class that `classOf` names. Later `layers` are on top.
 export class Overview {
   /**
    * @param {StepRows} rows
