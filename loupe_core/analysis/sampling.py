@@ -19,12 +19,16 @@ def steps_with_rates(selection: Selection, *by: Dimension) -> pl.LazyFrame:
     """`Selection.steps`, where the first `[[sampling]]` that matches a run replaces its steps' own `sample_rate`."""
     steps = selection.steps(*by)
     for setting in reversed(selection.settings.sampling):
-        # Not `where`, which fails on an attribute that no run has yet.
-        runs = replace(selection, filters=(*selection.filters, Filter(setting.where))).runs()
-        rates = runs.select(run_id="id", set_rate=pl.lit(setting.rate, pl.Float64))
+        rates = _runs_of(setting, selection).select(run_id="id", set_rate=pl.lit(setting.rate, pl.Float64))
         steps = steps.join(rates, on="run_id", how="left")
         steps = steps.with_columns(sample_rate=pl.coalesce("set_rate", "sample_rate")).drop("set_rate")
     return steps
+
+
+def unmatched_sampling(selection: Selection) -> list[Sampling]:
+    """The `[[sampling]]` entries that match no run of the whole store."""
+    everyone = selection.unfiltered()
+    return [one for one in selection.settings.sampling if _runs_of(one, everyone).head(1).collect().is_empty()]
 
 
 def sampled_out(selection: Selection, by: tuple[Dimension, ...] = (AGENT,)) -> pl.DataFrame:
@@ -50,6 +54,11 @@ def sampled_agents(selection: Selection) -> pl.DataFrame:
 def whole_usd(agents: pl.DataFrame, traced_usd: float | None) -> float:
     """A traced total, with the estimate for what its `sampled_agents` left out."""
     return (traced_usd or 0.0) + float(agents["sampled_out_usd"].sum())
+
+
+def _runs_of(setting: Sampling, selection: Selection) -> pl.LazyFrame:
+    # Not `where`, which fails on an attribute that no run has yet.
+    return replace(selection, filters=(*selection.filters, Filter(setting.where))).runs()
 
 
 def _sampled_out(selection: Selection, by: tuple[Dimension, ...], _cache_key: tuple[Sampling, ...]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import polars as pl
 from loupe_core.analysis.pricing.checks import MissingRate
 from loupe_core.analysis.sampling import whole_usd
 from loupe_core.reports.formatting import percent, some, usd
+from loupe_core.schema.settings import Sampling
 
 _TOKENS = {
     "cache_read": "cache reads",
@@ -24,6 +25,13 @@ def sampling_note(agents: pl.DataFrame, traced_usd: float | None) -> list[str]:
     ]
     whole = usd(whole_usd(agents, traced_usd))
     return [f"With the traffic that sampling left out, spend is about {whole}: {some(parts, '; ')}."] if parts else []
+
+
+def unmatched_sampling_note(setting: Sampling) -> str:
+    return (
+        f"The [[sampling]] entry for {setting.where or 'all runs'} matches no run, so its rate is not used. "
+        "Check its filter in loupe.toml: `loupe dimensions` lists the names and values."
+    )
 
 
 def standard_rates_note(spend: dict[tuple[str, str], float]) -> list[str]:

@@ -15,6 +15,7 @@ from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import UNKNOWN, day, plural, some, usd
 from loupe_core.reports.missing_input import MissingInputDocument
 from loupe_core.reports.parts import Lines
+from loupe_core.reports.price_notes import unmatched_sampling_note
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.table import Column, Table
 
@@ -288,6 +289,7 @@ def _about_the_traces(result: Reconciliation) -> Iterator[str]:
     for traced, billed in sorted(matching.renamed, key=str):
         calls = f"Calls traced as {traced}" if traced else "Calls with no provider"
         yield f"{calls} are compared with the bill of {billed}, which has the same models."
+    yield from map(unmatched_sampling_note, result.unmatched_sampling)
 
 
 def _days(days: Iterable[date]) -> str:

@@ -103,6 +103,12 @@ def test_a_plain_file_as_a_spreadsheet_saves_it(read):
     assert read(text + ";Total;1.238,50\n", "kind", "usd") == [("usage", 1234.5), ("credit", -5), ("tax", 9)]
 
 
+def test_a_total_row_is_left_out_whichever_column_names_it(read):
+    rows = ["Total Recall,,5", "search,,2", "Subtotal,,7", ",Grand total:,7"]
+    text = "month,project,description,amount\n" + "".join(f"2026-11,{row}\n" for row in rows)
+    assert read(text, "project", "usd") == [("Total Recall", 5), ("search", 2)]
+
+
 @pytest.mark.parametrize(
     ("columns", "periods", "days"),
     [

@@ -28,6 +28,7 @@ input = 1000
 output = 10000
 cache_read = 100
 cache_write = 1250
+cache_write_1h = 2000
 """
 _ids = count()
 

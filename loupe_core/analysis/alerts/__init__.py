@@ -5,6 +5,7 @@ after a rebuild, and for any time in the past.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -14,11 +15,11 @@ from loupe_core.analysis.alerts.blind_spots import unpriced_models
 from loupe_core.analysis.alerts.budgets import overruns
 from loupe_core.analysis.alerts.bursts import spend_bursts
 from loupe_core.analysis.alerts.harmful_swaps import harmful_swaps
-from loupe_core.analysis.alerts.incident import LONGEST_DAYS, Incident
+from loupe_core.analysis.alerts.incident import LONGEST_DAYS, Incident, Silence
 from loupe_core.analysis.alerts.new_errors import new_errors
 from loupe_core.analysis.alerts.sums import Sums, read_sums
 from loupe_core.analysis.alerts.timeline import DAY, Timeline, at_last_look
-from loupe_core.analysis.renames import likely_renames
+from loupe_core.analysis.renames import Rename, likely_renames
 from loupe_core.analysis.selection import Selection
 
 _DAY = timedelta(days=1)
@@ -59,19 +60,23 @@ def _silences(selection: Selection, sums: Sums) -> Iterator[Incident]:
     if (sums.starts["slot"] >= sums.timeline.slots - 2 * LONGEST_DAYS * DAY).any():
         found = list(silences.silences(sums))
         renamed = _renamed(selection, sums, {one.agent: one.opened for one in found if one.agent and not one.ended})
-        yield from (one for one in found if one.agent not in renamed)
+        for one in found:
+            if not one.ended and (rename := renamed.get(one.agent or "")):
+                yield replace(one, facts=Silence(0, None, rename), ended=one.opened, ending="renamed")
+            else:
+                yield one
     elif silence := silences.long_ago(selection, sums.timeline):
         yield silence
 
 
-def _renamed(selection: Selection, sums: Sums, opened: dict[str, datetime | None]) -> set[str]:
+def _renamed(selection: Selection, sums: Sums, opened: dict[str, datetime | None]) -> dict[str, Rename]:
     """An agent that first ran after a silence was raised does not explain it."""
     if not opened:
-        return set()
+        return {}
     renames = likely_renames(selection.between(sums.timeline.start, None), list(opened))
     first_slots = dict(sums.starts.group_by("agent").agg(pl.col("slot").min()).iter_rows())
     return {
-        one.old
+        one.old: one
         for one in renames
         if (time := opened[one.old]) and sums.timeline.time(first_slots.get(one.new, 0)) <= time
     }

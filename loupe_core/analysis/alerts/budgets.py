@@ -18,8 +18,7 @@ def overruns(selection: Selection) -> Iterator[Incident]:
     """A forecast counts as it was at midnight, so that it cannot come and go during the day."""
     if not selection.settings.budget:
         return
-    everyone, now = selection.unfiltered(), selection.now
-    today = now.astimezone(ZoneInfo(selection.tz)).date()
+    everyone, now, today = selection.unfiltered(), selection.now, _today(selection)
     month = month_of(everyone, today.replace(day=1))
     over = {_name(one): one for one in check_budgets(everyone, month) if one.state == "over"}
     yield from (_incident(status, month, status.runs_out or today) for status in over.values())
@@ -34,6 +33,19 @@ def overruns(selection: Selection) -> Iterator[Incident]:
         previous = month_of(everyone, month.previous_first)
         late = (one for one in check_budgets(everyone, previous) if one.runs_out == previous.last)
         yield from (_incident(status, previous, previous.last) for status in late)
+
+
+def unwatched_budgets(selection: Selection) -> list[BudgetStatus]:
+    """Those that can raise no incident, because their filter matches no run or names something unknown."""
+    if not selection.settings.budget:
+        return []
+    everyone = selection.unfiltered()
+    month = month_of(everyone, _today(selection).replace(day=1))
+    return [one for one in check_budgets(everyone, month) if one.error or one.lacks == "runs"]
+
+
+def _today(selection: Selection) -> date:
+    return selection.now.astimezone(ZoneInfo(selection.tz)).date()
 
 
 @lru_cache(maxsize=16)

@@ -20,6 +20,7 @@ from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.tables import IS_TOOL_CALL
 
+_WITH_CAUSES = (Shift, Burst, NewError)
 _VERSIONS = tuple(map(dimension_named, ("model", "prompt", "release")))
 _DAY = timedelta(days=1)
 _SAMPLE = 7 * _DAY  # The week before an incident is compared with its first week.
@@ -47,17 +48,24 @@ class Causes:
     """`standout` holds most of the extra spend, or of the runs that went wrong.
 
     `growth` is its share of the agent's runs before and during the incident, if that has grown much.
+    `is_first_week`: the incident has lasted longer, and these shares are those of its first week.
     """
 
     loop: OneOff | None = None
     standout: Standout | None = None
     growth: tuple[float, float] | None = None
     versions: tuple[NewVersion, ...] = ()
+    is_first_week: bool = False
+
+
+def has_causes(incident: Incident) -> bool:
+    """The other incidents are their own cause, and their facts need not be hashable."""
+    return isinstance(incident.facts, _WITH_CAUSES)
 
 
 def find_causes(selection: Selection, incident: Incident) -> Causes:
     """`selection` is that of `at_last_look`."""
-    if incident.agent is None or not isinstance(incident.facts, Shift | Burst | NewError):
+    if incident.agent is None or not isinstance(incident.facts, _WITH_CAUSES):
         return Causes()
     own = selection.where(Filter(agent=incident.agent))
     since, until = incident.since - _RUN_LEAD, min(incident.facts.last, incident.since + _SAMPLE)
@@ -69,9 +77,11 @@ def find_causes(selection: Selection, incident: Incident) -> Causes:
     else:
         found = _standout(before, during, incident)
     loop = _loop(during, incident) if isinstance(incident.facts, Burst) else None
+    is_first_week = until < incident.facts.last
     if not (found or loop) and isinstance(incident.facts, Burst) and (flood := _flood(before, during, incident.facts)):
-        return Causes(None, flood, (flood.usual_share, flood.share), versions)
-    return Causes(loop, found, _growth(before, during, found) if found and not loop else None, versions)
+        return Causes(None, flood, (flood.usual_share, flood.share), versions, is_first_week)
+    growth = _growth(before, during, found) if found and not loop else None
+    return Causes(loop, found, growth, versions, is_first_week)
 
 
 def _flood(before: Selection, during: Selection, burst: Burst) -> Standout | None:

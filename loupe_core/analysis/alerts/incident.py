@@ -8,6 +8,7 @@ from typing import Literal
 from loupe_core.analysis.compare import Comparison
 from loupe_core.analysis.costs.budgets import BudgetStatus
 from loupe_core.analysis.costs.month import Month
+from loupe_core.analysis.renames import Rename
 from loupe_core.analysis.swaps import Swap
 from loupe_core.store.ledger import MissingInput
 
@@ -26,7 +27,8 @@ Kind = Literal[
     "refused",
 ]
 # accepted: it lasted so long that it is now the usual level. no_runs: nothing is left to measure it on.
-Ending = Literal["recovered", "accepted", "no_runs"]
+# renamed: a silent agent goes on under a new name, so the incident ended as it opened.
+Ending = Literal["recovered", "accepted", "no_runs", "renamed"]
 
 SHORTEST = timedelta(hours=24)
 LONGEST_DAYS = 28
@@ -73,9 +75,10 @@ class NewError:
 class Silence:
     expected_runs: int
     resumed: datetime | None
+    rename: Rename | None = None
 
 
-@dataclass(frozen=True, eq=False)  # An incident is a cache key, and a comparison cannot be hashed.
+@dataclass(frozen=True)
 class HarmfulSwap:
     swap: Swap
     comparison: Comparison

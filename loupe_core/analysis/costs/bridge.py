@@ -16,7 +16,7 @@ from operator import mul
 import polars as pl
 
 from loupe_core.analysis.costs.blind_spots import like_for_like
-from loupe_core.analysis.costs.lines import CLASSES, GROUP, IS_MEASURED, Spend
+from loupe_core.analysis.costs.lines import CLASSES, GROUP, IS_MEASURED, ONE_HOUR, Spend
 from loupe_core.analysis.costs.one_offs import OneOff
 
 CAUSES = ("volume", "calls_per_run", "tokens_per_call", "model_mix", "cache", "price", "other")
@@ -25,6 +25,9 @@ _FACTORS = ("volume", "calls_per_run", "tokens_per_call", "cache", "rate")
 _CHANGES = {name: pl.col(f"new_{name}") - pl.col(f"old_{name}") for name in _FACTORS}
 _GAUSS = {0.5 - math.sqrt(0.15): 5 / 18, 0.5: 8 / 18, 0.5 + math.sqrt(0.15): 5 / 18}
 _MODEL = (*GROUP, "model")
+# One-hour cache writes are a class of their own here. Otherwise, making more of them would show as a higher price.
+_CLASSES = (*CLASSES, ONE_HOUR)
+_UNITS = ("count", "usd")
 
 
 def bridge(before: Spend, after: Spend) -> pl.DataFrame:
@@ -66,8 +69,9 @@ def _summed(effects: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def _models(side: Spend, other: Spend) -> pl.DataFrame:
     """Each model's sums over its calls that have both tokens and a cost."""
-    classes = (f"{name}_{unit}" for name in CLASSES for unit in ("count", "usd"))
+    classes = (f"{name}_{unit}" for name in _CLASSES for unit in _UNITS)
     sums = side.lines.filter(IS_MEASURED).group_by(_MODEL).agg(pl.col("calls", "input_tokens", *classes).sum())
+    sums = sums.with_columns(pl.col(f"cache_write_{unit}") - pl.col(f"{ONE_HOUR}_{unit}") for unit in _UNITS)
     kept = sums.join(like_for_like(side, other), on=_MODEL, how="left")
     return kept.select(*_MODEL, pl.exclude(*_MODEL, "kept") * pl.col("kept").fill_null(1))
 
@@ -123,7 +127,7 @@ def _classes(models: pl.DataFrame) -> pl.DataFrame:
             rate=_ratio(pl.col(f"{name}_usd"), tokens),
         )
 
-    return pl.concat(map(factors, CLASSES))
+    return pl.concat(map(factors, _CLASSES))
 
 
 def _with_classes(flows: pl.DataFrame, old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -132,7 +136,7 @@ def _with_classes(flows: pl.DataFrame, old: pl.DataFrame, new: pl.DataFrame) -> 
     own_change = old.join(new, on=[*keys, "model"]).select(
         *keys, "model", repricing=pl.col("rate_right") - pl.col("rate")
     )
-    rows = flows.join(pl.DataFrame({"token_class": CLASSES}), how="cross")
+    rows = flows.join(pl.DataFrame({"token_class": _CLASSES}), how="cross")
     for side, classes in (("old", old), ("new", new)):
         known = classes.join(own_change, on=[*keys, "model"], how="left")
         named = known.select(*keys, pl.exclude(keys).name.prefix(f"{side}_"))

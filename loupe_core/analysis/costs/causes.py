@@ -12,13 +12,16 @@ from loupe_core.analysis.compare.differences import fixed_before_a_run
 from loupe_core.analysis.costs import origins
 from loupe_core.analysis.costs.blind_spots import BLIND
 from loupe_core.analysis.costs.bridge import CAUSES, per_agent
-from loupe_core.analysis.costs.lines import IS_MEASURED, Spend
+from loupe_core.analysis.costs.lines import IS_MEASURED, ONE_HOUR, Spend
 from loupe_core.analysis.costs.one_offs import OneOff
 from loupe_core.analysis.renames import Rename
 from loupe_core.schema.dimensions import dimension_named
+from loupe_core.schema.spans import FAST
 
 MAX_CAUSES = 3
 MIN_SIZE = 0.05  # Of the largest cause, or of the one-offs.
+_TIER_PRICES = {"priority": 1, FAST: 1, "flex": -1, "batch": -1}  # Above or below the standard price.
+_MIN_SHIFT = 0.05  # A share that moved by less than this explains nothing.
 _MARGIN = timedelta(days=14)  # A change near either end of the two periods only shows against the days beyond it.
 
 
@@ -31,7 +34,9 @@ class Habits:
     input_per_call: float
     output_per_call: float
     cache_hit_rate: float
+    one_hour_share: float | None  # Of the tokens written to the cache. None if it wrote none.
     model_shares: dict[str, float]
+    tier_shares: dict[str, float]
     discounts: frozenset[int]  # The numbers of the price file's discounts that applied.
     is_partial: bool  # It also made calls that lack one of them.
 
@@ -55,6 +60,27 @@ class Cause:
         """The model whose share of the agent's calls grew most."""
         old, new = self.before.model_shares, self.after.model_shares
         return max(sorted(new), key=lambda model: new[model] - old.get(model, 0.0))
+
+    @property
+    def hit_rate_explains(self) -> bool:
+        """Whether the cache hit rate moved in the direction that the agent's amount implies."""
+        return (self.after.cache_hit_rate - self.before.cache_hit_rate) * self.agent_usd < 0
+
+    @property
+    def one_hour_writes_explain(self) -> bool:
+        """The same for the share of one-hour cache writes."""
+        old, new = self.before.one_hour_share, self.after.one_hour_share
+        return old is not None and new is not None and abs(new - old) >= _MIN_SHIFT and (new - old) * self.agent_usd > 0
+
+    @property
+    def shifted_tier(self) -> str | None:
+        """The service tier whose share of the agent's calls moved most in the direction that its amount implies."""
+        old, new = self.before.tier_shares, self.after.tier_shares
+        shifts = {
+            tier: (new.get(tier, 0.0) - old.get(tier, 0.0)) * way * (1 if self.agent_usd > 0 else -1)
+            for tier, way in _TIER_PRICES.items()
+        }
+        return max((tier for tier in shifts if shifts[tier] >= _MIN_SHIFT), key=shifts.__getitem__, default=None)
 
 
 def main_causes(
@@ -114,13 +140,20 @@ def _habits(side: Spend, agent: str, embedding: bool) -> Habits:
     calls, read, prompts, replies = (
         float(lines[name].sum()) for name in ("calls", "cache_read_tokens", "input_tokens", "output_tokens")
     )
+    written, for_an_hour = (float(lines[f"{name}_count"].sum()) for name in ("cache_write", ONE_HOUR))
+
+    def shares(column: str) -> dict[str, float]:
+        return dict(lines.drop_nulls(column).group_by(column).agg(pl.col("calls").sum() / calls).iter_rows())
+
     return Habits(
         runs=runs,
         calls_per_run=calls / (runs or 1),
         input_per_call=prompts / (calls or 1),
         output_per_call=replies / (calls or 1),
         cache_hit_rate=read / (prompts or 1),
-        model_shares=dict(lines.group_by("model").agg(pl.col("calls").sum() / calls).iter_rows()),
+        one_hour_share=for_an_hour / written if written else None,
+        model_shares=shares("model"),
+        tier_shares=shares("service_tier"),
         discounts=frozenset(lines["discount"].drop_nulls()),
         is_partial=made.select(BLIND.sum() > 0).item(),
     )

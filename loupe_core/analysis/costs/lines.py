@@ -15,6 +15,7 @@ from loupe_core.analysis.selection import Selection
 from loupe_core.schema.tables import IS_RETRIEVAL
 
 CLASSES = tuple(CLASS_TOKENS)
+ONE_HOUR = "cache_write_1h"  # The part of the class `cache_write` that is kept for an hour, at a higher rate.
 IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
 # Embeddings are bridged apart from chat: many cheap calls would show as more calls, offset by a cheaper mix.
 GROUP = ("agent", "embedding")
@@ -59,20 +60,22 @@ def spend_of(selection: Selection) -> Spend:
 
 
 def cost_lines(lines: pl.DataFrame) -> pl.DataFrame:
-    """Rows of `daily_charges`, with `CLASS_count` tokens and `CLASS_usd` for each of `CLASSES`.
+    """Rows of `daily_charges`, with `CLASS_count` tokens and `CLASS_usd` for each of `CLASSES` and `ONE_HOUR`.
 
     The dollars are null unless a line `IS_MEASURED`. A stated cost is shared out as its list price would be, or
     failing that by tokens.
     """
     rated = pl.sum_horizontal(CLASS_USD.values())
     tokens = pl.col("input_tokens") + pl.col("output_tokens")
+    counts = CLASS_TOKENS | {ONE_HOUR: pl.col(f"{ONE_HOUR}_tokens").fill_null(0)}
+    at_rate = CLASS_USD | {ONE_HOUR: counts[ONE_HOUR] * pl.col(f"{ONE_HOUR}_rate") / 1e6}
 
     def class_usd(name: str) -> pl.Expr:
-        share = pl.when(rated > 0).then(CLASS_USD[name] / rated).otherwise(CLASS_TOKENS[name] / tokens)
-        return pl.when(IS_MEASURED).then(pl.when("stated").then(share * pl.col("cost_usd")).otherwise(CLASS_USD[name]))
+        share = pl.when(rated > 0).then(at_rate[name] / rated).otherwise(counts[name] / tokens)
+        return pl.when(IS_MEASURED).then(pl.when("stated").then(share * pl.col("cost_usd")).otherwise(at_rate[name]))
 
     return lines.with_columns(
         MODEL,
-        *(CLASS_TOKENS[name].alias(f"{name}_count") for name in CLASSES),
-        *(class_usd(name).alias(f"{name}_usd") for name in CLASSES),
+        *(count.alias(f"{name}_count") for name, count in counts.items()),
+        *(class_usd(name).alias(f"{name}_usd") for name in counts),
     )

@@ -23,11 +23,12 @@ from loupe_core.analysis.pricing import known_sum
 from loupe_core.analysis.pricing.checks import MissingRate, missing_rates, tiers_at_standard_rates, unused_discounts
 from loupe_core.analysis.ratios import ratio, relative_change
 from loupe_core.analysis.renames import Rename, likely_renames
-from loupe_core.analysis.sampling import sampled_agents
+from loupe_core.analysis.sampling import sampled_agents, unmatched_sampling
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.analysis.standouts import Standout, standout_in_change
 from loupe_core.schema.filter import from_params
+from loupe_core.schema.settings import Sampling
 from loupe_core.schema.tables import IS_REPLAY
 
 
@@ -130,6 +131,7 @@ class Review:
     tiers_at_standard_rates: dict[tuple[str, str], float]
     unused_discounts: list[int]
     sampled: pl.DataFrame
+    unmatched_sampling: list[Sampling]
     budgets: list[BudgetStatus]
     failed_spend: pl.DataFrame
     cache_savings: pl.DataFrame
@@ -241,6 +243,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
         tiers_at_standard_rates=tiers_at_standard_rates(after.lines),
         unused_discounts=[] if undated.filters else unused_discounts(selection.prices, before.lines, after.lines),
         sampled=sampled_agents(current),
+        unmatched_sampling=unmatched_sampling(selection),
         budgets=check_budgets(selection, month),
         failed_spend=with_share(savings.failed_spend(runs, left_out=usual.left_out)),
         cache_savings=savings.cache_savings(usual.lines),

@@ -16,11 +16,13 @@ from loupe_core.analysis.reconcile.discounts import find_discounts
 from loupe_core.analysis.reconcile.gap import Line, split_gap
 from loupe_core.analysis.reconcile.matching import Matching, cells_of, match
 from loupe_core.analysis.reconcile.traced import project_dimensions, traced_calls
+from loupe_core.analysis.sampling import unmatched_sampling
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.importers.bills.reading import read_bill
 from loupe_core.schema.bills import BILL_FORMAT, Export
 from loupe_core.schema.dimensions import NO_VALUE
+from loupe_core.schema.settings import Sampling
 from loupe_core.store import Store
 
 CAUSES = ("rates", "sampled", "untraced", "unexplained")
@@ -49,6 +51,7 @@ class Reconciliation:
     by_day: pl.DataFrame
     estimated_usd: float
     has_own_prices: bool
+    unmatched_sampling: list[Sampling]
 
     def total(self, amount: str) -> float:
         """The sum of `billed_usd`, `traced_usd` or one of `CAUSES`."""
@@ -115,6 +118,7 @@ def reconcile(
         by_day=_by_day(cells),
         estimated_usd=math.fsum(cell.billed_usd for cell in cells if cell.is_estimated),
         has_own_prices=bool(selection.prices.entries or selection.prices.discounts),
+        unmatched_sampling=unmatched_sampling(selection),
     )
 
 

@@ -32,6 +32,7 @@ _NO_CURRENCY = ("cents", "due", "net")
 # Traces, and Loupe's own CSV of costs, can have a bill's columns too.
 _OF_OTHER_FILES = {"trace_id", "traceid", "span_id", "run_id", "unpriced_calls"}
 _TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?( .*)?|sum|.* total")
+_ONLY_TOTAL = re.compile(r"(?i)(grand |sub-?)?totals?:?")  # For other columns: "Total Recall" can be a project.
 _TAX = re.compile(r"(?i)\b(tax|taxes|vat|gst)\b")
 
 
@@ -47,8 +48,7 @@ def read_row(row: Row, columns: Collection[str]) -> BillLine | None:
     """None for a row that holds a total, or only a remark."""
     amount, in_cents = _amount_column(columns)
     texts = [str(row[name]) for name in (*_PERIODS, *_MODELS, *_PROVIDERS) if name in row]
-    project = label(row, *_PROJECTS)
-    if any(map(_TOTAL.fullmatch, texts)) or (project or "").lower() == "total":
+    if any(map(_TOTAL.fullmatch, texts)) or any(_ONLY_TOTAL.fullmatch(str(cell)) for cell in row.values()):
         return None
     if amount not in row and len(row) == 1:
         return None
@@ -64,7 +64,7 @@ def read_row(row: Row, columns: Collection[str]) -> BillLine | None:
         grouped_by=frozenset(columns),
         kind="tax" if _TAX.search(about) else "credit" if usd < 0 else "usage",
         provider=label(row, *_PROVIDERS),
-        project=project,
+        project=label(row, *_PROJECTS),
         model=label(row, *_MODELS),
         usd=usd / 100 if in_cents else usd,
         tokens=_tokens(row),

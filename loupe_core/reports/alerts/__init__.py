@@ -8,15 +8,18 @@ from urllib.parse import urlencode
 
 from loupe_core.analysis.alerts import find_incidents, worst_first
 from loupe_core.analysis.alerts.blind_spots import refused_input
-from loupe_core.analysis.alerts.causes import find_causes
-from loupe_core.analysis.alerts.incident import Incident, Kind
+from loupe_core.analysis.alerts.budgets import unwatched_budgets
+from loupe_core.analysis.alerts.causes import Causes, find_causes, has_causes
+from loupe_core.analysis.alerts.incident import Incident, Kind, Silence
 from loupe_core.analysis.alerts.timeline import at_last_look
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.alerts.wording import TITLES, Words, ending_of, evidence_of, subject_of
+from loupe_core.reports.alerts.wording import Words, ending_of, evidence_of, subject_of, title_of
+from loupe_core.reports.costs.budgets import unknown_budget_sentence
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import plural, timestamp
 from loupe_core.reports.links import Link
 from loupe_core.reports.parts import Lines
+from loupe_core.reports.renames import suggest_alias
 from loupe_core.reports.report import Block, Report
 
 Call = Callable[..., Any]  # `call(function, *arguments)`. The dashboard passes one that caches.
@@ -56,12 +59,14 @@ class Alerts:
         in_order = worst_first([one for one in found if not one.ended], self._look.now)
         self.open = [self._alert(one, call) for one in in_order]
         self.endings = {one.id: ending_of(one) for one in found if one.ended}
+        self.renames = [one.facts.rename for one in found if isinstance(one.facts, Silence) and one.facts.rename]
 
     def _alert(self, incident: Incident, call: Call) -> Alert:
-        causes, tz = call(find_causes, self._look, incident), self.selection.tz
+        causes = call(find_causes, self._look, incident) if has_causes(incident) else Causes()
+        tz = self.selection.tz
         full, private = (Words(tz, private).message(incident, causes) for private in (False, True))
         evidence = evidence_of(incident, causes, tz)
-        return Alert(incident, TITLES[incident.kind], subject_of(incident), full, private, evidence)
+        return Alert(incident, title_of(incident), subject_of(incident), full, private, evidence)
 
     def url(self, alert: Alert) -> str:
         """The address of the evidence. Without a `dashboard` in the settings, it is a path."""
@@ -78,6 +83,7 @@ class CheckReport(Report):
         self.alerts = Alerts(selection)
         self.fails_gate = bool(self.alerts.open)
         self._has_runs = not selection.between(None, selection.now).runs().head(1).collect().is_empty()
+        self._unwatched = unwatched_budgets(at_last_look(selection)) if self._has_runs else []
 
     def document(self) -> list[AlertDocument]:
         return [
@@ -97,3 +103,5 @@ class CheckReport(Report):
     def messages(self) -> Iterator[str]:
         if not self._has_runs:  # Otherwise a misspelt filter would look like good news.
             yield "No run up to that time matches, so nothing was checked. `loupe runs` lists the store's runs."
+        yield from map(unknown_budget_sentence, self._unwatched)
+        yield from map(suggest_alias, sorted(self.alerts.renames, key=lambda one: one.old))

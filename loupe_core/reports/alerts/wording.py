@@ -23,7 +23,7 @@ from loupe_core.analysis.alerts.incident import (
 )
 from loupe_core.analysis.failures.groups import group_id
 from loupe_core.analysis.standouts import Standout
-from loupe_core.reports.compare.headline import headline
+from loupe_core.reports.compare.headline import headline, is_trade_off
 from loupe_core.reports.costs.budgets import budget_link, budget_name, budget_sentence
 from loupe_core.reports.formatting import day, duration, number, percent, plural, usd
 from loupe_core.reports.links import Link, Value, link
@@ -49,6 +49,7 @@ TITLES: dict[Kind, str] = {
 }
 
 _MAX_NAME, _MAX_VERSIONS = 80, 4
+_NOW = ("", "has", "is", "are")
 _CONTEXT = timedelta(days=7)  # A link to a chart also shows the days before.
 # The parts of an error that cannot be a quotation: the exception's type and an HTTP status.
 _ERROR_TYPE = re.compile(r"(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception|Timeout)(?=:|$)|HTTP [45]\d\d\b")
@@ -132,14 +133,15 @@ class Words(NamedTuple):
         if found := causes.standout:
             values, what = self._values(found), "the extra spend" if found.usd else _AFFECTED.get(incident.kind)
             part = f"{_whole(min(found.share, 1))} of {what}"
+            when, has, is_, are = (" in the first week", "had", "was", "were") if causes.is_first_week else _NOW
             if causes.growth:
                 old, new = map(_whole, causes.growth)
-                also = f", and has {part}" if what else ""
-                yield f"Likely cause: {values} grew from {old} to {new} of the agent's runs{also}."
+                also = f", and {has} {part}" if what else ""
+                yield f"Likely cause: {values} grew from {old} to {new} of the agent's runs{when}{also}."
             elif found.usd:
-                yield f"{part} is in {values}, which had {_whole(found.usual_share)} of the spend before."
+                yield f"{part}{when} {is_} in {values}, which had {_whole(found.usual_share)} of the spend before."
             else:
-                yield f"{part} are in {values}, which has {_whole(found.usual_share)} of the agent's runs."
+                yield f"{part}{when} {are} in {values}, which {has} {_whole(found.usual_share)} of the agent's runs."
         if causes.versions:
             is_other = found and found.dimension.name not in {version.dimension for version in causes.versions}
             label = "At the same time," if loop or causes.growth or is_other else "Likely cause:"
@@ -170,6 +172,12 @@ _AFFECTED: dict[Kind, str] = {
 }
 
 
+def title_of(incident: Incident) -> str:
+    if isinstance(incident.facts, HarmfulSwap) and is_trade_off(incident.facts.comparison):
+        return "Model swap with a trade-off"
+    return TITLES[incident.kind]
+
+
 def subject_of(incident: Incident) -> str:
     """A few words that tell this incident from others of its kind."""
     match incident.kind, incident.facts:
@@ -188,6 +196,8 @@ def subject_of(incident: Incident) -> str:
 
 
 def ending_of(incident: Incident) -> str:
+    if isinstance(incident.facts, Silence) and (rename := incident.facts.rename):
+        return f"It was probably renamed to {_name(rename.new)}."
     if incident.ending == "no_runs":
         return "There has been no run to measure it on for over a week."
     if incident.ending == "accepted" and incident.kind == "no_data":

@@ -34,13 +34,13 @@ class Headline(NamedTuple):
 def headline(comparison: Comparison) -> Headline:
     verdict = comparison.verdict
     title, tone = wording.VERDICT_NAMES[verdict].capitalize(), wording.VERDICT_TONES.get(verdict)
-    if _is_trade_off(comparison):
+    if is_trade_off(comparison):
         title, tone = "Trade-off", "warn"
     unmeasured = "; quality not measured" if comparison.quality == "not_measured" else ""
     return Headline(title, tone, _sentence(_decision(comparison) + unmeasured, comparison), [*_remarks(comparison)])
 
 
-def _is_trade_off(comparison: Comparison) -> bool:
+def is_trade_off(comparison: Comparison) -> bool:
     """Something got worse, but something that matters more got better."""
     gains = [one for one in comparison.findings if one.verdict == "better" and one.metric.is_main]
     return comparison.verdict == "worse" and bool(gains) and priority(gains[0]) < priority(comparison.findings[0])
@@ -53,7 +53,7 @@ def _decision(comparison: Comparison) -> str:
     if verdict == "worse":  # A small gain in a lesser metric is no reason to accept harm, and may come from it.
         deciding = [one for one in deciding if one.verdict == "worse" or one.metric.is_main or one.metric is COST]
     gains = movements(deciding, "better", subject=subject)
-    if _is_trade_off(comparison):
+    if is_trade_off(comparison):
         return f"{gains}, but {movements(deciding, 'worse', subject=None)}"
     if verdict == "worse":
         though = gains and f", though {movements(deciding, 'better', subject=None)}"

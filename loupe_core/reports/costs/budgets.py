@@ -69,12 +69,15 @@ def budget_link(status: BudgetStatus, month: Month) -> Link:
 
 def budget_sentence(status: BudgetStatus, month: Month) -> str:
     """A message that can be read alone, as in an alert."""
-    budget = f"The budget of {usd(status.budget.usd)} for {budget_name(status)}"
     if status.state == "unknown":
-        return f"{budget} cannot be judged. {_why_unknown(status)}"
+        return unknown_budget_sentence(status)
     verdict = {"over": "ran out", "at_risk": "is expected to run out", "within": "holds"}[status.state]
     when = f" on {day(status.runs_out)}" if status.runs_out else ""
-    return f"{budget} {verdict}{when}: {_spend(status, f'{month.first:%B %Y}')}."
+    return f"{_the_budget(status)} {verdict}{when}: {_spend(status, f'{month.first:%B %Y}')}."
+
+
+def unknown_budget_sentence(status: BudgetStatus) -> str:
+    return f"{_the_budget(status)} cannot be judged. {_why_unknown(status)}"
 
 
 def budget_table(statuses: Sequence[BudgetStatus], month: Month) -> Table:
@@ -133,6 +136,10 @@ def budget_gate(
     if verdicts and not (month_was_named and month.is_over) and (newest := dead_since(feed)):
         return Gate(True, [_dead_feed(month.day_of(newest)), *failures])
     return Gate(bool(failures), [text for _, text in verdicts])
+
+
+def _the_budget(status: BudgetStatus) -> str:
+    return f"The budget of {usd(status.budget.usd)} for {budget_name(status)}"
 
 
 def _worth_listing(statuses: Sequence[BudgetStatus]) -> list[BudgetStatus]:

@@ -159,15 +159,26 @@ def _what_changed(cause: Cause) -> str:
             model = cause.shifted_model
             was = percent(old.model_shares.get(model, 0))
             return f"sent {percent(new.model_shares[model])} of its {calls} to {model}, up from {was}"
-        case "cache" if percent(old.cache_hit_rate) != percent(new.cache_hit_rate):
-            was = percent(old.cache_hit_rate)
-            return f"read {percent(new.cache_hit_rate)} of its input from the cache, against {was} before"
         case "cache":
-            return f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
+            return ", and ".join(_cache_changes(cause)) or (
+                f"wrote {'more' if cause.agent_usd > 0 else 'less'} of its input to the cache"
+            )
         case "price" if cause.agent_usd < 0 and new.discounts - old.discounts:
             return "paid less per token on the same models, as a discount in the price file began to apply"
         case "price" if cause.agent_usd > 0 and old.discounts - new.discounts:
             return "paid more per token on the same models, as a discount in the price file no longer applies"
+        case "price" if tier := cause.shifted_tier:
+            was, now = (percent(side.tier_shares.get(tier, 0)) for side in (old, new))
+            return f"made {now} of its {calls} in the {tier} service tier, against {was} before"
         case "price":
             return f"paid {'more' if cause.agent_usd > 0 else 'less'} per token on the same models"
     return f"had a change in {CAUSES['other'][1]}"
+
+
+def _cache_changes(cause: Cause) -> Iterator[str]:
+    old, new = cause.before, cause.after
+    if cause.hit_rate_explains and (was := percent(old.cache_hit_rate)) != percent(new.cache_hit_rate):
+        yield f"read {percent(new.cache_hit_rate)} of its input from the cache, against {was} before"
+    if cause.one_hour_writes_explain:
+        share, was = percent(new.one_hour_share), percent(old.one_hour_share)
+        yield f"made {share} of its cache writes at the higher one-hour rate, against {was} before"

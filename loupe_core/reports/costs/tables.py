@@ -183,7 +183,7 @@ def _uncached_prompts(review: Review) -> Table:
     return Table(
         (_agent(review), figure, _model(review), count_column("mean_prompt", "Mean prompt")),
         shown,
-        "Long prompts with few cache hits" if saving is None else f"Caching could save up to {usd(saving)}",
+        "Long prompts with few cache hits" if saving is None else f"Caching within runs could save up to {usd(saving)}",
         f"These send prompts of {LONG_PROMPT:,} tokens or more, and had days with under {FEW_HITS:.0%} cache hits. "
         f"Assumes that each call of a run could reuse the prompt before it. {between_runs}",
         "No agent sends long prompts without cache hits to a model that has a cache discount.",

@@ -15,7 +15,7 @@ CAUSES = {
     "calls_per_run": ("Calls per run", "more or fewer model calls in a run"),
     "tokens_per_call": ("Tokens per call", "longer or shorter prompts and replies"),
     "model_mix": ("Model mix", "another model's price for the same tokens"),
-    "cache": ("Cache", "more or less of the prompt cached"),
+    "cache": ("Cache", "more or less of the prompt cached, or cached for longer"),
     "price": ("Price", "a different rate for the same model"),
     "other": ("Other", "fees, and calls that lack token counts or a price"),
 }

@@ -9,7 +9,7 @@ import pytest
 
 from loupe_core import ingest
 from loupe_core.analysis.alerts import find_incidents
-from loupe_core.reports.alerts import Alerts
+from loupe_core.reports.alerts import Alerts, CheckReport
 from loupe_core.schema.settings import Budget, Settings
 from tests.support.incidents import call, on, traffic
 from tests.support.records import tool
@@ -82,6 +82,10 @@ def company(tmp_path_factory):
     runs += traffic("new-job", range(18, 28), lambda rng, day, n: ([tool("sync")], {}), runs=lambda day: 1)
     runs += traffic("tiny", DAYS, lambda rng, day, n: ([call(rng, tokens=1000 if day >= 21 else 10)], {}))
     return store_of(tmp_path_factory.mktemp("incidents"), runs)
+
+
+def is_open_silence(incident):
+    return incident.kind == "no_data" and not incident.ended
 
 
 def alerts_of(selection, agent, time):
@@ -170,13 +174,22 @@ def test_a_harmful_swap_is_open_until_it_is_undone(company):
 
 
 def test_silence_is_measured_against_the_agent_s_own_hours(company):
-    opened = {one.agent: one.opened for one in find_incidents(company.at(on(27))) if one.kind == "no_data"}
+    opened = {one.agent: one.opened for one in find_incidents(company.at(on(27))) if is_open_silence(one)}
     assert opened == {"stops": on(21, 11.75), "nightly": on(23)}  # Eight missed slots, and two missed nights.
 
 
 @pytest.mark.parametrize("time", [on(18, 12), on(20, 1)])
 def test_a_renamed_agent_is_not_silent_even_in_its_first_hours(company, time):
-    assert [one.agent for one in find_incidents(company.at(time)) if one.kind == "no_data"] == []
+    assert list(filter(is_open_silence, find_incidents(company.at(time)))) == []
+
+
+def test_a_check_suggests_an_alias_and_names_a_budget_that_matches_no_run(company):
+    settings = Settings(budget=(Budget(5, "agent=ofice"),))
+    report = CheckReport(replace(company, settings=settings).at(on(20)).where("agent=old-name,agent=new-name"))
+    budget, alias = report.messages()
+    assert budget == "The budget of $5.00 for agent=ofice cannot be judged. No run passes its filter."
+    assert alias.endswith('old-name = "new-name"')
+    assert not report.fails_gate
 
 
 def test_a_long_silence_counts_all_the_runs_that_it_missed(company):
@@ -217,6 +230,16 @@ def test_unpriced_calls_and_refused_files(tmp_path):
     assert [one.message for one in Alerts(everything.at(on(11))).open] == [
         "Input was refused in odd.json, so the figures may be incomplete."
     ]
+
+
+def test_a_swap_with_better_answers_and_slower_runs_is_called_a_trade_off(tmp_path):
+    def better(rng, day, n):
+        score = ("correctness", rng.gauss(0.9 if day >= 10 else 0.6, 0.05), timedelta(0))
+        return swap(rng, day, n)[0], {"score": score}
+
+    alert = alerts_of(store_of(tmp_path, traffic("bot", range(20), better)), "bot", on(20))["swap_worse"]
+    assert alert.title == "Model swap with a trade-off"
+    assert "Answers are better (correctness 0.60 → 0.90), but " in alert.message
 
 
 def test_a_second_try_of_a_swap_that_was_rolled_back_is_raised_again(tmp_path):

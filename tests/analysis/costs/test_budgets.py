@@ -7,7 +7,7 @@ from loupe_core.analysis.costs import budgets
 from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
 from loupe_core.analysis.costs.month import Month, month_of
 from loupe_core.analysis.overview import headline
-from loupe_core.analysis.sampling import sampled_agents
+from loupe_core.analysis.sampling import sampled_agents, unmatched_sampling
 from loupe_core.reports.costs import CostsReport
 from loupe_core.reports.costs.budgets import budget_sentence, budget_table, budget_warnings
 from loupe_core.reports.documents import as_json
@@ -106,6 +106,9 @@ def test_the_first_sampling_setting_that_matches_a_run_applies(ten_days):
     assert sampled_agents(ten_days).is_empty()
     (row,) = sampled_agents(replace(ten_days, settings=Settings(sampling=sampling))).rows()
     assert row == ("search", *map(pytest.approx, (220, 60, 280, 0.25)))
+    assert unmatched_sampling(replace(ten_days, settings=Settings(sampling=sampling)).where("user=ann")) == [
+        sampling[1]
+    ]
 
 
 @pytest.mark.parametrize(
