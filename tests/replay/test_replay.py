@@ -75,7 +75,10 @@ def test_a_model_that_drops_tool_calls_fails_the_gate():
     with scripted_server(without_tools) as server:
         result = loupe(*arguments(server, "--yes", "--markdown", "--fail-on-regression"))
     assert result.status == 1
-    assert "**Worse: Answers are worse (same_action 100.0% → 50.0%, uses_tools 50.0% → 0.0%), though 80% cheaper.**" in result.out
+    assert (
+        "**Worse: Answers are worse (same_action 100.0% → 50.0%, uses_tools 50.0% → 0.0%), though 80% cheaper.**"
+        in result.out
+    )
 
 
 def test_dropped_tool_calls_are_found_where_they_are_rare(tmp_path):

@@ -7,7 +7,13 @@ from loupe_core.analysis.costs import Review
 from loupe_core.reports.coding_agents import subscription_note
 from loupe_core.reports.costs.wording import future_runs, per_run_basis, period_names
 from loupe_core.reports.formatting import day, plural, some
-from loupe_core.reports.price_notes import missing_rate_note, sampling_note, standard_rates_note, unused_discount_note
+from loupe_core.reports.price_notes import (
+    missing_rate_note,
+    sampling_note,
+    standard_rates_note,
+    unmatched_sampling_note,
+    unused_discount_note,
+)
 from loupe_core.reports.renames import suggest_alias
 
 
@@ -86,3 +92,4 @@ def _of_calls(review: Review) -> Iterator[str]:
     yield from standard_rates_note(review.tiers_at_standard_rates)
     yield from map(unused_discount_note, review.unused_discounts)
     yield from sampling_note(review.sampled, total.cost_usd)
+    yield from map(unmatched_sampling_note, review.unmatched_sampling)

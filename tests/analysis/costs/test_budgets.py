@@ -129,13 +129,16 @@ def test_a_gate_fails_on_a_dead_feed_unless_a_finished_month_is_named(ten_days, 
 
 
 def test_the_review_shows_budgets_and_the_estimate_for_a_sample_and_keeps_its_total(ten_days):
-    settings = Settings(budget=(Budget(100, "agent=audit"),), sampling=(Sampling(0.1, "agent=audit"),))
+    settings = Settings(
+        budget=(Budget(100, "agent=audit"),), sampling=(Sampling(0.1, "agent=audit"), Sampling(0.1, "agent=adit"))
+    )
     report = CostsReport(replace(ten_days, settings=settings))
     document = as_json(report.document())
     assert (document["cost_usd"], document["sampled"]) == (pytest.approx(240), {"audit": pytest.approx(200)})
     assert [(one["state"], one["runs_out"]) for one in document["budgets"]] == [("over", "2026-11-06")]
     assert any("spend is about $420.00: audit traces 10.0% of its traffic" in note for note in document["notes"])
     assert "spend is about $420.00" in " ".join(caveats(headline(replace(ten_days, settings=settings))))
+    assert any("[[sampling]] entry for agent=adit matches no run" in note for note in document["notes"])
     assert not report.fails_gate
     assert CostsReport(replace(ten_days, settings=settings), fail_on_budget=True).fails_gate
 
