@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loupe_core.importers.coding_agents.folders import Place, is_private, place_of, places_in, private_objects
-from loupe_core.ingestion.buckets.objects import list_folder, object_at
+from loupe_core.ingestion.buckets.objects import objects_below
 from loupe_core.ingestion.found import Found
 from loupe_core.store.location import CATALOG, OWN_NAMES
 
@@ -70,11 +70,6 @@ def discover(roots: Iterable[Root]) -> Listing:
         listing.files += visible_objects(address, objects_below(address))
     listing.files = sorted(set(listing.files))
     return listing
-
-
-def objects_below(address: str) -> list[Found]:
-    single = object_at(address)
-    return [single] if single else list_folder(address, recursive=True).objects
 
 
 def visible_objects(root: str, objects: Sequence[Found]) -> list[Found]:

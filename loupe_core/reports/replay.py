@@ -229,6 +229,7 @@ def replays_table(replays: Sequence[Listed], tz: str) -> Table:
     columns = (
         time_column("last_at", "Date", tz, seconds=False, link=lambda row: Link("compare", {"replay": row["id"]})),
         Column("model", "Model"),
+        Column("agents", "Calls of", format=some),
         count_column("calls", "Calls"),
         Column("cost_usd", "Spend", "right", usd),
     )

@@ -12,6 +12,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from loupe_core import open_store
+from loupe_core.analysis.replay.stored import list_replays
+from loupe_core.analysis.selection import select
+from loupe_core.store import Store
 from tests.support.cli import COMMAND, loupe
 from tests.support.loopback import json_reply, scripted_server
 from tests.support.records import START, llm, run, write
@@ -51,6 +54,9 @@ def test_a_faithful_model_passes_and_is_stored_apart_and_never_asked_twice():
     assert {(one.json()["temperature"], one.json()["max_tokens"]) for one in server.requests} == {(0.2, 4096)}
     assert any("got one of 4,096 tokens" in note for note in found["notes"])
     assert loupe("summary", "--json").json["cost_by_agent"]["loupe-replay"] == pytest.approx(60 * CALL_USD)
+
+    [listed] = list_replays(select(Store.at(None).snapshot()))
+    assert (listed.model, listed.agents, listed.calls) == (MODEL, ["bot"], 60)
 
     loupe("prune", "--where", "user=u-0", "--yes")
     assert open_store().runs("agent=loupe-replay").collect().height == 58
@@ -142,7 +148,8 @@ def test_a_control_that_disagrees_as_often_clears_the_candidate():
 
 def test_the_sample_is_seeded_and_spread_and_leaves_out_what_cannot_be_sent(tmp_path):
     cut = llm(input={"messages": [{"role": "user", "content": "Hi [truncated]"}]}, output={"content": "Hi"})
-    loupe("ingest", write(tmp_path / "more.jsonl", run("bare", llm()), run("cut", cut)))
+    lost = llm(input={"messages": [{"role": "tool", "tool_call_id": "c", "content": "5"}]}, output={"content": "Hi"})
+    loupe("ingest", write(tmp_path / "more.jsonl", run("bare", llm()), run("cut", cut), run("lost", lost)))
 
     def drawn(*options):
         with scripted_server(faithful) as server:
@@ -153,7 +160,7 @@ def test_the_sample_is_seeded_and_spread_and_leaves_out_what_cannot_be_sent(tmp_
     assert len({number for number, _ in calls}) == 20
     assert sorted(length for _, length in calls) == [1] * 10 + [3] * 10
     assert drawn("--sample", 20)[0] == calls != drawn("--sample", 20, "--seed", 1)[0]
-    assert drawn("--sample", 70)[1] == {"no_content": 1, "cut_off": 1}
+    assert drawn("--sample", 70)[1] == {"no_content": 1, "cut_off": 2}
 
 
 def test_new_traces_do_not_change_the_sample_of_a_replay(tmp_path):

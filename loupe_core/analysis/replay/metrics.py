@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from loupe_core.analysis.compare import Comparison, Criteria
+from loupe_core.analysis.compare import Comparison, Criteria, power
 from loupe_core.analysis.compare.estimates import Design
 from loupe_core.analysis.compare.intervals import wilson
 from loupe_core.analysis.compare.metrics import COST, FAILURE_RATE, LATENCY, MAIN_WEIGHT, SCORE, Metric, Result, Trial
@@ -67,6 +67,7 @@ def _of_a_judge(column: str, sides: Frames, settings: Settings) -> Metric:
 
 def _against_least_agreement(result: Result, agrees: pl.Series, alpha: float) -> Result:
     rate, low, high = wilson(float(agrees.sum()) / len(agrees), len(agrees), alpha)
+    noise = power.detectable(wilson(LEAST_AGREEMENT, len(agrees), alpha), alpha, margin=0, is_rate=True, rise=True)
     return replace(
         result,
         baseline=1.0,
@@ -76,6 +77,6 @@ def _against_least_agreement(result: Result, agrees: pl.Series, alpha: float) ->
         high=min(0, high - 1),
         verdict="worse" if high < LEAST_AGREEMENT else "no_change" if low >= LEAST_AGREEMENT else "inconclusive",
         runs_needed=max(10, len(agrees)) if low < LEAST_AGREEMENT <= high else None,
-        detectable=None,
+        detectable=1 - LEAST_AGREEMENT + noise if noise < LEAST_AGREEMENT else None,
         reason="no_control",
     )

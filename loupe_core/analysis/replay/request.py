@@ -61,6 +61,13 @@ def is_cut_off(message: Any) -> bool:
     )
 
 
+def has_result_without_call(request: Request) -> bool:
+    """The trace lost a tool call, so any model would refuse the request."""
+    messages = request.body["messages"]
+    asked = [call["id"] for message in messages for call in _calls(message)]
+    return any(one.get("role") == "tool" and one.get("tool_call_id") not in asked for one in messages)
+
+
 def request_of(content: Content) -> Request:
     settings = request_settings(content.attributes)
     dropped: list[str] = []

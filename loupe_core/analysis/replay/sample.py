@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from loupe_core.analysis.changes.usage import IS_FORK
-from loupe_core.analysis.replay.request import is_cut_off, obstacle, request_of
+from loupe_core.analysis.replay.request import has_result_without_call, is_cut_off, obstacle, request_of
 from loupe_core.analysis.run.messages import message_of
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import opened
@@ -84,10 +84,11 @@ def _why_not(content: Content) -> str | None:
         return reason
     if not content.output:  # There is nothing to compare with.
         return "no_content"
-    if is_cut_off(content.output):
+    request = request_of(content)
+    if is_cut_off(content.output) or has_result_without_call(request):
         return "cut_off"
     # No model could repeat a call of a tool that it is not offered.
-    offered = [tool["function"].get("name") for tool in request_of(content).body.get("tools", ())]
+    offered = [tool["function"].get("name") for tool in request.body.get("tools", ())]
     return None if all(call.name in offered for call in message_of(content.output).calls) else NO_TOOLS
 
 

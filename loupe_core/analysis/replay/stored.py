@@ -127,6 +127,7 @@ def _answers(selection: Selection, replay_id: str) -> Iterator[Answer]:
 class Listed:
     id: str
     model: str | None
+    agents: list[str]  # Those whose calls were replayed.
     calls: int
     cost_usd: float | None
     last_at: datetime
@@ -135,13 +136,16 @@ class Listed:
 def list_replays(selection: Selection) -> list[Listed]:
     """The latest first, whatever the selection's filters are."""
     replays = _replays(selection)
-    tags = replays.runs().select(run_id="id", id=pl.col("tags").list.first().str.strip_prefix(_TAG))
-    if tags.head(1).collect().is_empty():
+    tags = replays.runs().select("parent_run_id", run_id="id", id=pl.col("tags").list.first().str.strip_prefix(_TAG))
+    if (parents := tags.select("parent_run_id").drop_nulls().unique().collect()).is_empty():
         return []
+    originals = selection.of_runs(parents["parent_run_id"]).runs.select(parent_run_id="id", agents="agent")
+    tags = tags.join(originals, on="parent_run_id", how="left")
     is_answer = pl.col("name") == CANDIDATE
     rows = replays.priced_steps().join(tags, on="run_id").group_by("id")
     listed = rows.agg(
         model=pl.col("model").filter(is_answer).first(),
+        agents=pl.col("agents").drop_nulls().unique().sort(),
         calls=is_answer.sum(),
         cost_usd=pl.when(pl.col("cost_usd").count() > 0).then(pl.col("cost_usd").sum()),
         last_at=pl.col("started_at").max(),

@@ -57,6 +57,18 @@ def object_at(address: str) -> Found | None:
     return Found(address, info.size, info.mtime_ns or 0) if info.is_file else None
 
 
+def objects_below(address: str) -> list[Found]:
+    """An object and a folder can have the same name: some tools mark each folder with an empty object."""
+    if not (single := object_at(address)):
+        return list_folder(address, recursive=True).objects
+    try:
+        return [single, *list_folder(address, recursive=True).objects]
+    except BucketError as error:  # The permission may cover only the object, and Azure refuses to list one.
+        if error.cause == "outage":
+            raise
+        return [single]
+
+
 def list_folder(address: str, *, recursive: bool) -> Contents:
     """One request for each 1,000 entries."""
     from pyarrow.fs import FileSelector

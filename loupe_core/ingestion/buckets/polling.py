@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from heapq import nlargest
 
-from loupe_core.ingestion.buckets.objects import list_folder
-from loupe_core.ingestion.discovery import Listing, objects_below, visible_objects
+from loupe_core.ingestion.buckets.objects import list_folder, objects_below
+from loupe_core.ingestion.discovery import Listing, visible_objects
 from loupe_core.ingestion.found import Found
 
 POLL_SECONDS = 10.0  # The shortest time between two listings.

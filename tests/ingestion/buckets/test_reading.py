@@ -44,7 +44,8 @@ def test_every_container_and_name_gives_what_a_folder_gives(bucket, traces, stor
         bucket.put(f"prod/{name}", data)
         (traces / name).parent.mkdir(parents=True, exist_ok=True)
         (traces / name).write_bytes(data)
-    bucket.put("prod/folder/", b"")
+    for marker in ("prod", "prod/folder/"):
+        bucket.put(marker, b"")
     bucket.put("production/other.jsonl", hidden)
 
     ingest(traces, tmp_path / "local")
