@@ -142,7 +142,7 @@ def headline(result: Reconciliation) -> str:
 
 
 def explanation(result: Reconciliation) -> list[tuple[str, str]]:
-    """For each cause that matters, the largest first: its amount, and where it lies."""
+    """For each cause that matters, the largest first: its amount, and where it occurs."""
     smallest = max(0.01, _NOTABLE * abs(result.total("billed_usd")))
     found = []
     for cause in sorted(CAUSES, key=lambda cause: -abs(result.total(cause))):

@@ -23,7 +23,7 @@ from loupe_core.analysis.renames import Rename, likely_renames
 from loupe_core.analysis.selection import Selection
 
 _DAY = timedelta(days=1)
-# Traces that a filter on any other dimension selects stop in the normal course of things, such as a release's.
+# Only filters on these can have a silence. With other dimensions, such as a release, it is normal for traces to stop.
 _LASTING_DIMENSIONS = ("agent", "service", "environment", "tag")
 
 
@@ -49,7 +49,7 @@ def find_incidents(selection: Selection) -> list[Incident]:
 
 
 def worst_first(incidents: Sequence[Incident], now: datetime) -> list[Incident]:
-    """By severity per day, so that a runaway of this morning comes before a small leak of three weeks."""
+    """Sort by severity per day, so that a large incident from this morning comes before a small one of three weeks."""
     return sorted(incidents, key=lambda one: (-one.severity / max(1, (now - one.since) / _DAY), one.kind, one.id))
 
 

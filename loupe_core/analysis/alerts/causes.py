@@ -169,7 +169,8 @@ def _standout(before: Selection, during: Selection, incident: Incident) -> Stand
         )
         return float(new.item() or 0) - float(old.item() or 0) if new.item() is not None else 0
 
-    # A tenant that was always the slowest stands out in any slowdown. It is a cause only if the others were spared.
+    # A tenant that was always the slowest stands out in any slowdown. It is a cause only if the others were not
+    # affected.
     others = Filter(**{f"{found.dimension.name}!": found.values})
     return found if rise(others) < _MOST * rise(Filter()) else None
 

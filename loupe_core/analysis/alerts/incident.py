@@ -32,7 +32,7 @@ Ending = Literal["recovered", "accepted", "no_runs", "renamed"]
 
 SHORTEST = timedelta(hours=24)
 LONGEST_DAYS = 28
-MIN_USD = 5.0  # Less extra spend than this is no incident.
+MIN_USD = 5.0  # Less extra spend than this is not an incident.
 USD_PER_HARMED_RUN = 1.0  # Only for putting incidents in order.
 MINOR_HARM = 0.1  # What a slow or missing run counts, where a failed one counts 1.
 
@@ -147,7 +147,7 @@ class Incident:
     @property
     def severity(self) -> float:
         if self.stops_all_traces:
-            return float("inf")  # Every other check is blind.
+            return float("inf")  # Without traces, no other check works.
         return (self.usd or 0) + USD_PER_HARMED_RUN * self.harmed_runs
 
 

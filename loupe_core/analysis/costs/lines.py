@@ -1,4 +1,4 @@
-"""A period's spend as a small frame, from which most of the review is summed without another look at the steps."""
+"""A period's spend as a small frame. Most of the review is computed from it, without reading the steps again."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from loupe_core.schema.tables import IS_RETRIEVAL
 CLASSES = tuple(CLASS_TOKENS)
 ONE_HOUR = "cache_write_1h"  # The part of the class `cache_write` that is kept for an hour, at a higher rate.
 IS_MEASURED = pl.col("has_tokens") & pl.col("cost_usd").is_not_null()
-# Embeddings are bridged apart from chat: many cheap calls would show as more calls, offset by a cheaper mix.
+# Embeddings have their own bridge. Mixed with chat, many cheap calls would look like more calls and a cheaper model
+# mix.
 GROUP = ("agent", "embedding")
 
 

@@ -34,7 +34,10 @@ from loupe_core.schema.tables import IS_REPLAY
 
 @dataclass(frozen=True)
 class Totals:
-    """A period as a whole. `cost_usd` is None when none of its calls has a cost, or when it lies before the traces."""
+    """The totals of a period.
+
+    `cost_usd` is None if none of its calls has a cost, or if the period is before the first trace.
+    """
 
     cost_usd: float | None
     unpriced_calls: int

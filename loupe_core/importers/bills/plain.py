@@ -37,7 +37,7 @@ _TAX = re.compile(r"(?i)\b(tax|taxes|vat|gst)\b")
 
 
 def is_header(columns: Collection[str], *, needs_names: bool) -> bool:
-    """Any file of expenses has dates and amounts, so a bill that nobody named must also say what they are for."""
+    """Any file of expenses has dates and amounts, so a bill found in a folder must also say what they are for."""
     names = {*columns}
     has_names = not names.isdisjoint((*_MODELS, *_PROVIDERS, *_PROJECTS))
     has_amounts = not names.isdisjoint(_PERIODS) and any(map(_AMOUNT.fullmatch, names))
@@ -73,7 +73,7 @@ def read_row(row: Row, columns: Collection[str]) -> BillLine | None:
 
 
 def with_months(lines: list[BillLine]) -> list[BillLine]:
-    """If every date is the first of its month, or every date the last, each stands for its month."""
+    """If every date is the first of its month, or every date the last, each means its whole month."""
     days = [line for line in lines if line.end - line.start == DAY]
     if not (all(line.start.day == 1 for line in days) or all(line.end.day == 1 for line in days)):
         return lines

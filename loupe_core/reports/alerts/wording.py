@@ -179,7 +179,7 @@ def title_of(incident: Incident) -> str:
 
 
 def subject_of(incident: Incident) -> str:
-    """A few words that tell this incident from others of its kind."""
+    """A few words that distinguish this incident from others of its kind."""
     match incident.kind, incident.facts:
         case _, HarmfulSwap(swap):
             detail = f"{swap.old} to {swap.new}"
@@ -201,9 +201,9 @@ def ending_of(incident: Incident) -> str:
     if incident.ending == "no_runs":
         return "There has been no run to measure it on for over a week."
     if incident.ending == "accepted" and incident.kind == "no_data":
-        return f"It has still sent nothing after {LONGEST_DAYS} days, so Loupe takes it as retired."
+        return f"It has still sent nothing after {LONGEST_DAYS} days, so Loupe assumes that it was retired."
     if incident.ending == "accepted":
-        return "It has not recovered. It has lasted so long that Loupe now takes it as usual."
+        return "It has not recovered. It has lasted so long that Loupe now treats it as normal."
     if incident.kind == "no_data":
         return "Runs have resumed."
     return "It is back to normal." + (f" It cost {usd(incident.usd)} more than usual." if incident.usd else "")
@@ -217,7 +217,7 @@ def ending_without_record(kind: str) -> str:
         "no_data": "The traces have arrived, or the agent has a new name.",
         "unpriced": "The model has a price now, or has not been called for a week.",
         "refused": "No input is refused any more.",
-    }.get(kind, "With the traces and prices that the store has now, it is no incident.")
+    }.get(kind, "With the traces and prices that the store has now, it is not an incident.")
 
 
 def evidence_of(incident: Incident, causes: Causes, tz: str) -> Link:
