@@ -10,10 +10,14 @@ from tests.support.records import llm, run
 from tests.support.stores import store_of
 
 
-def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, demo):
+def test_the_overview_leads_to_the_harmful_swap_and_the_other_swap_to_a_diff(page, demo):
     page.goto(demo)
     expect(page.get_by_text("→ gpt-4.1", exact=True)).to_have_count(2)
-    page.get_by_role("link", name="support-bot moved from gpt-4.1-mini to gpt-4.1").click()
+    page.get_by_role("link", name="Harmful model swap").click()
+    expect(page).to_have_url(re.compile(r"/compare\?baseline=agent%3Dcode-reviewer"))
+    expect(page.get_by_text("Worse: Answers are worse")).to_be_visible()
+
+    choose(page, "Comparison", "support-bot moved from gpt-4.1-mini to gpt-4.1")
     expect(page).to_have_url(re.compile(r"/compare\?baseline=agent%3Dsupport-bot"))
     expect(page.get_by_role("row", name="Median latency")).to_contain_text("worse")
     expect(page.get_by_text("Separately, issue_refund error rate rose")).to_be_visible()
@@ -24,7 +28,7 @@ def test_the_overview_leads_to_the_swap_and_on_to_a_diff(page, demo):
 
 def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, demo):
     page.goto(f"{demo}/compare")
-    expect(page.get_by_text(re.compile(r"Worse: Runs are \d+% slower"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"Trade-off: Answers are better .*, but \d+% slower"))).to_be_visible()
     expect(page.get_by_test_id("stPlotlyChart")).to_have_count(3)
     expect(page.get_by_text("intervals contain the true change")).to_be_visible()
     expect(page.get_by_text("cannot rule out other things")).to_have_count(1)

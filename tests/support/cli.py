@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from loupe_core.cli import main
 
-COMMAND = [sys.executable, "-m", "loupe_core"]  # For a process of its own.
+COMMAND = [sys.executable, "-W", "error", "-m", "loupe_core"]  # For a process of its own.
 
 
 @dataclass

@@ -6,6 +6,7 @@ Loupe, and forks a process for each command.
 """
 
 import errno
+import gc
 import itertools
 import json
 import os
@@ -83,6 +84,8 @@ def _serve():
     import loupe_core.pruning  # noqa: F401 - imported once here, and not in every fork
     from tests.support.cli import loupe
 
+    loupe("--version")  # Builds the command parser, once too.
+    gc.freeze()
     for line in sys.stdin:
         arguments, fault = json.loads(line)
         read_end, write_end = os.pipe()

@@ -60,6 +60,7 @@ def slow_down_the_network(page):
 
 
 def download(page, label):
+    wait_until_drawn(page)  # Until then the button may still offer the file of the page before.
     with page.expect_download() as started:
         page.get_by_role("button", name=label).click()
     return started.value
