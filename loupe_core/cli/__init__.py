@@ -38,16 +38,18 @@ from loupe_core.cli.config import with_config_option
 from loupe_core.cli.output import note, say
 from loupe_core.errors import LoupeError, check_unicode
 
+_PATHS_OR_BUCKETS = ("paths", "folders")  # These arguments are text, as a `Path` would spoil an address.
+
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, check.with_default_address(args) if self.name == "check" else args)
 
     def invoke(self, ctx: Any) -> Any:
-        """Check the text arguments of every command in one place. A `Path` is not checked: it may hold any bytes."""
-        for given in ctx.params.values():
+        """Check the text arguments of every command in one place. A path is not checked: it may hold any bytes."""
+        for name, given in ctx.params.items():
             for value in given if isinstance(given, list | tuple) else [given]:
-                if isinstance(value, str):
+                if isinstance(value, str) and (name not in _PATHS_OR_BUCKETS or "://" in value):
                     check_unicode(value)
         return super().invoke(ctx)
 
