@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.product
 	$(BIN)/loupe demo
 
+# Three workers keep two cores busy, as browser tests often wait.
 test: .venv/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # These need the program on the PATH, or its path in LOUPE_FIREFOX, LOUPE_NGINX, LOUPE_AZURITE or LOUPE_TRANSFORMERS.
 # nginx needs openssl too. azurite-blob is in the npm package azurite.

@@ -13,7 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Workers take whole files in order. With the slow ones first, the workers end together.
-_SLOW_FIRST = ("tests/browser/", "tests/store/", "tests/test_shared_cases.py", "tests/assemble/", "tests/ingestion/")
+_SLOW_FIRST = ("browser/", "store/", "replay/", "test_shared_cases.py", "assemble/", "ingestion/", "analysis/", "cli/")
 _MEMORY_FOLDER = "/dev/shm"
 _TEMPORARY_BYTES = 4 << 30
 
@@ -40,7 +40,7 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in _SLOW_FIRST])
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in _SLOW_FIRST])
 
 
 @pytest.fixture(autouse=True)

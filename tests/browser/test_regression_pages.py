@@ -12,7 +12,7 @@ from tests.support.stores import store_of
 
 def test_the_overview_leads_to_the_harmful_swap_and_the_other_swap_to_a_diff(page, demo):
     page.goto(demo)
-    expect(page.get_by_text("→ gpt-4.1", exact=True)).to_have_count(2)
+    expect(page.get_by_text("→ gpt-4.1", exact=True)).to_have_count(3)  # On each chart by day.
     page.get_by_role("link", name="Harmful model swap").click()
     expect(page).to_have_url(re.compile(r"/compare\?baseline=agent%3Dcode-reviewer"))
     expect(page.get_by_text("Worse: Answers are worse")).to_be_visible()
