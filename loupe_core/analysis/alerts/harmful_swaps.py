@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
+from typing import Literal
 from zoneinfo import ZoneInfo
 
-from loupe_core.analysis.alerts.incident import MIN_USD, MINOR_HARM, HarmfulSwap, Incident
+from loupe_core.analysis.alerts.incident import MIN_USD, MINOR_HARM, HarmfulSwap, Incident, topic_of
 from loupe_core.analysis.alerts.timeline import HISTORY_DAYS, whole_days_before
 from loupe_core.analysis.compare import Comparison, Criteria
 from loupe_core.analysis.compare.metrics import COST, FAILURE_RATE, Result
@@ -17,13 +18,15 @@ from loupe_core.analysis.swaps import Swap, find_swaps
 _STRICT = Criteria(alpha=Criteria().alpha / 10)
 _HELD_DAYS = 7
 LONGEST_WEEKS = 5  # A verdict uses up to four weeks of runs.
+# current: the swap is recent, and its new model is in use. old: the model is in use, but the swap is not recent.
+Standing = Literal["current", "old", "replaced", "rollback"]
 
 
 def harmful_swaps(selection: Selection) -> Iterator[Incident]:
     """Swaps are judged on whole UTC days, so the answer changes once a day."""
     today = whole_days_before(selection, selection.now)
-    for swap in _in_force(_swaps(today), today.now.date()):
-        if comparison := _clear_harm(today, swap):
+    for swap, standing in _standings(_swaps(today), today.now.date()):
+        if standing == "current" and (comparison := _clear_harm(today, swap)):
             worse = [result for result in comparison.deciding if result.verdict == "worse"]
             harm, usd = max(map(_harm, worse)), _extra_usd(comparison, worse)
             if harm or (usd or 0) >= MIN_USD:
@@ -32,8 +35,14 @@ def harmful_swaps(selection: Selection) -> Iterator[Incident]:
                 yield Incident("swap_worse", swap.agent, _subject(swap), since, facts, usd=usd, harmed_runs=runs)
 
 
-def _in_force(swaps: Sequence[Swap], today: date) -> Iterator[Swap]:
-    """The recent swaps whose new model is still in use. A rollback is the remedy, so it is left out."""
+def swap_standing(selection: Selection, topic: str) -> Standing | None:
+    """Of the latest swap with this incident topic. None if no such swap is found any more."""
+    today = whole_days_before(selection, selection.now)
+    found = _standings(_swaps(today), today.now.date())
+    return {topic_of("swap_worse", swap.agent, _subject(swap)): standing for swap, standing in found}.get(topic)
+
+
+def _standings(swaps: Sequence[Swap], today: date) -> Iterator[tuple[Swap, Standing]]:
     recent = [swap for swap in swaps if (today - swap.day).days <= HISTORY_DAYS]
     rollbacks: list[Swap] = []
     for swap in recent:
@@ -43,8 +52,10 @@ def _in_force(swaps: Sequence[Swap], today: date) -> Iterator[Swap]:
         if is_rollback := bool(earlier) and earlier[-1].old == swap.new and earlier[-1] not in rollbacks:
             rollbacks.append(swap)
         last_step = max((swap.day, *swap.mixed_days)) if swap.kind == "rollout" else swap.day
-        if not (is_replaced or is_rollback) and today - last_step <= timedelta(weeks=LONGEST_WEEKS):
-            yield swap
+        if is_replaced or is_rollback:
+            yield swap, "replaced" if is_replaced else "rollback"
+        else:
+            yield swap, "current" if today - last_step <= timedelta(weeks=LONGEST_WEEKS) else "old"
 
 
 def _clear_harm(today: Selection, swap: Swap) -> Comparison | None:

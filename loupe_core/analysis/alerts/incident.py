@@ -133,7 +133,7 @@ class Incident:
     @property
     def topic(self) -> str:
         """The same for every incident of this kind, agent and subject. At most one of them is open."""
-        return _digest(self.kind, self.agent, self.subject)
+        return topic_of(self.kind, self.agent, self.subject)
 
     @property
     def id(self) -> str:
@@ -149,6 +149,10 @@ class Incident:
         if self.stops_all_traces:
             return float("inf")  # Without traces, no other check works.
         return (self.usd or 0) + USD_PER_HARMED_RUN * self.harmed_runs
+
+
+def topic_of(kind: Kind, agent: str | None, subject: str | None) -> str:
+    return _digest(kind, agent, subject)
 
 
 def _digest(*parts: str | None) -> str:

@@ -12,7 +12,6 @@ from loupe_core.outbound.notify.addresses import Address, NotDelivered
 from loupe_core.outbound.notify.message import TEST, Item, Message, compose
 from loupe_core.outbound.notify.sent import Channel, Known, load_channels, save_channels
 from loupe_core.reports.alerts import Alert, Alerts
-from loupe_core.reports.alerts.wording import ending_without_record
 
 # An incident can also leave the list without a recorded end, as when late traces fill a gap. It ends once it has been
 # gone for this long. Traces that come in daily batches then cause one message, and not two every day.
@@ -74,7 +73,7 @@ def _update(channel: Channel, alerts: Alerts) -> None:
     for topic, known in list(channel.open.items()):
         if topic not in current and now < known.opened_at:  # The time was set back, to before it opened.
             del channel.open[topic]
-        elif ending := _ending(known, current.get(topic), alerts):
+        elif ending := _ending(topic, known, current.get(topic), alerts):
             channel.ended.append(replace(channel.open.pop(topic), ending=ending))
     for topic, alert in current.items():
         incident, item = alert.incident, _item(alert, alerts)
@@ -83,14 +82,14 @@ def _update(channel: Channel, alerts: Alerts) -> None:
         known.item, known.seen_at, known.stage = item, now, max(known.stage, incident.stage)
 
 
-def _ending(known: Known, current: Alert | None, alerts: Alerts) -> str | None:
+def _ending(topic: str, known: Known, current: Alert | None, alerts: Alerts) -> str | None:
     now, ending = alerts.selection.now, alerts.endings.get(known.item.id)
     if current:  # Late traces can change an incident's id. It is another incident only if it opened later.
         is_another = current.incident.id != known.item.id and (current.incident.opened or now) > known.seen_at
         return ending if is_another else None
     gone_for = _GONE_FOR_SILENCE if known.item.kind == "no_data" else _GONE_FOR
     if not ending and now >= max(known.opened_at + SHORTEST, known.seen_at + gone_for):
-        return ending_without_record(known.item.kind)
+        return alerts.why_gone(known.item.kind, topic)
     return ending
 
 

@@ -10,10 +10,19 @@ from loupe_core.analysis.alerts import find_incidents, worst_first
 from loupe_core.analysis.alerts.blind_spots import refused_input
 from loupe_core.analysis.alerts.budgets import unwatched_budgets
 from loupe_core.analysis.alerts.causes import Causes, find_causes, has_causes
+from loupe_core.analysis.alerts.harmful_swaps import swap_standing
 from loupe_core.analysis.alerts.incident import Incident, Kind, Silence
 from loupe_core.analysis.alerts.timeline import at_last_look
 from loupe_core.analysis.selection import Selection
-from loupe_core.reports.alerts.wording import Words, ending_of, evidence_of, subject_of, title_of
+from loupe_core.reports.alerts.wording import (
+    Words,
+    ending_of,
+    ending_of_swap,
+    ending_without_record,
+    evidence_of,
+    subject_of,
+    title_of,
+)
 from loupe_core.reports.costs.budgets import unknown_budget_sentence
 from loupe_core.reports.documents import Document
 from loupe_core.reports.formatting import plural, timestamp
@@ -67,6 +76,10 @@ class Alerts:
         full, private = (Words(tz, private).message(incident, causes) for private in (False, True))
         evidence = evidence_of(incident, causes, tz)
         return Alert(incident, title_of(incident), subject_of(incident), full, private, evidence)
+
+    def why_gone(self, kind: str, topic: str) -> str:
+        """For an incident that is neither open nor among the `endings`."""
+        return ending_of_swap(swap_standing(self._look, topic)) if kind == "swap_worse" else ending_without_record(kind)
 
     def url(self, alert: Alert) -> str:
         """The address of the evidence. Without a `dashboard` in the settings, it is a path."""

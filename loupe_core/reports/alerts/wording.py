@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from loupe_core.analysis.alerts.causes import Causes, NewVersion
-from loupe_core.analysis.alerts.harmful_swaps import LONGEST_WEEKS
+from loupe_core.analysis.alerts.harmful_swaps import LONGEST_WEEKS, Standing
 from loupe_core.analysis.alerts.incident import (
     LONGEST_DAYS,
     Burst,
@@ -209,10 +209,19 @@ def ending_of(incident: Incident) -> str:
     return "It is back to normal." + (f" It cost {usd(incident.usd)} more than usual." if incident.usd else "")
 
 
+def ending_of_swap(standing: Standing | None) -> str:
+    if standing == "replaced":
+        return "The new model is no longer in use."
+    if standing == "old":
+        return f"The new model is still in use. Loupe stops reporting a swap after {LONGEST_WEEKS} weeks."
+    if standing == "current":
+        return "The new model is still in use, but with more runs the harm is no longer clear."
+    return "Loupe no longer follows this swap. That does not mean that it was undone: see loupe swaps."
+
+
 def ending_without_record(kind: str) -> str:
     """For an incident that left the list, and whose end the check has no record of."""
     return {
-        "swap_worse": f"The swap was undone, no longer looks harmful, or is over {LONGEST_WEEKS} weeks old.",
         "budget": "The month is over, the budget has changed, or it is now expected to hold.",
         "no_data": "The traces have arrived, or the agent has a new name.",
         "unpriced": "The model has a price now, or has not been called for a week.",

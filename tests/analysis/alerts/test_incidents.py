@@ -171,6 +171,9 @@ def test_a_harmful_swap_is_open_until_it_is_undone(company):
         "gpt-4.1-mini on 17 Sep 2026. Runs are 18% slower" in alerts_of(company, "swap", on(20))["swap_worse"].message
     )
     assert alerts_of(company, "swap", on(10)) == alerts_of(company, "swap", on(27)) == {}
+    topic = alerts_of(company, "swap", on(20))["swap_worse"].incident.topic
+    later = Alerts(company.at(on(27)).where("agent=swap"))
+    assert later.why_gone("swap_worse", topic) == "The new model is no longer in use."
 
 
 def test_silence_is_measured_against_the_agent_s_own_hours(company):
@@ -237,9 +240,11 @@ def test_a_swap_with_better_answers_and_slower_runs_is_called_a_trade_off(tmp_pa
         score = ("correctness", rng.gauss(0.9 if day >= 10 else 0.6, 0.05), timedelta(0))
         return swap(rng, day, n)[0], {"score": score}
 
-    alert = alerts_of(store_of(tmp_path, traffic("bot", range(20), better)), "bot", on(20))["swap_worse"]
+    everything = store_of(tmp_path, traffic("bot", range(20), better))
+    alert = alerts_of(everything, "bot", on(20))["swap_worse"]
     assert alert.title == "Model swap with a trade-off"
     assert "Answers are better (correctness 0.60 → 0.90) and runs are 80% cheaper, but 18% slower." in alert.message
+    assert "is still in use. Loupe stops" in Alerts(everything.at(on(50))).why_gone("swap_worse", alert.incident.topic)
 
 
 def test_a_second_try_of_a_swap_that_was_rolled_back_is_raised_again(tmp_path):
