@@ -30,7 +30,7 @@ def sampling_note(agents: pl.DataFrame, traced_usd: float | None) -> list[str]:
 def unmatched_sampling_note(setting: Sampling) -> str:
     return (
         f"The [[sampling]] entry for {setting.where or 'all runs'} matches no run, so its rate is not used. "
-        "Check its filter in loupe.toml: `loupe dimensions` lists the names and values."
+        "Check its filter in loupe.toml."
     )
 
 

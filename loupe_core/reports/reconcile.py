@@ -138,7 +138,7 @@ def headline(result: Reconciliation) -> str:
     bill = f"The bill for {result.bill.month:%B %Y} is {'about ' * bool(result.estimated_usd)}{billed}"
     if not round(result.gap_usd, 2):
         return f"{bill}, the same as the traces"
-    return f"{bill}: {usd(abs(result.gap_usd))} {'more' if result.gap_usd > 0 else 'less'} than the traces' {traced}"
+    return f"{bill}: {_cents(abs(result.gap_usd))} {'more' if result.gap_usd > 0 else 'less'} than the traces' {traced}"
 
 
 def explanation(result: Reconciliation) -> list[tuple[str, str]]:
@@ -204,7 +204,7 @@ def _detail(cause: str, lines: list[Line], result: Reconciliation) -> str:
     places = [f"{_name(line)} ({_cents(getattr(line, cause))}{_remark(cause, line)})" for line in lines]
     opening = {
         "rates": "The same tokens were billed at other prices for",
-        "sampled": "The traces are only a sample for",
+        "sampled": "Sampling left calls out of the traces for",
         "untraced": "The bill has traffic that the traces lack for",
         "unexplained": "The cause is not known for",
     }

@@ -161,7 +161,8 @@ def _dead_feed(newest: date) -> str:
 
 
 def _amount_verdict(status: BudgetStatus, review: Review) -> str:
-    verdict = f"{'Within' if status.state == 'within' else 'Over'} the budget of {usd(status.budget.usd)}"
+    state = {"within": "Within", "at_risk": "Expected to go over"}.get(status.state, "Over")
+    verdict = f"{state} the budget of {usd(status.budget.usd)}"
     parts = [f"{verdict}: {_spend(status, title(review))}."]
     if status.state == "at_risk" and status.runs_out:
         parts.append(f"It is expected to run out on {day(status.runs_out)}.")

@@ -125,7 +125,7 @@ def test_a_projection_from_stale_traces_assumes_that_spending_went_on(tmp_path):
     assert "No agent has data since 5 Nov 2026" in notes(review)
     assert review.forecast.low_usd == pytest.approx(10)
     assert list(gate(tmp_path, 20, now=review.month.now).messages())[-1] == (
-        "Over the budget of $20.00: spent $10.00 in November 2026 so far, projected $60.00. "
+        "Expected to go over the budget of $20.00: spent $10.00 in November 2026 so far, projected $60.00. "
         "It is expected to run out on 21 Nov 2026. The traces stop on 5 Nov 2026."
     )
 
