@@ -77,6 +77,9 @@ def surface() -> set[str]:
             lines |= _report_keys(report, store)
         with scripted_server(json_reply(CHAT)) as provider:
             lines |= _report_keys(["rerun", "9-1", "--step", 1, "--base-url", provider.url], store)
+            lines |= _report_keys(
+                ["replay", "--model", "gpt-4o", "--sample", 2, "--base-url", provider.url, "--yes"], store
+            )
     return lines | {f"page /{path}" for path in VIEWS} | {f"filter {key}" for key in (*DIMENSIONS, *DATE_KEYS)}
 
 
@@ -87,7 +90,7 @@ def _report_keys(arguments: list[object], store: Path) -> set[str]:
 def _runs():
     for day in range(10):
         for i in range(10):
-            call = llm(model="gpt-4o-mini" if day < 5 else "gpt-4.1", tokens=(5000, 100), input=_REQUEST)
+            call = llm(model="gpt-4o-mini" if day < 5 else "gpt-4.1", tokens=(5000, 100), input=_REQUEST, output="Hi")
             steps, at = (call, call, tool("search", error=None if i else "no")), START + timedelta(days=day - 5)
             score = {"type": "score", "run_id": f"{day}-{i}", "name": "correctness", "value": i / 10}
             yield [*run(f"{day}-{i}", *steps, at=at, session=f"chat-{day}"), score]
