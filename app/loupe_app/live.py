@@ -11,6 +11,7 @@ from loupe_core.reports.parts import Cell
 
 _CHECK_SECONDS = 1
 _REST_FACTOR = 5  # While data arrives, a page waits this many times its drawing time before it is drawn again.
+_LONGEST_REST_SECONDS = 30
 _PROGRESS_BAR_BYTES = 4 << 20
 
 
@@ -22,7 +23,8 @@ def begin_drawing() -> None:
 
 def end_drawing() -> None:
     now = time.monotonic()
-    st.session_state["redraw_after"] = now + _REST_FACTOR * (now - st.session_state["drawing_began"])
+    rest = _REST_FACTOR * (now - st.session_state["drawing_began"])
+    st.session_state["redraw_after"] = now + min(rest, _LONGEST_REST_SECONDS)
 
 
 @st.fragment(run_every=_CHECK_SECONDS)
