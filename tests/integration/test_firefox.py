@@ -54,7 +54,7 @@ def test_from_a_period_to_a_failure_its_run_and_a_diff(tab, demo):
     eventually(lambda: tab.evaluate("location.href") != opened)
 
     tab.click("nav a", "Compare")
-    tab.wait_for("li", "Worse")
+    tab.wait_for("li", "Trade-off")
     tab.click("a", "Same input")
     tab.wait_for("*", "iffers from step")
 
