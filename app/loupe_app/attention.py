@@ -21,7 +21,7 @@ from loupe_core.reports.parts import Cell
 from loupe_core.reports.swaps import describe_swap
 
 _MOST_LABELS = 3
-_MOST_LINES = 5
+_MOST_LINES = 3
 
 
 def swaps_of(selection: Selection) -> list[Swap]:

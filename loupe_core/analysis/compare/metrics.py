@@ -25,6 +25,7 @@ TOOL_JITTER_MS = 10
 
 _RATE_MARGIN, _SCORE_MARGIN = 0.1, 0.5  # Of the margin: 10% for a ratio is 1 point for a rate, and 5% for a score.
 _ENOUGH_AFFECTED, _FEWEST_AFFECTED = 5, 3
+_NO_BOUND = 1000  # Times the estimated ratio. A bound that far out says nothing.
 _TOLERATED_GAPS = 0.01  # The share of runs that may lack a price or usage.
 
 
@@ -179,7 +180,7 @@ class Trial:
             after + metric.zero,
             change=_finite(interval.estimate),
             low=_finite(interval.low),
-            high=_finite(interval.high),
+            high=_finite(interval.high) if 1 + interval.high <= _NO_BOUND * max(1, 1 + interval.estimate) else None,
             verdict=verdict_of(interval, margin=margin, higher_is_better=not rise),
             raw_change=raw[1] - raw[0] if metric.is_rate else relative_change(*raw),
             detectable=_finite(

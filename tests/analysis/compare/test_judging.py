@@ -106,6 +106,13 @@ def test_a_few_runs_are_inconclusive_and_ask_for_more(tmp_path):
     assert f"about {found.runs_needed:,} more runs per side" in str(headline(found))
 
 
+def test_a_bound_that_says_nothing_is_no_bound(tmp_path):
+    sizes = {"a": (100, 9000), "b": (100, 200, 9000, 20_000)}
+    batches = [runs(tag, llm(tokens=(size, 0)), count=1, prefix=str(size)) for tag in sizes for size in sizes[tag]]
+    cost = metric(judged(tmp_path, *batches), "cost_per_run")
+    assert (cost["change"], cost["high"]) == (pytest.approx(29_300 / 4 / 4550 - 1), None)
+
+
 @pytest.mark.parametrize("tools", [0, 1, 3])
 def test_every_metric_of_every_tool_shares_the_chance_of_a_false_alarm(tmp_path, tools):
     calls = [llm(), *(tool(f"tool-{n}") for n in range(tools))]
