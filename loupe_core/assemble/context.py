@@ -9,13 +9,14 @@ from loupe_core.assemble.tree import nearest_above
 def with_subagents(steps: pl.DataFrame) -> pl.DataFrame:
     """`steps` has the run's agent as `run_agent`. An agent step belongs to the sub-agent that it starts."""
     is_agent = pl.col("kind") == "agent"
-    # Only agent steps with no stated name need the pattern in `bare`, which is slow.
-    named = steps.with_columns(pl.when(is_agent & pl.col("agent").is_null()).then("name"))
-    name = pl.coalesce("agent", bare("name"))
     is_top = pl.col("parent_idx").is_null() & pl.col("parent_id").is_null()
+    name = pl.coalesce("agent", bare("name"))
     is_subagent = is_agent & ~is_top & (name != pl.col("run_agent"))
-    if not named.select(is_subagent.any()).item():
+    # The pattern in `bare` is slow, so it gets only the names that need it.
+    inner = steps.lazy().filter(is_agent & ~is_top).select("agent", "name", "run_agent").collect()
+    if not inner.select((name != pl.col("run_agent")).any()).item():
         return steps.with_columns(subagent=pl.lit(None, pl.String))
+    named = steps.with_columns(pl.when(is_agent & pl.col("agent").is_null()).then("name"))
     own = named.select(pl.when(is_subagent).then(name).when(is_agent).then(pl.lit(""))).to_series()
     return steps.with_columns(subagent=nearest_above(steps, own).replace("", None))
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import Raw
+
 from loupe_core.importers.conventions.values import decoded, label, structure
 from loupe_core.schema.spans import Span
 
@@ -16,6 +18,7 @@ _PAUSE = re.compile(
     r"|Command\((graph|update|goto)="
 )
 _MAY_BE_FLAGGED = re.compile(rb"is_?[eE]rror.{1,40}?[tT]rue|status.{1,40}?error", re.DOTALL)
+_STRUCTURED = re.compile(rb'(\\[nrt]|[\s\\"])*+([{[]|CallToolResult|ToolMessage|_?meta=|content=|null|$)')
 # How Python prints MCP's `CallToolResult` and LangChain's `ToolMessage`.
 _FLAGGED_REPR = re.compile(
     r"(CallToolResult\(|_?meta=|content=).* is_?[eE]rror=True|(ToolMessage\()?content=.* status='error'\)?$", re.DOTALL
@@ -38,10 +41,18 @@ def names_pause(attributes: Mapping[str, Any]) -> bool:
     return any(is_pause(label(attributes.get(key))) for key in ("error.type", "exception.type", "exception.message"))
 
 
-def needs_result(span: Span) -> bool:
-    """Whether `check_result` could change the span. Most tool results are never decoded while ingesting."""
+def needs_result(span: Span, result: Any = None) -> bool:
+    """Whether `check_result` could change the span. Most tool results are never decoded while ingesting.
+
+    If the result is at hand, as text or as raw JSON, its start can show that the payload need not be searched.
+    """
+    if span.kind != "tool" or span.error:
+        return span.kind == "tool"
+    start = result[:40].encode(errors="replace") if type(result) is str else result if type(result) is Raw else None
+    if start and not _STRUCTURED.match(start):
+        return False
     payload = span.payload or b""
-    return span.kind == "tool" and bool(span.error or (b"rror" in payload and _MAY_BE_FLAGGED.search(payload)))
+    return b"rror" in payload and bool(_MAY_BE_FLAGGED.search(payload))
 
 
 def check_result(span: Span, result: Any) -> None:

@@ -93,11 +93,11 @@ def count(value: Any, field: str, *, strict: bool = False) -> int | None:
 def timestamp(value: Any, field: str, *, strict: bool = False) -> int | None:
     """Microseconds since 1970, from ISO 8601 (UTC unless it names a zone) or a Unix time in s, ms, µs or ns."""
     if isinstance(value, str):
-        if value[10:17:3] == "T::":  # The usual form, which gets a fast path.
+        if len(value) > 19 and value[16] == ":":  # The usual form, which gets a fast path.
             try:
-                since = _from_iso(value) - EPOCH
-                return (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
-            except (ValueError, TypeError):
+                if (moment := _from_iso(value)).tzinfo:
+                    return round(moment.timestamp() * 1e6)  # A float is exact to the microsecond until after 2100.
+            except ValueError:
                 pass
         value = value.strip('" ').removesuffix(" UTC")
         if not value:

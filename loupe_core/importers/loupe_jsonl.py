@@ -160,7 +160,7 @@ def _step(line: _Line, payload: bytes) -> Span:
         span.scope = _SCOPE
     if span.kind == "other" and line.kind != "other" and (line.model or span.input_tokens or span.output_tokens):
         span.possible_call = True
-    if span.kind == "tool" and failures.needs_result(span):
+    if span.kind == "tool" and failures.needs_result(span, line.output):
         failures.check_result(span, loads(line.output))
     return span
 

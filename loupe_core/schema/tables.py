@@ -162,17 +162,17 @@ def span_frame(spans: Sequence[Span], *, sources: Sequence[str], versions: Mappi
     """Turn records, and the source of each, into a frame with the `SPANS` schema. `versions` is by format."""
     if not spans:
         return SPANS.to_frame()
-    unset = (None,) * len(spans)
-    fields = zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
-    columns = [
-        _series(name, values) for name, values in (*fields, ("source", sources)) if name in SPANS and values != unset
-    ]
-    stated = (
-        pl.DataFrame(columns)
-        .lazy()
-        .filter(pl.col("record") != "score")
-        .with_columns(importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32))
-    )
+    # One long list is faster to cut into columns than many short tuples are.
+    cells: list[object] = []
+    for span in spans:
+        cells += msgspec.structs.astuple(span)
+    width, unset = len(Span.__struct_fields__), [None] * len(spans)
+    fields = {name: cells[place::width] for place, name in enumerate(Span.__struct_fields__) if name in SPANS}
+    columns = [_series(name, values) for name, values in (*fields.items(), ("source", sources)) if values != unset]
+    stated = pl.DataFrame(columns).lazy()
+    if "score" in fields["record"]:
+        stated = stated.filter(pl.col("record") != "score")
+    stated = stated.with_columns(importer_version=pl.col("format").replace_strict(versions, return_dtype=pl.Int32))
     names = {"importer_version", *(column.name for column in columns)}
     # Most fields are unset throughout. As literals, they cost nothing to hold, sort or filter.
     return stated.select(name if name in names else _NULLS[name] for name in SPANS).collect(engine="in-memory")

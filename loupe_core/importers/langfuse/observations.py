@@ -86,7 +86,7 @@ def observation(row: Row, payload: bytes, *, run_id: str | None = None) -> Span:
         if "litellm_response_cost" in about or (span.name or "").startswith("litellm-"):
             read_log_fields(span, about)
         span.scope = span.scope or scope_by_name(span.name) or _SCOPE
-    elif span.kind == "tool" and failures.needs_result(span):
+    elif span.kind == "tool" and failures.needs_result(span, row.output):
         failures.check_result(span, _output(row) or metadata.tool_result(about))
     if row.cost_details or row.calculated_total_cost or row.total_cost:
         span.reported_cost_usd = usage.stated_cost(row) or span.reported_cost_usd
