@@ -3,23 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from pathlib import Path
 
 import polars as pl
 
 from loupe_core.schema.dimensions import Dimension, UnknownDimension
+from loupe_core.schema.sums import ATTRIBUTE_NAMES
 from loupe_core.store import Snapshot
-from loupe_core.store.files import File, scan
 
 
-def attribute_names(snapshot: Snapshot) -> list[str]:
-    return sorted(set().union(*(_names_in(snapshot.store.root, part) for part in snapshot.parts)))
+@lru_cache(maxsize=16)
+def attribute_names(snapshot: Snapshot) -> tuple[str, ...]:
+    rows = snapshot.sums(ATTRIBUTE_NAMES) if snapshot.has_sums else ATTRIBUTE_NAMES.summed(snapshot.runs())
+    return tuple(rows.select(pl.col("value").unique().sort()).collect().to_series())
 
 
 def check_attribute(dimension: Dimension, snapshot: Snapshot) -> None:
-    """The newest part usually has it, so this rarely reads more than one file."""
-    names = (_names_in(snapshot.store.root, part) for part in reversed(snapshot.parts))
-    if dimension.attribute and not any(dimension.attribute in found for found in names):
+    if dimension.attribute and dimension.attribute not in attribute_names(snapshot):
         raise UnknownDimension(dimension.name, attribute_names(snapshot))
 
 
@@ -30,9 +29,3 @@ def suggesting_attributes(snapshot: Snapshot) -> Iterator[None]:
         yield
     except UnknownDimension as error:
         raise UnknownDimension(error.name, attribute_names(snapshot)) from None
-
-
-@lru_cache(maxsize=1 << 14)
-def _names_in(root: Path, part: File) -> frozenset[str]:
-    names = pl.col("attributes").map.keys().explode().drop_nulls().unique()
-    return frozenset(scan(root, "runs", [part]).select(names).collect().to_series())

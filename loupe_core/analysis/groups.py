@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from loupe_core.analysis.pricing import GAPS, charges, cost_totals, known_sum
-from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, steps_with_rates
+from loupe_core.analysis.pricing import GAPS, known_sum, summed_charges
+from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, may_be_sampled, with_rates
 from loupe_core.analysis.scores.figures import PREFIX, measured_names, score_columns
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
+from loupe_core.analysis.sums import costed_runs, run_usage
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import NO_VALUE, Dimension
 
@@ -86,10 +87,10 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
     """`before` is the period to compare spend with."""
     names = [dimension.name for dimension in by]
     scores = tuple(measured_names(selection)[:MAX_SCORES])
-    now = _members(selection, by).join(score_columns(selection, scores).collect(), on="id", how="left")
-    dropped = _sampled_out(selection, by)
-    now = now.join(dropped, on=dropped.columns[:-1], how="left", nulls_equal=True)
-    earlier = None if before is None else _members(before, by)
+    now = _with_sampled_out(_members(selection, by, with_ids=bool(scores)), selection, by)
+    if scores:
+        now = now.join(score_columns(selection, scores).collect(), on="id", how="left")
+    earlier = None if before is None else _members(before, by, with_ids=False)
     total_usd = _each_call_once(now, by)["cost_usd"].sum()
 
     def figures(members: pl.DataFrame, previous: pl.DataFrame | None, keys: Sequence[str]) -> pl.DataFrame:
@@ -105,42 +106,41 @@ def group_runs(selection: Selection, by: tuple[Dimension, ...], before: Selectio
         return Groups(by, rows, rows.with_columns(others=pl.lit(None, pl.Int64)), before is not None, scores)
 
     def rest(members: pl.DataFrame) -> pl.DataFrame:
-        unlisted = _each_call_once(members.join(top, on=names, how="anti", nulls_equal=True), by)
+        unlisted = _each_call_once(members.join(top.select(names), on=names, how="anti", nulls_equal=True), by)
         of_run = (pl.col("trivial", "failed", "duration_ms").first(), _SCORES.first())
-        runs = unlisted.group_by("id").agg(*_COST, _SAMPLED_OUT.sum(), *of_run)
+        runs = unlisted.group_by("run").agg(*_COST, _SAMPLED_OUT.sum(), *of_run)
         return runs.with_columns(others=pl.lit(rows.height - top.height, pl.Int64))
 
     others = figures(rest(now), None if earlier is None else rest(earlier), ["others"])
     return Groups(by, rows, pl.concat([top, others], how="diagonal"), before is not None, scores)
 
 
-def _members(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
+def _members(selection: Selection, by: Sequence[Dimension], *, with_ids: bool) -> pl.DataFrame:
     """One row for each run in each of its groups, with the part of its spend that belongs to that group."""
-    of_calls = _call_columns(by)
-    steps = selection.steps().with_columns(**of_calls)
-    costs = cost_totals(steps, selection.prices, by=["run_id", *of_calls])
-    costs = costs.select("cost_usd", *GAPS, *of_calls, id="run_id").rename(of_calls)
-    runs, of_runs = selection.runs(), [one for one in by if not one.belongs_to_calls]
+    runs, of_runs = costed_runs(selection), [one for one in by if not one.belongs_to_calls]
     for dimension in of_runs:
         runs = dimension.one_row_per_value(runs)
-    runs = runs.select(
-        "id",
-        "trivial",
+    members = runs.select(
+        *("run", "trivial", "cost_usd", *GAPS, *["id"] * with_ids),
         *(pl.col(one.name).replace(NO_VALUE, None) for one in of_runs),  # A filter cannot tell these apart either.
         failed=pl.when(selection.is_rated).then(FAILED),
         duration_ms=pl.when(IS_TIMED).then("duration_ms"),
     )
-    members = runs.collect().join(costs.collect(engine="streaming"), on="id", how="left")
-    return members.with_columns(pl.col(GAPS).fill_null(0))
+    if of_calls := _call_columns(by):
+        lines = summed_charges(run_usage(selection).with_columns(**of_calls), selection.prices, by=["run", *of_calls])
+        costs = lines.group_by("run", *of_calls).agg(_COST).rename(of_calls)
+        members = members.drop("cost_usd", *GAPS).join(costs, on="run", how="left")
+    return members.with_columns(pl.col(GAPS).fill_null(0)).collect()
 
 
-def _sampled_out(selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
-    """By `id` and the dimensions of calls, and in the last column, `sampled_out_usd`."""
+def _with_sampled_out(members: pl.DataFrame, selection: Selection, by: Sequence[Dimension]) -> pl.DataFrame:
+    if not may_be_sampled(selection):
+        return members.with_columns(sampled_out_usd=0.0)
     of_calls = _call_columns(by)
-    steps = steps_with_rates(selection).filter(IS_SAMPLED).with_columns(**of_calls)
-    lines = charges(steps, selection.prices, by=["run_id", *of_calls, "sample_rate"])
-    runs = lines.group_by(*of_calls, id="run_id").agg(sampled_out_usd=(pl.col("cost_usd") * DROPPED_PER_CALL).sum())
-    return runs.rename(of_calls).collect()
+    calls = with_rates(run_usage(selection), selection).filter(IS_SAMPLED).with_columns(**of_calls)
+    lines = summed_charges(calls, selection.prices, by=["run", *of_calls, "sample_rate"])
+    runs = lines.group_by("run", *of_calls).agg(sampled_out_usd=(pl.col("cost_usd") * DROPPED_PER_CALL).sum())
+    return members.join(runs.rename(of_calls).collect(), on=["run", *of_calls.values()], how="left", nulls_equal=True)
 
 
 def _call_columns(by: Sequence[Dimension]) -> dict[str, str]:
@@ -150,7 +150,7 @@ def _call_columns(by: Sequence[Dimension]) -> dict[str, str]:
 
 def _each_call_once(members: pl.DataFrame, by: Sequence[Dimension]) -> pl.DataFrame:
     repeats = any(one.is_list and not one.belongs_to_calls for one in by)
-    return members.unique(["id", *(one.name for one in by if one.belongs_to_calls)]) if repeats else members
+    return members.unique(["run", *(one.name for one in by if one.belongs_to_calls)]) if repeats else members
 
 
 def _figures(members: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.daily import PART_DAY, kept_by_day
 from loupe_core.analysis.overview import MODEL
-from loupe_core.analysis.pricing import BILLABLE
 from loupe_core.analysis.scores import direction
 from loupe_core.analysis.scores.choosing import check_name, runs_passing
 from loupe_core.analysis.scores.figures import PREFIX, score_columns
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import Selection, with_run_costs
+from loupe_core.analysis.sums import costed_runs, run_counts, sums
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import dimension_named
-from loupe_core.schema.tables import IS_TOOL_CALL
+from loupe_core.schema.sums import USAGE_SUMS
+from loupe_core.schema.tables import BILLABLE, IS_TOOL_CALL
 
 
 class Sort(NamedTuple):
@@ -64,7 +64,7 @@ def list_runs(
     `score` is a test such as `correctness<0.5`.
     """
     key, descending = sort_named(selection, sort)
-    runs = selection.priced_runs() if sort == "cost" else selection.runs()
+    runs = costed_runs(selection).rename({"cost_usd": "total_cost_usd"}) if sort == "cost" else selection.runs()
     if sort.startswith(PREFIX):
         runs = runs.join(score_columns(selection, [sort.removeprefix(PREFIX)]), on="id", how="left")
     if score:
@@ -107,15 +107,12 @@ def run_rows(selection: Selection, run_ids: tuple[str, ...]) -> pl.DataFrame:
 
 def choices(selection: Selection, key: str) -> list[str]:
     """The most common values of a filter key, in alphabetical order."""
-    values = dimension_named(key).one_row_per_value(selection.runs()).select(value=pl.col(key))
-    common = values.drop_nulls().group_by("value").len().top_k(MOST_CHOICES, by=["len", "value"])
+    runs = run_counts(selection) if key in ("agent", "outcome") else selection.runs().with_columns(runs=1)
+    values = dimension_named(key).one_row_per_value(runs).select("runs", value=pl.col(key))
+    common = values.drop_nulls().group_by("value").sum().top_k(MOST_CHOICES, by=["runs", "value"])
     return sorted(common.collect()["value"])
 
 
 def model_names(selection: Selection) -> list[str]:
     """Every model that was called, also those that are no run's main model."""
-    return sorted(kept_by_day(_daily_models, selection)["model"].unique())
-
-
-def _daily_models(selection: Selection) -> pl.DataFrame:
-    return selection.steps().select(PART_DAY, "model").drop_nulls().unique().collect()
+    return sorted(sums(selection, USAGE_SUMS).select(pl.col("model").drop_nulls().unique()).collect()["model"])

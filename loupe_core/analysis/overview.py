@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from loupe_core.analysis.coding_agents import CODING_AGENT_RUNS
 from loupe_core.analysis.daily import daily_charges
-from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.pricing import TOTALS
 from loupe_core.analysis.pricing.checks import MissingRate, missing_rates
 from loupe_core.analysis.sampling import sampled_agents
 from loupe_core.analysis.selection import FAILED, IS_TIMED, Selection
-from loupe_core.schema.tables import IS_LLM_CALL, IS_MODEL_CALL, IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.analysis.sums import run_counts, sums
+from loupe_core.schema.sums import MODEL_SUMS, RUN_TIMES, TOOL_SUMS
 
 NO_MODEL = "unknown"
 MODEL = pl.col("model").fill_null(NO_MODEL)
@@ -20,11 +19,17 @@ MODEL = pl.col("model").fill_null(NO_MODEL)
 Keys = Sequence[str | pl.Expr]
 
 
-def _percentiles(durations: pl.Expr) -> dict[str, pl.Expr]:
-    return {f"p{rank}_ms": durations.quantile(rank / 100, interpolation="linear") for rank in (50, 95)}
+_RUNS, _DURATIONS = pl.col("runs"), pl.col("durations_us")
 
 
-_PERCENTILES = _percentiles(pl.col("duration_ms"))
+def _with_percentiles(rows: pl.LazyFrame, by: Keys, **figures: pl.Expr) -> pl.DataFrame:
+    """`figures`, `p50_ms` and `p95_ms` of each group of sums. With no `by`, always one row."""
+    every = _DURATIONS.explode(empty_as_null=False, keep_nulls=False)
+    groups = (rows.group_by(by).agg(every, **figures) if by else rows.select(every.implode(), **figures)).collect()
+    # One call for both percentiles is several times faster than two aggregations.
+    both = [durations.quantile([0.5, 0.95], interpolation="linear") for durations in groups["durations_us"]]
+    percentiles = pl.DataFrame(both, dict.fromkeys(("p50_ms", "p95_ms"), pl.Float64), orient="row") / 1000
+    return groups.drop("durations_us").hstack(percentiles)
 
 
 @dataclass(frozen=True)
@@ -46,66 +51,52 @@ class Headline:
 
 
 def headline(selection: Selection) -> Headline:
-    runs = selection.runs().select(
-        **_run_figures(selection), far_off_runs=(pl.col("far_off_steps") > 0).sum(), coding_agent_runs=CODING_AGENT_RUNS
+    counts = {name: pl.col(name).sum() for name in ("far_off_runs", "coding_agent_runs")}
+    runs = _run_figures(
+        selection,
+        [],
+        trivial_runs=_RUNS.filter("trivial").sum(),
+        in_flight_runs=_RUNS.filter(selection.in_flight).sum(),
+        **counts,
     )
     lines = daily_charges(selection)
     return Headline(
-        **runs.collect().row(0, named=True),
+        **runs.row(0, named=True),
         **lines.select(TOTALS).drop("llm_calls").row(0, named=True),
         missing_rates=missing_rates(lines, selection.prices),
         sampled=sampled_agents(selection),
     )
 
 
-def _run_figures(selection: Selection) -> dict[str, pl.Expr]:
-    return {
-        "runs": pl.len(),
-        "trivial_runs": pl.col("trivial").sum(),
-        "in_flight_runs": selection.in_flight.sum(),
-        "failure_rate": pl.when(selection.is_rated).then(FAILED).mean(),
-        **_percentiles(pl.when(IS_TIMED).then("duration_ms")),
-    }
-
-
-def tools(selection: Selection, by: Keys = ()) -> pl.DataFrame:
-    """Calls, failures, failure rate and latency of each tool, with the most failures first."""
-    return (
-        selection.steps()
-        .filter(IS_TOOL_CALL)
-        .select("tool", *by, "duration_ms", failed=pl.col("error").is_not_null())
-        .group_by(pl.exclude("duration_ms", "failed"))
-        .agg(calls=pl.len(), failures=pl.col("failed").sum(), **_PERCENTILES)
-        .with_columns(failure_rate=pl.col("failures") / pl.col("calls"))
-        .sort("failures", "calls", "tool", descending=[True, True, False])
-        .collect()
+def _run_figures(selection: Selection, by: Keys, **more: pl.Expr) -> pl.DataFrame:
+    rated = _RUNS * selection.is_rated
+    rows = sums(selection, RUN_TIMES).with_columns(
+        pl.when(IS_TIMED).then(_DURATIONS), rated=rated, failed=rated * FAILED
     )
+    failure_rate = pl.col("failed").sum() / pl.col("rated").sum().replace(0, None)
+    return _with_percentiles(rows, by, runs=_RUNS.sum(), failure_rate=failure_rate, **more)
+
+
+def tools(selection: Selection, by: Keys = (), **more: pl.Expr) -> pl.DataFrame:
+    """Calls, failures, failure rate and latency of each tool, with the most failures first."""
+    counts = {"calls": pl.col("calls").sum(), "failures": pl.col("causes").list.len().sum()}
+    rows = _with_percentiles(sums(selection, TOOL_SUMS), ["tool", *by], **counts, **more)
+    rated = rows.with_columns(failure_rate=pl.col("failures") / pl.col("calls"))
+    return rated.sort("failures", "calls", "tool", descending=[True, True, False])
 
 
 def failing_tools(selection: Selection) -> pl.DataFrame:
     """`tools`, with `common_error`: the tool's most frequent error, with its numbers and ids masked."""
-    errors = selection.steps().filter(IS_TOOL_CALL, pl.col("error").is_not_null()).group_by("tool", "error").len()
-    common = (
-        errors.group_by("tool", common_error=signature(exception(pl.col("error"))))
-        .agg(pl.col("len").sum())
-        .sort("len", "common_error", descending=[True, False])
-        .group_by("tool")
-        .agg(pl.col("common_error").first())
-    )
-    return tools(selection).join(common.collect(), on="tool", how="left", maintain_order="left")
+    return tools(selection, common_error=pl.col("causes").explode().drop_nulls().mode().min())
 
 
 def run_latency(selection: Selection, by: Keys) -> pl.DataFrame:
-    latency = selection.timed_runs().group_by(by).agg(runs=pl.len(), **_PERCENTILES)
-    return latency.sort(pl.all()).collect()
+    return _with_percentiles(sums(selection, RUN_TIMES).filter(IS_TIMED), by, runs=_RUNS.sum()).sort(pl.all())
 
 
 def model_latency(selection: Selection, by: Keys = ()) -> pl.DataFrame:
-    """The latency of chat and embedding calls. A call of zero length has no recorded end: it is counted, not timed."""
-    # Two scans are faster than one: most rows are chat calls, and finding those needs only two columns.
-    kinds = [selection.steps().filter(IS_LLM_CALL), selection.steps().filter(IS_RETRIEVAL, IS_MODEL_CALL)]
-    calls = pl.concat(kinds).with_columns(pl.when(pl.col("duration_ms") > 0).then("duration_ms"))
-    return calls.group_by(MODEL, *by).agg(calls=pl.len(), **_PERCENTILES).sort(pl.all()).collect()
+    """The latency of chat and embedding calls."""
+    return _with_percentiles(sums(selection, MODEL_SUMS), [MODEL, *by], calls=pl.col("calls").sum()).sort(pl.all())
 
 
 def spend(selection: Selection, by: Sequence[str]) -> pl.DataFrame:
@@ -121,13 +112,12 @@ def models(selection: Selection) -> pl.DataFrame:
 
 def agents(selection: Selection) -> pl.DataFrame:
     """The runs, failure rate, latency and spend of each agent, with the highest spend first."""
-    runs = selection.runs().group_by("agent").agg(**_run_figures(selection)).drop("trivial_runs", "in_flight_runs")
-    rows = runs.collect().join(spend(selection, ["agent"]), on="agent", how="left")
+    rows = _run_figures(selection, ["agent"]).join(spend(selection, ["agent"]), on="agent", how="left")
     return rows.sort("cost_usd", "agent", descending=[True, False], nulls_last=True)
 
 
 def daily_run_latency(selection: Selection) -> pl.DataFrame:
-    return run_latency(selection, [selection.day()])
+    return run_latency(selection, [selection.day("run_started_at")])
 
 
 def daily_spend(selection: Selection, by: str) -> pl.DataFrame:
@@ -160,17 +150,16 @@ class Summary:
 
 def summary(selection: Selection) -> Summary:
     chat_tokens = pl.col("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-    totals = selection.steps().select(
-        pl.len().alias("steps"),
-        IS_LLM_CALL.sum().alias("llm_calls"),
-        pl.when(~IS_RETRIEVAL).then(chat_tokens).sum(),
-        pl.when(IS_RETRIEVAL).then("input_tokens").sum().alias("embedding_tokens"),
+    totals = daily_charges(selection).select(
+        pl.col("llm_calls").sum(),
+        chat_tokens.filter(~pl.col("embedding")).sum(),
+        embedding_tokens=pl.col("input_tokens").filter("embedding").sum(),
     )
-    outcomes = selection.runs().group_by("outcome").len().sort("len", "outcome", descending=True)
+    outcomes = run_counts(selection).group_by("outcome").agg(pl.col("runs", "steps").sum()).collect()
     return Summary(
         headline(selection),
-        totals.collect().row(0, named=True),
-        dict(outcomes.collect().iter_rows()),
+        {"steps": int(outcomes["steps"].sum())} | totals.row(0, named=True),
+        dict(outcomes.select("outcome", "runs").sort("runs", "outcome", descending=True).iter_rows()),
         failing_tools(selection),
         models(selection),
         agents(selection),

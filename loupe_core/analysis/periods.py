@@ -10,6 +10,7 @@ import polars as pl
 from loupe_core.analysis.overview import Headline, headline
 from loupe_core.analysis.ratios import relative_change
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_counts
 from loupe_core.schema.tables import IS_REPLAY
 
 DEFAULT_DAYS = 30
@@ -44,7 +45,7 @@ def extent(selection: Selection) -> Period | None:
     """
     day = selection.day()
     counts = (pl.col("started_at") < selection.latest_start(DAY)) & ~IS_REPLAY
-    days = selection.runs().select(first=day.min(), last=pl.coalesce(day.filter(counts).max(), day.max()))
+    days = run_counts(selection).select(first=day.min(), last=pl.coalesce(day.filter(counts).max(), day.max()))
     first, last = days.collect().row(0)
     return Period(first, last) if first else None
 

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from loupe_core.analysis.daily import PART_DAY, daily_charges, kept_by_day
-from loupe_core.analysis.pricing import charges
+from loupe_core.analysis.daily import daily_charges
+from loupe_core.analysis.day_cache import PART_DAY, kept_by_day
+from loupe_core.analysis.pricing import summed_charges
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_usage
 from loupe_core.schema.dimensions import AGENT, Dimension
 from loupe_core.schema.filter import Filter
 from loupe_core.schema.settings import Sampling
@@ -15,14 +17,17 @@ IS_SAMPLED = pl.col("sample_rate") < 1
 DROPPED_PER_CALL = 1 / pl.col("sample_rate").fill_null(1) - 1
 
 
-def steps_with_rates(selection: Selection, *by: Dimension) -> pl.LazyFrame:
-    """`Selection.steps`, where the first `[[sampling]]` that matches a run replaces its steps' own `sample_rate`."""
-    steps = selection.steps(*by)
+def with_rates(calls: pl.LazyFrame, selection: Selection) -> pl.LazyFrame:
+    """The selection's steps or `run_usage`. The first `[[sampling]]` that matches a run replaces its `sample_rate`."""
     for setting in reversed(selection.settings.sampling):
         rates = _runs_of(setting, selection).select(run_id="id", set_rate=pl.lit(setting.rate, pl.Float64))
-        steps = steps.join(rates, on="run_id", how="left")
-        steps = steps.with_columns(sample_rate=pl.coalesce("set_rate", "sample_rate")).drop("set_rate")
-    return steps
+        calls = calls.join(rates, on="run_id", how="left")
+        calls = calls.with_columns(sample_rate=pl.coalesce("set_rate", "sample_rate")).drop("set_rate")
+    return calls
+
+
+def may_be_sampled(selection: Selection) -> bool:
+    return bool(selection.settings.sampling) or (daily_charges(selection)["sample_rate"] < 1).any()
 
 
 def unmatched_sampling(selection: Selection) -> list[Sampling]:
@@ -33,8 +38,12 @@ def unmatched_sampling(selection: Selection) -> list[Sampling]:
 
 def sampled_out(selection: Selection, by: tuple[Dimension, ...] = (AGENT,)) -> pl.DataFrame:
     """By `day` and the dimensions: the `sample_usd` that samples hold, and the estimated `sampled_out_usd`."""
-    days = kept_by_day(_sampled_out, selection, by, selection.settings.sampling)
-    return days.group_by("day", *(one.name for one in by)).sum()
+    if selection.settings.sampling:
+        lines = kept_by_day(_charges_at_set_rates, selection, by, selection.settings.sampling)
+    else:
+        lines = daily_charges(selection, by)
+    cost, days = pl.col("cost_usd"), lines.filter(IS_SAMPLED).group_by("day", *(one.name for one in by))
+    return days.agg(sample_usd=cost.sum(), sampled_out_usd=(cost * DROPPED_PER_CALL).sum())
 
 
 def sampled_agents(selection: Selection) -> pl.DataFrame:
@@ -61,10 +70,7 @@ def _runs_of(setting: Sampling, selection: Selection) -> pl.LazyFrame:
     return replace(selection, filters=(*selection.filters, Filter(setting.where))).runs()
 
 
-def _sampled_out(selection: Selection, by: tuple[Dimension, ...], _cache_key: tuple[Sampling, ...]) -> pl.DataFrame:
-    names = [one.name for one in by]
-    keys = [PART_DAY, selection.day("run_started_at"), *map(pl.col, (*names, "sample_rate"))]
-    lines = charges(steps_with_rates(selection, *by).filter(IS_SAMPLED), selection.prices, by=keys)
-    cost = pl.col("cost_usd")
-    days = lines.group_by("part_day", "day", *names)
-    return days.agg(sample_usd=cost.sum(), sampled_out_usd=(cost * DROPPED_PER_CALL).sum()).collect()
+def _charges_at_set_rates(selection: Selection, by: tuple[Dimension, ...], _key: tuple[Sampling, ...]) -> pl.DataFrame:
+    keys = [PART_DAY, selection.day("run_started_at"), *(pl.col(one.name) for one in by), pl.col("sample_rate")]
+    calls = with_rates(run_usage(selection, *by), selection).filter(IS_SAMPLED)
+    return summed_charges(calls, selection.prices, by=keys).collect()

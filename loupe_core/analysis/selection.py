@@ -17,6 +17,7 @@ from loupe_core.schema.aliases import renamed_runs, renamed_steps, with_new_name
 from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 from loupe_core.schema.filter import DATE_KEYS, Condition, Filter, conditions, moment, without
 from loupe_core.schema.settings import Settings
+from loupe_core.schema.sums import RUN_COUNTS
 from loupe_core.schema.tables import MATCH_KEYS
 from loupe_core.store import Snapshot
 from loupe_core.store.reader import Rows
@@ -117,25 +118,37 @@ class Selection:
         return [with_old_names(with_new_names(condition, aliases), aliases) for condition in asked]
 
     def runs(self) -> pl.LazyFrame:
-        runs = self.snapshot.runs(*self.bounds).filter(True, *(one.test() for one in self.conditions))
-        return renamed_runs(runs, self.settings.aliases)
+        return renamed_runs(self.recorded_runs(), self.settings.aliases)
+
+    def recorded_runs(self) -> pl.LazyFrame:
+        """With the names from before any alias."""
+        return self.snapshot.runs(*self.bounds).filter(True, *(one.test() for one in self.conditions))
+
+    def recorded_steps(self) -> pl.LazyFrame:
+        steps = self._steps_of_agents()
+        if all(one.dimension.is_on_steps for one in self.conditions):
+            return steps
+        return steps.join(self.recorded_runs().select(run_id="id"), on="run_id", how="semi", maintain_order="left")
+
+    def _steps_of_agents(self) -> pl.LazyFrame:
+        tests = (one.test() for one in self.conditions if one.dimension.is_on_steps)
+        return self.snapshot.steps(*self.bounds).filter(True, *tests)
 
     def steps(self, *by: Dimension) -> pl.LazyFrame:
         """The steps of the selected runs, with a column named after each dimension in `by`.
 
         The column has the call's own value if the dimension belongs to calls, and the run's value otherwise.
         """
-        on_steps = [one.test() for one in self.conditions if one.dimension.is_on_steps]
-        steps = renamed_steps(self.snapshot.steps(*self.bounds).filter(True, *on_steps), self.settings.aliases)
         of_runs = [one for one in by if not (one.is_on_steps or one.belongs_to_calls)]
-        if not of_runs and len(on_steps) == len(self.conditions):
-            return steps
+        if not of_runs:
+            return renamed_steps(self.recorded_steps(), self.settings.aliases)
+        steps = renamed_steps(self._steps_of_agents(), self.settings.aliases)
         runs = self.runs()
         for dimension in of_runs:
             runs = dimension.one_row_per_value(runs)
         values = runs.select(*(one.name for one in of_runs), run_id="id")
         steps = steps.drop((one.name for one in of_runs), strict=False)  # A step has a `tool` of its own.
-        return steps.join(values, on="run_id", how="inner" if of_runs else "semi", maintain_order="left")
+        return steps.join(values, on="run_id", maintain_order="left")
 
     def of_runs(self, run_ids: Iterable[str]) -> Rows:
         """The rows of a few runs, whatever the filters are."""
@@ -208,7 +221,8 @@ class Selection:
 @lru_cache(maxsize=4)
 def _time_outs(snapshot: Snapshot) -> pl.Series:
     """When each unfinished run stops being in flight, in order."""
-    return snapshot.runs().filter(_IS_UNFINISHED).select(pl.col("ended_at").sort() + IN_FLIGHT).collect().to_series()
+    runs = snapshot.sums(RUN_COUNTS) if snapshot.has_sums else snapshot.runs()
+    return runs.filter(_IS_UNFINISHED).select(pl.col("ended_at").sort() + IN_FLIGHT).collect().to_series()
 
 
 def select(

@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from loupe_core.analysis.listing import Sort
-from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
+from loupe_core.analysis.pricing import GAPS, known_sum
 from loupe_core.analysis.run.exchange import Exchange, exchange_of
 from loupe_core.analysis.run.failure import error_count, failure_of
 from loupe_core.analysis.scores.figures import means_of_runs
 from loupe_core.analysis.search import matching
 from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.analysis.sums import costed_runs
 from loupe_core.analysis.traces import OpenRun, open_runs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.model import Run
@@ -80,9 +81,8 @@ def with_costs(selection: Selection, sessions: pl.DataFrame) -> pl.DataFrame:
         return sessions
     first, last = sessions.select(pl.col("started_at").min(), pl.col("ended_at").max()).row(0)
     days = selection.unfiltered().between(first, last and last + timedelta(seconds=1))
-    runs = days.runs().select("session", run_id="id").filter(_SESSION.is_in(sessions["id"].implode())).collect().lazy()
-    costs = cost_totals(days.steps().join(runs, on="run_id"), selection.prices, by=["run_id", "session"])
-    totals = costs.group_by(id=_SESSION).agg(known_sum("cost_usd"), pl.col(GAPS).sum()).collect()
+    runs = costed_runs(days).filter(_SESSION.is_in(sessions["id"].implode()))
+    totals = runs.group_by(id=_SESSION).agg(known_sum("cost_usd"), pl.col(GAPS).sum()).collect()
     return sessions.join(totals, on="id", how="left", maintain_order="left").with_columns(pl.col(GAPS).fill_null(0))
 
 

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from loupe_core.analysis.daily import kept_by_day
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_counts
 from loupe_core.schema.tables import IS_REPLAY, TIME
 
 MIN_SILENCE = timedelta(days=2)
@@ -24,10 +24,10 @@ def silent_agents(
     before `expected_since`. Silence is measured up to `until`. The default is the newest run of any agent within the
     selection's dates, not the current time, so that the agents of an old export do not all look silent.
     """
-    started = pl.col("started_at")
     if until is None:
-        everyone = selection.unfiltered().between(*selection.bounds).runs()
-        until = everyone.filter(started <= selection.latest_start(), ~IS_REPLAY).select(started.max()).collect().item()
+        everyone = selection.unfiltered().between(*selection.bounds)
+        begun = everyone.between(None, selection.latest_start() + timedelta.resolution)
+        until = run_counts(begun).filter(~IS_REPLAY).select(pl.col("last_started_at").max()).collect().item()
     last_seen = pl.col("last_seen")
     silence = pl.lit(until, TIME) - last_seen
     broke_habit = (pl.col("active_days") >= MIN_ACTIVE_DAYS) & (silence > pl.col("pause") * LONGER_BY)
@@ -56,12 +56,6 @@ def outages(selection: Selection) -> pl.DataFrame:
 
 def _active_days(selection: Selection) -> pl.DataFrame:
     """Each `agent` and `day` in order, with the start of its `first` and `last` run, and the `pause` before it."""
-    days = kept_by_day(_first_and_last_runs, selection).group_by("agent", "day")
-    in_order = days.agg(pl.col("first").min(), pl.col("last").max()).sort("agent", "day")
-    return in_order.with_columns(pause=pl.col("first") - pl.col("last").shift().over("agent"))
-
-
-def _first_and_last_runs(selection: Selection) -> pl.DataFrame:
-    started = pl.col("started_at")
-    days = selection.runs().filter(~pl.col("trivial")).group_by("agent", selection.day(), part_day=started.dt.date())
-    return days.agg(first=started.min(), last=started.max()).collect()
+    days = run_counts(selection).filter(~pl.col("trivial")).group_by("agent", selection.day())
+    in_order = days.agg(first=pl.col("started_at").min(), last=pl.col("last_started_at").max()).sort("agent", "day")
+    return in_order.with_columns(pause=pl.col("first") - pl.col("last").shift().over("agent")).collect()

@@ -12,8 +12,8 @@ import polars as pl
 from scipy.special import bdtrc, ndtri
 
 from loupe_core.analysis.daily import daily_charges
-from loupe_core.analysis.pricing import cost_totals
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import costed_runs
 from loupe_core.schema.attributes import CUT, TOO_LONG
 from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 
@@ -60,8 +60,14 @@ def standout_in_change(before: Selection, after: Selection, *, before_weight: fl
     if not old or abs(change) < MIN_CHANGE * old:
         return None
     runs = pl.concat([_costed(before, before_weight, is_after=False), _costed(after, 1.0, is_after=True)])
-    agents = _agents(runs)
-    return _strongest(_in_change(runs, agents, dimension, old, change) for dimension in _dimensions(runs, _OF_SPEND))
+    # Runs often share their labels, so the sums are much fewer.
+    labels = runs.group_by("is_after", *_columns(_OF_SPEND)).agg(_COST.sum()).collect()
+    dimensions = [one for one in _dimensions(labels, _OF_SPEND) if _may_hold_change(labels, one, change)]
+    if not dimensions:  # Most changes end here, before the slower tests.
+        return None
+    observed = runs.select("is_after", "cost_usd", *_columns(_OF_SPEND), "started_at", _OBSERVATION).collect()
+    agents = _agents(observed)
+    return _strongest(_in_change(observed, agents, dimension, old, change) for dimension in dimensions)
 
 
 def standout_in_runs(
@@ -84,12 +90,17 @@ def standout_in_runs(
 
 
 def _columns(names: Iterable[str]) -> list[str]:
-    return ["id", "agent", "attributes", *(dimension_named(name).column for name in names)]
+    return ["agent", "attributes", *(dimension_named(name).column for name in names)]
 
 
 def _dimensions(runs: pl.DataFrame, built_in: Iterable[str]) -> Iterator[Dimension]:
-    names = runs.select(pl.col("attributes").map.keys().explode().drop_nulls().unique().sort()).to_series()
-    yield from map(dimension_named, (*built_in, *(ATTRIBUTE + name for name in names if name != CUT)))
+    """Those that some run has."""
+    for dimension in map(dimension_named, built_in):
+        column = runs[dimension.column]
+        if column.list.len().sum() if dimension.is_list else column.count():
+            yield dimension
+    names = runs.select(pl.col("attributes").map.keys().explode().unique().drop_nulls().sort()).to_series()
+    yield from (dimension_named(ATTRIBUTE + name) for name in names if name != CUT)
 
 
 def _with_value(runs: pl.DataFrame, dimension: Dimension, *columns: str) -> pl.LazyFrame:
@@ -141,10 +152,20 @@ def _in_runs(runs: pl.DataFrame, dimension: Dimension) -> Standout | None:
     return Standout(dimension, tuple(found["value"]), *found.select("share", "usual_share").sum().row(0))
 
 
-def _costed(selection: Selection, weight: float, *, is_after: bool) -> pl.DataFrame:
-    costs = cost_totals(selection.steps(), selection.prices, by=["run_id"]).select(_COST * weight, id="run_id")
-    runs = selection.runs().select(*_columns(_OF_SPEND), "started_at", _OBSERVATION, is_after=pl.lit(is_after))
-    return runs.collect().join(costs.filter(_COST > 0).collect(engine="streaming"), on="id")
+def _costed(selection: Selection, weight: float, *, is_after: bool) -> pl.LazyFrame:
+    return costed_runs(selection).with_columns(_COST * weight, is_after=pl.lit(is_after)).filter(_COST > 0)
+
+
+def _may_hold_change(runs: pl.DataFrame, dimension: Dimension, change: float) -> bool:
+    """Whether the largest shares, and the largest excess that the values can have, are enough to stand out."""
+    sums = _with_value(runs, dimension, "agent", "is_after", "cost_usd").group_by("agent", "value", "is_after").sum()
+    in_agents = sums.group_by("agent", "value").agg(old=_OLD.sum(), new=_NEW.sum())
+    spend = runs.lazy().group_by("agent").agg(growth=_NEW.sum() / _OLD.sum().replace(0, None))
+    excess = (pl.col("new") - pl.col("old") * pl.col("growth")) / change
+    values = in_agents.join(spend, on="agent").drop_nulls("value").group_by("value")
+    most = values.agg(share=(pl.col("new") - pl.col("old")).sum() / change, excess=excess.clip(0).sum())
+    share, excess_share = most.select(pl.col("share", "excess").clip(0).top_k(MAX_VALUES).sum()).collect().row(0)
+    return bool(share > MIN_SHARE and excess_share >= MIN_EXCESS - 1e-9)
 
 
 def _agents(runs: pl.DataFrame) -> pl.DataFrame:
@@ -167,9 +188,6 @@ def _in_change(
 ) -> Standout | None:
     rows = _with_value(runs, dimension, "agent", "is_after", "cost_usd", "observation", "started_at").collect()
     shares = rows.group_by("value").agg(share=(_NEW - _OLD).sum() / change)
-    if shares.drop_nulls()["share"].clip(0).top_k(MAX_VALUES).sum() <= MIN_SHARE:
-        return None  # Most dimensions end here, before the slower tests.
-
     rows = rows.filter(~pl.col("agent").is_in(_agents_with_new_label(rows).implode()))
     observations = rows.group_by("agent", "value", "is_after", "observation").agg(_COST.sum(), runs=pl.len())
     moved = (_NEW if change > 0 else _OLD).alias("largest")

@@ -1,7 +1,7 @@
 """A change of model, prompt or release, with the runs that tell whether it did harm."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -14,7 +14,7 @@ import polars as pl
 from loupe_core.analysis.changes import Change, find_changes
 from loupe_core.analysis.changes.detection import MIN_DAYS_AFTER
 from loupe_core.analysis.compare import Comparison, Criteria, compare
-from loupe_core.analysis.compare.comparing import NothingToCompare, not_weighted
+from loupe_core.analysis.compare.comparing import NothingToCompare, judged, not_weighted
 from loupe_core.analysis.compare.differences import DEPLOYED
 from loupe_core.analysis.compare.incidents import Incident
 from loupe_core.analysis.compare.judging import unjudged
@@ -58,12 +58,19 @@ class Swap(Change):
 
     def judge(self, selection: Selection, criteria: Criteria) -> Comparison:
         """Compare the days around the swap, ignoring the selection's dates."""
+        return self.judge_with_second_look(selection, criteria)[0]
+
+    def judge_with_second_look(
+        self, selection: Selection, criteria: Criteria
+    ) -> tuple[Comparison, Callable[[Criteria], Comparison]]:
+        """`judge`, and the `judge_again` of its runs."""
         everything = selection.all_time()
         try:
-            comparison = compare(everything.where(self.baseline), everything.where(self.candidate), criteria)
+            found = judged(everything.where(self.baseline), everything.where(self.candidate), criteria)
         except NothingToCompare as reason:  # Such as a swap whose runs are all still in flight.
-            return unjudged(criteria, reason=str(reason))
-        return self.explained(comparison, self.later_harm(selection, criteria))
+            nothing = unjudged(criteria, reason=str(reason))
+            return nothing, lambda _: nothing
+        return self.explained(found.comparison, self.later_harm(selection, criteria)), found.judge_again
 
     def later_harm(self, selection: Selection, criteria: Criteria) -> list[Incident]:
         """A model can do well as a canary, and badly under the full load."""

@@ -17,8 +17,9 @@ from loupe_core.assemble.tree import number_steps
 from loupe_core.schema.tables import PAYLOADS, RUNS, STEPS, milliseconds_between
 from loupe_core.schema.traits import Traits
 
-# Raise this when a rule changes: the next ingest then derives `steps/` and `runs/` again.
-ASSEMBLER_VERSION = 2
+# Raise this when a rule changes: the next ingest then makes the derived tables again. The same holds for the rules in
+# `schema/sums.py` and `schema/signatures.py`.
+ASSEMBLER_VERSION = 3
 
 _MODEL = pl.coalesce("response_model", "request_model").alias("model")
 

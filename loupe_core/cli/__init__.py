@@ -37,12 +37,15 @@ from loupe_core.cli import (
 from loupe_core.cli.config import with_config_option
 from loupe_core.cli.output import note, say
 from loupe_core.errors import LoupeError, check_unicode
+from loupe_core.memory import tune_memory
 
+_SERVERS = ("serve", "demo", "watch", "mcp")
 _PATHS_OR_BUCKETS = ("paths", "folders")  # These arguments are text, as a `Path` would spoil an address.
 
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        tune_memory(is_short_lived=self.name not in _SERVERS)
         return super().parse_args(ctx, check.with_default_address(args) if self.name == "check" else args)
 
     def invoke(self, ctx: Any) -> Any:

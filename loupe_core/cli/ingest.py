@@ -41,11 +41,8 @@ def ingest(
     \b
     loupe ingest traces/ exports/november.csv s3://acme-traces/prod
     """
-    from loupe_core.ingestion.executors import default_workers, tune_for_ingest
-
-    tune_for_ingest()
-
     from loupe_core.ingestion.discovery import discover
+    from loupe_core.ingestion.executors import default_workers
     from loupe_core.ingestion.pipeline import existing, ingest_files
     from loupe_core.ingestion.rebuilding import Repair, rebuild_store
     from loupe_core.reports.sources import notes_on, skipped_hint

@@ -31,7 +31,7 @@ def derive(writer: Writer, executor: Executor, *, workers: int) -> None:
 def assemble_runs(root: Path, run_ids: Sequence[str], files: Sequence[File]) -> list[NewFile]:
     """The task that writes the parts of some runs."""
     spans = scan(root, "spans", files).filter(pl.col("run_id").is_in(run_ids))
-    return write_parts(root, assemble(spans, format_traits())._asdict())
+    return write_parts(root, *assemble(spans, format_traits()))
 
 
 def _groups(files: Sequence[File], workers: int) -> list[list[File]]:

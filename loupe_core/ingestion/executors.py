@@ -1,7 +1,5 @@
 """Where tasks run: in this process, in a pool of processes, or on a Dask cluster."""
 
-import atexit
-import gc
 import multiprocessing
 import os
 import queue
@@ -14,6 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from loupe_core.errors import LoupeError
+from loupe_core.memory import tune_memory
 
 T = TypeVar("T")
 
@@ -77,17 +76,9 @@ def _pool(workers: int) -> Iterator[tuple[Executor, int]]:
         pool.shutdown(cancel_futures=True)
 
 
-def tune_for_ingest() -> None:
-    """Tune memory management for a process that only ingests. Call this before Polars is imported."""
-    gc.set_threshold(200_000)  # Collect less often: decoding makes millions of objects and no cycles.
-    atexit.register(gc.freeze)  # Skip the collection at exit, which would scan them all.
-    # By default, Polars' allocator frees large buffers at once, so each batch would cause new page faults.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,oversize_threshold:0,narenas:1")
-
-
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The coordinator handles Ctrl-C.
-    tune_for_ingest()
+    tune_memory(is_short_lived=True)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -9,7 +9,6 @@ import polars as pl
 
 from loupe_core.analysis.failures.groups import KEY, Failures, failures, group_id
 from loupe_core.analysis.failures.origins import RUN
-from loupe_core.analysis.failures.signatures import LONGEST
 from loupe_core.analysis.failures.standout import standout_of_cause
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.standouts import Standout
@@ -20,6 +19,7 @@ from loupe_core.reports.parts import Cell, Lines, Tone
 from loupe_core.reports.report import Block, Report
 from loupe_core.reports.standouts import StandoutDocument, describe_runs, standout_document
 from loupe_core.reports.table import Column, Row, Table, count_column, time_column
+from loupe_core.schema.signatures import LONGEST
 from loupe_core.schema.spans import Kind
 
 NO_ERRORS = "These runs recorded no error."

@@ -133,3 +133,7 @@ def timeline(start_ms: float, duration_ms: float, total_ms: float) -> str:
 
 def _sign(value: float, signed: bool) -> str:
     return "−" if value < 0 else "+" if signed and value > 0 else ""
+
+
+def count_was(count: int, noun: str) -> str:
+    return f"{plural(count, noun)} {'was' if count == 1 else 'were'}"

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from loupe_core.reports.documents import Document
-from loupe_core.reports.formatting import plural
+from loupe_core.reports.formatting import count_was, plural
 from loupe_core.reports.links import Link
-from loupe_core.reports.sources import count_was
 from loupe_core.store.ledger import MissingInput
 
 SOURCES_PAGE = Link("sources")

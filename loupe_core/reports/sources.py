@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from loupe_core.importers import format_title
-from loupe_core.reports.formatting import UNKNOWN, plural
+from loupe_core.reports.formatting import UNKNOWN, count_was, plural
 from loupe_core.store import Source
 from loupe_core.store.ledger import MissingInput
 
@@ -68,7 +68,3 @@ def notes_on(source: Source) -> list[str]:
             "Such spans have a model or token counts, but follow no convention in docs/conventions.md"
         )
     return notes
-
-
-def count_was(count: int, noun: str) -> str:
-    return f"{plural(count, noun)} {'was' if count == 1 else 'were'}"

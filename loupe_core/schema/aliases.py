@@ -19,8 +19,10 @@ def renamed_runs(runs: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
 
 
 def renamed_steps(steps: pl.LazyFrame, aliases: Aliases) -> pl.LazyFrame:
-    on_steps = [name for name in aliases if name in ("agent", "tool") or dimension_named(name).belongs_to_calls]
-    recorded = [pl.col(name).alias(f"recorded_{name}") for name in _PRICED_BY if name in aliases]
+    """It also takes sums, which have only some of the columns."""
+    columns = steps.collect_schema() if aliases else ()
+    on_steps = [name for name in aliases if name in columns]
+    recorded = [pl.col(name).alias(f"recorded_{name}") for name in _PRICED_BY if name in on_steps]
     renamed = {name: dimension_named(name).renamed_value(pl.col(name), aliases[name]) for name in on_steps}
     return steps.with_columns(*recorded, **renamed)
 

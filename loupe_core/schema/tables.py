@@ -112,6 +112,45 @@ RUNS = pl.Schema(
     }
 )
 
+# What calls must have in common to be summed before they are priced. `schema/sums.py` makes these rows.
+PRICE_KEYS = {
+    **dict.fromkeys(("kind", "provider", "model", "service_tier"), pl.String()),
+    **dict.fromkeys(("started_at", "ended_at"), TIME),
+    "prompt_size": pl.Int64(),
+    **dict.fromkeys(("has_tokens", "is_stated"), pl.Boolean()),
+    "sample_rate": pl.Float64(),
+}
+# Billable steps, and those of them that are model calls, that are chat calls, and that have no error.
+CALL_COUNTS = ("calls", "requests", "llm_calls", "succeeded")
+_SUMMED_USAGE = PRICE_KEYS | dict.fromkeys((*CALL_COUNTS, *COUNTS), pl.Int64()) | {"reported_cost_usd": pl.Float64()}
+
+SUMS = pl.Schema(
+    {
+        "subject": pl.String(),  # It says which of the other columns a row has.
+        "run_started_at": TIME,
+        "agent": pl.String(),
+        **_SUMMED_USAGE,
+        "tool": pl.String(),
+        "causes": pl.List(pl.String),
+        # A column for each subject, so that a query decodes only the durations that it needs.
+        **dict.fromkeys(("model_durations_us", "tool_durations_us", "run_durations_us"), pl.List(pl.Int64)),
+        "outcome": pl.String(),
+        "trivial": pl.Boolean(),
+        **dict.fromkeys(
+            ("runs", "steps", "far_off_runs", "coding_agent_runs", "most_calls", "most_tokens"), pl.Int64()
+        ),
+        "last_started_at": TIME,
+        "subagent": pl.String(),
+        "value": pl.String(),
+    }
+)
+
+# The usage of each run, in the order of the part's `runs` file. Every run has at least one row, so counting `is_first`
+# finds its run: a join on run ids would take longer than all the rest of a report.
+RUN_SUMS = pl.Schema(
+    {"is_first": pl.Boolean(), "idx": pl.Int32(), "subagent": pl.String(), "prompt": pl.String(), **_SUMMED_USAGE}
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -123,8 +162,8 @@ class Table:
 
     name: str
     schema: pl.Schema
-    run_key: str  # The column with the run's id.
-    order: tuple[str, ...]  # The columns by which a file is sorted.
+    run_key: str = ""  # The column with the run's id. Sums have none: they are made again from the steps and runs.
+    order: tuple[str, ...] = ()  # The columns by which a file is sorted.
     run_start: str | None = None
 
     @property
@@ -132,7 +171,7 @@ class Table:
         return self.run_start is not None
 
 
-# Compaction, rebuild, migration and the checks for damage loop over these. Prune loops over the derived ones.
+# Compaction, rebuild, migration and the checks for damage loop over these.
 TABLES = {
     table.name: table
     for table in (
@@ -141,6 +180,8 @@ TABLES = {
         Table("scores", SCORES, run_key="run_id", order=("run_id",)),
         Table("steps", STEPS, run_key="run_id", order=("run_id", "idx"), run_start="run_started_at"),
         Table("runs", RUNS, run_key="id", order=("id",), run_start="started_at"),
+        Table("sums", SUMS, run_start="run_started_at"),
+        Table("run_sums", RUN_SUMS, run_start="run_started_at"),
     )
 }
 RECORD_TABLES = tuple(name for name, table in TABLES.items() if not table.is_derived)
@@ -148,11 +189,14 @@ DERIVED_TABLES = tuple(name for name, table in TABLES.items() if table.is_derive
 
 REPLAY_AGENT = "loupe-replay"  # Its runs are single calls on trial. They are `trivial`, and count only as spend.
 IS_REPLAY = pl.col("agent") == REPLAY_AGENT
+IS_FORK = pl.col("parent_run_id").is_not_null()
 IS_LLM_CALL = (pl.col("kind") == "llm") & pl.col("counted")
 IS_TOOL_CALL = (pl.col("kind") == "tool") & pl.col("counted")
 IS_RETRIEVAL = pl.col("kind") == "retrieval"  # Its tokens are embedding tokens, which are reported apart.
 HAS_USAGE = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "reported_cost_usd") > 0).fill_null(False)
 IS_MODEL_CALL = IS_LLM_CALL | (IS_RETRIEVAL & pl.col("counted") & (pl.col("model").is_not_null() | HAS_USAGE))
+BILLABLE = IS_MODEL_CALL | HAS_USAGE
+HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
 
 
 _NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in SPANS.items()}

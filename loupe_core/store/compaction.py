@@ -1,17 +1,20 @@
 """Merge small files, so that a watcher's many little commits do not slow every query."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 
 import polars as pl
 
-from loupe_core.schema.tables import DERIVED_TABLES, RECORD_TABLES, SCORE_ARRIVAL, TABLES
+from loupe_core.schema.tables import RECORD_TABLES, SCORE_ARRIVAL, TABLES
 from loupe_core.store import catalog
 from loupe_core.store.files import File, scan, write_parts, write_records
 from loupe_core.store.writer import Writer
 
 _MERGED_BYTES = 48 << 20
 _SMALL_PARTS_A_DAY = 3
+_LARGE_PART_BYTES, _LARGEST_PART_BYTES = 2 << 20, 128 << 20
 _SMALL_RECORD_FILES = 8
 _SMALL_RECORD_BYTES = 6 << 20  # Well below what one task reads, or a large ingest would be written twice.
 
@@ -44,16 +47,24 @@ def _merge_parts(writer: Writer) -> bool:
     days = defaultdict(list)
     for file in catalog.live_files(writer.db):
         if file.is_part:
-            days[file.day].append(file)
+            days[str(file.day)].append(file)
     added, retired = [], []
-    for parts in days.values():
-        if files := _worth_merging(parts, tolerated=_SMALL_PARTS_A_DAY):
-            rows = {table: scan(root, table, files).sort(TABLES[table].order).collect() for table in DERIVED_TABLES}
-            added += write_parts(root, rows)
+    latest = max(days, default="")
+    for day, parts in days.items():
+        if files := _worth_merging(parts, tolerated=_SMALL_PARTS_A_DAY) or (_large_parts(parts) * (day < latest)):
+            steps, runs = (scan(root, table, files).sort(TABLES[table].order).collect() for table in ("steps", "runs"))
+            added += write_parts(root, steps, runs)
             retired += files
     if retired:
         writer.commit(added=added, retired=retired)
     return bool(retired)
+
+
+def _large_parts(parts: Sequence[File]) -> list[File]:
+    """A query of sums spends most of its time opening files. So a day that is over gets as few as memory allows."""
+    large = sorted((part for part in parts if part.size_bytes >= _LARGE_PART_BYTES), key=lambda part: part.size_bytes)
+    fitting = bisect_right(list(accumulate(part.size_bytes for part in large)), _LARGEST_PART_BYTES)
+    return large[:fitting] if fitting > 1 else []
 
 
 def _worth_merging(files: Sequence[File], *, tolerated: int) -> list[File]:

@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -15,6 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from loupe_core.errors import LoupeError
+from loupe_core.schema.sums import sum_tables
 from loupe_core.schema.tables import DERIVED_TABLES, TABLES
 
 FORMAT = 2
@@ -23,7 +24,7 @@ NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})+\.parquet(\.tmp)?")
 HOW_TO_REPAIR = "Run `loupe ingest --rebuild` on this store."
 
 _RECORD_GROUP_BYTES = 8 << 20  # Opening a step reads about this much.
-_PART_GROUP_ROWS = 1 << 17
+_PART_GROUP_ROWS = 1 << 16
 # Each page is compressed separately. It must be large, so that zstd finds the messages that a run's requests repeat.
 _PAGE_BYTES = 2 << 20
 _ZSTD_LEVEL = 2  # The default, 3, takes 50% longer and saves only 2%.
@@ -73,7 +74,13 @@ class NewFile:
 
 def scan(root: Path, table: str, files: Iterable[File]) -> pl.LazyFrame:
     """The rows of `table` in those of `files` that belong to it."""
-    return scan_paths(table, [root / table / file.name for file in files if table in file.tables])
+    return scan_paths(table, [_path(root, table, file.name) for file in files if table in file.tables])
+
+
+@lru_cache(maxsize=1 << 14)
+def _path(root: Path, table: str, name: str) -> Path:
+    """A report scans the same files many times, and making their paths would take as long as a small scan."""
+    return root / table / name
 
 
 def scan_paths(table: str, paths: Sequence[Path]) -> pl.LazyFrame:
@@ -124,28 +131,29 @@ def describe_records(table: str, name: str, rows: pl.DataFrame) -> NewFile:
     return NewFile(file, run_ids.to_list(), rows["source"].unique().to_list())
 
 
-def write_parts(root: Path, frames: Mapping[str, pl.DataFrame]) -> list[NewFile]:
-    """One part for each UTC day on which a run started. `frames` has the sorted rows of each derived table."""
+def write_parts(root: Path, steps: pl.DataFrame, runs: pl.DataFrame) -> list[NewFile]:
+    """One part for each UTC day on which a run started. The rows must be sorted."""
+    frames = {"steps": steps, "runs": runs, **sum_tables(steps, runs)}
     by_day = {table: _by_day(frames[table], table) for table in DERIVED_TABLES}
     written = []
-    for day, runs in by_day["runs"].items():
-        rows = [by_day[table].get(day, frames[table].clear()) for table in DERIVED_TABLES]
-        contents = [_encode(frame, row_group_size=_PART_GROUP_ROWS) for frame in rows]
+    for day in by_day["runs"]:
+        rows = [by_day[table].get(day, frames[table].clear())[TABLES[table].schema.names()] for table in DERIVED_TABLES]
+        contents = list(map(_encode_part, DERIVED_TABLES, rows))
         size_bytes = int(sum(frame.estimated_size() for frame in rows))
         file = File(f"date={day}/{_name(*contents)}", DERIVED_TABLES, day, rows[0].height, size_bytes)
         for path, data in zip(file.paths(root), contents, strict=True):
             write_durably(path, data)
-        written.append(NewFile(file, runs["id"].to_list()))
+        written.append(NewFile(file, by_day["runs"][day]["id"].to_list()))
     return written
 
 
 def without_runs(root: Path, part: File, run_ids: Sequence[str]) -> list[NewFile]:
     """Write a part again without some of its runs."""
-    kept = {
-        table: scan(root, table, [part]).filter(~pl.col(TABLES[table].run_key).is_in(run_ids)).collect()
-        for table in DERIVED_TABLES
-    }
-    return write_parts(root, kept)
+    steps, runs = (
+        scan(root, table, [part]).filter(~pl.col(TABLES[table].run_key).is_in(run_ids)).collect()
+        for table in ("steps", "runs")
+    )
+    return write_parts(root, steps, runs)
 
 
 def is_intact(path: Path) -> bool:
@@ -200,7 +208,14 @@ def _by_day(frame: pl.DataFrame, table: str) -> dict[str, pl.DataFrame]:
     return {str(day): rows for (day,), rows in days.items()}
 
 
-def _encode(frame: pl.DataFrame, *, row_group_size: int) -> bytes:
+def _encode_part(table: str, rows: pl.DataFrame) -> bytes:
+    """Sums are always read whole, so statistics would only make their many small files slower to open."""
+    if TABLES[table].run_key:
+        return _encode(rows, row_group_size=_PART_GROUP_ROWS)
+    return _encode(rows, row_group_size=max(1, rows.height), statistics=False)
+
+
+def _encode(frame: pl.DataFrame, *, row_group_size: int, statistics: bool = True) -> bytes:
     buffer = io.BytesIO()
     metadata = {FORMAT_KEY: str(FORMAT)}
     frame.write_parquet(
@@ -208,6 +223,7 @@ def _encode(frame: pl.DataFrame, *, row_group_size: int) -> bytes:
         row_group_size=row_group_size,
         data_page_size=_PAGE_BYTES,
         compression_level=_ZSTD_LEVEL,
+        statistics=statistics,
         metadata=metadata,
     )
     return buffer.getvalue()

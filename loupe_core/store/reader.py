@@ -12,6 +12,7 @@ import polars as pl
 
 from loupe_core.errors import LoupeError
 from loupe_core.schema.settings import Settings, load_settings
+from loupe_core.schema.sums import Subject
 from loupe_core.schema.tables import TABLES
 from loupe_core.store import catalog, ledger
 from loupe_core.store.files import HOW_TO_REPAIR, Damaged, File, is_intact, scan
@@ -139,6 +140,26 @@ class Snapshot:
     def steps(self, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
         return self._started("steps", since, until)
 
+    @property
+    def has_sums(self) -> bool:
+        """A read-only store of format 1 has none."""
+        return all("sums" in part.tables for part in self.parts)
+
+    def sums(self, subject: Subject, since: datetime | None = None, until: datetime | None = None) -> pl.LazyFrame:
+        """The bounds must be whole quarter-hours."""
+        rows = self._started("sums", since, until).filter(subject=subject.name)
+        return rows.select("run_started_at", "agent", **subject.stored_names)
+
+    def run_sums(self) -> pl.LazyFrame:
+        return scan(self.store.root, "run_sums", self.parts)
+
+    def within(self, since: datetime | None, until: datetime | None) -> "Snapshot":
+        """Only the parts of the UTC days that the period touches."""
+        last = until and until - timedelta(microseconds=1)
+        first_day, last_day = (time and time.astimezone(UTC).date().isoformat() for time in (since, last))
+        parts = tuple(part for part in self.parts if (first_day or "") <= str(part.day) <= (last_day or "9"))
+        return Snapshot(self.store, parts, ())
+
     def spans(self) -> pl.LazyFrame:
         return scan(self.store.root, "spans", self.record_files)
 
@@ -173,10 +194,7 @@ class Snapshot:
 
     def _started(self, table: str, since: datetime | None, until: datetime | None) -> pl.LazyFrame:
         column = str(TABLES[table].run_start)
-        last = until and until - timedelta(microseconds=1)
-        first_day, last_day = (time and time.astimezone(UTC).date().isoformat() for time in (since, last))
-        files = [part for part in self.parts if (first_day or "") <= str(part.day) <= (last_day or "9")]
-        frame = scan(self.store.root, table, files)
+        frame = scan(self.store.root, table, self.within(since, until).parts)
         # A bound at midnight UTC needs no filter: choosing the files has applied it.
         if since and not _is_midnight(since):
             frame = frame.filter(pl.col(column) >= since)

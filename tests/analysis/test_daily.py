@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from loupe_core import Filter, ingest
-from loupe_core.analysis.daily import PART_DAY, kept_by_day
+from loupe_core.analysis.day_cache import PART_DAY, kept_by_day
 from loupe_core.analysis.overview import daily_spend, headline
 from tests.support.records import llm, run, write
 from tests.support.stores import selection_of, store_of

@@ -7,7 +7,7 @@ import duckdb
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from loupe_core.analysis import daily, overview
+from loupe_core.analysis import day_cache, overview, sums
 from loupe_core.analysis.selection import select
 from loupe_core.store import Store
 from tests.benchmarks.harness import REPEATS, TEN_MILLION_STEPS, in_turn, report, seconds
@@ -79,7 +79,8 @@ def assert_same(ours, theirs):
 
 def against_duckdb(label, store, db, queries):
     def ours():
-        daily.forget()  # Each time from the files, as DuckDB must.
+        day_cache.forget()  # Each time from the files, as DuckDB must.
+        sums.forget()
         return [query(select(store.snapshot())) for query, _ in queries]
 
     def theirs():

@@ -99,7 +99,7 @@ def test_text_and_markdown_carry_the_verdict_and_its_limit(slower):
     for output in (text, markdown):
         assert re.search(r"Worse: Runs are \d+% slower", output)
         assert "cannot rule out other things that changed" in output
-    assert "| Metric | Baseline | Candidate | Change | Interval | Verdict |\n| --- | ---: |" in markdown
+    assert "| Metric | Baseline | Candidate | Change | Interval | Unweighted | Verdict |\n| --- | ---: |" in markdown
     assert "No model swap was found" in loupe("swaps", *slower, "--where", "agent=researcher").out
 
 

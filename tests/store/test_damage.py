@@ -16,6 +16,13 @@ from tests.support.records import jsonl, write
 from tests.support.storage import all_bytes, append, clean_content, files_on_disk, flip_bit, live_files, run_ids, runs
 from tests.support.stores import content
 
+READERS = {
+    "spans": ["show", "r1", "--json"],
+    "steps": ["failures"],
+    "runs": ["runs"],
+    "sums": ["summary"],
+    "run_sums": ["costs"],
+}
 HARMS = {
     "flipped bit": lambda path: flip_bit(path, path.stat().st_size // 3),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:-50]),
@@ -47,11 +54,11 @@ def assert_rebuilds(store, expected):
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("table", ["spans", "steps", "runs"])
+@pytest.mark.parametrize("table", READERS)
 def test_a_damaged_parquet_file_is_named_and_repaired(store, table, harm):
     whole, path = content(store), first_file(store, table)
     HARMS[harm](path)
-    assert_named(loupe(*(["show", "r1", "--json"] if table == "spans" else ["summary"]), "--store", store), path)
+    assert_named(loupe(*READERS[table], "--store", store), path)
     assert_rebuilds(store, whole)
 
 

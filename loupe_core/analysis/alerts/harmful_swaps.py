@@ -60,13 +60,13 @@ def _standings(swaps: Sequence[Swap], today: date) -> Iterator[tuple[Swap, Stand
 
 def _clear_harm(today: Selection, swap: Swap) -> Comparison | None:
     """After the strict test has said `worse`, the ordinary one is enough. So the incident does not come and go."""
-    ordinary = _judged(today, swap, Criteria())
+    ordinary, _ = _judged(today, swap)
     if ordinary.verdict != "worse":
         return None
     for back in range(_HELD_DAYS):
         day = whole_days_before(today, today.now - timedelta(days=back))
         as_seen_then = (one for one in _swaps(day) if (one.agent, _subject(one)) == (swap.agent, _subject(swap)))
-        if any(_judged(day, one, _STRICT).verdict == "worse" for one in as_seen_then):
+        if any(_judged(day, one)[1] for one in as_seen_then):
             return ordinary
     return None
 
@@ -77,8 +77,10 @@ def _swaps(selection: Selection) -> list[Swap]:
 
 
 @lru_cache(maxsize=128)
-def _judged(selection: Selection, swap: Swap, criteria: Criteria) -> Comparison:
-    return swap.judge(selection, criteria)
+def _judged(selection: Selection, swap: Swap) -> tuple[Comparison, bool]:
+    """The ordinary verdict, and whether the strict test says `worse` too."""
+    ordinary, judge_again = swap.judge_with_second_look(selection, Criteria())
+    return ordinary, ordinary.verdict == "worse" and judge_again(_STRICT).verdict == "worse"
 
 
 def _subject(swap: Swap) -> str:

@@ -12,8 +12,9 @@ import polars as pl
 
 from loupe_core.analysis.alerts.incident import LONGEST_DAYS, MINOR_HARM, Incident, Silence
 from loupe_core.analysis.alerts.sums import Sums
-from loupe_core.analysis.alerts.timeline import DAY, SLOT, WEEK, Flags, Floats, Timeline
+from loupe_core.analysis.alerts.timeline import DAY, WEEK, Flags, Floats, Timeline
 from loupe_core.analysis.selection import Selection
+from loupe_core.schema.sums import SLOT
 
 _WEEKS = 4
 _MISSED_SLOTS, _MISSED_DAYS = 8, 2  # The least that a pause must miss. It is twice that in the second week.

@@ -9,12 +9,12 @@ from datetime import timedelta
 import polars as pl
 
 from loupe_core.analysis.alerts.timeline import Timeline, slot_of
-from loupe_core.analysis.changes.usage import IS_FORK
-from loupe_core.analysis.daily import PART_DAY, kept_by_day
+from loupe_core.analysis.day_cache import PART_DAY, kept_by_day
 from loupe_core.analysis.failures.origins import own_errors
-from loupe_core.analysis.pricing import ALL_INPUT_USD, charges
+from loupe_core.analysis.pricing import ALL_INPUT_USD, summed_charges
 from loupe_core.analysis.selection import FAILED, IN_FLIGHT, IS_TIMED, Selection
-from loupe_core.schema.tables import IS_REPLAY, IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.analysis.sums import usage
+from loupe_core.schema.tables import IS_FORK, IS_REPLAY, IS_RETRIEVAL, IS_TOOL_CALL
 
 _RUN_DAY = pl.col("started_at").dt.date().alias("part_day")
 _LATEST_SCORE = timedelta(days=7)  # Later scores, as from a new judge run over old traces, say nothing about now.
@@ -74,7 +74,7 @@ def _ends(selection: Selection) -> pl.DataFrame:
 def _charges(selection: Selection) -> pl.DataFrame:
     start = slot_of(pl.col("run_started_at")).alias("start_slot")
     keys: list[str | pl.Expr] = [PART_DAY, "agent", slot_of(pl.col("ended_at")), start, IS_RETRIEVAL.alias("embedding")]
-    lines = charges(selection.steps().filter(~IS_REPLAY), selection.prices, by=keys)
+    lines = summed_charges(usage(selection).filter(~IS_REPLAY), selection.prices, by=keys)
     is_prompt = ~pl.col("embedding")
     return (
         lines.select(
@@ -97,10 +97,14 @@ def _charges(selection: Selection) -> pl.DataFrame:
 
 def _tools(selection: Selection) -> pl.DataFrame:
     calls = selection.steps().filter(IS_TOOL_CALL)
+    # The steps of a run lie together, and a number is faster to group by than an id.
+    run, failed = pl.col("run_id").rle_id(), pl.col("error").is_not_null()
     by_run = (
-        calls.select(PART_DAY, "agent", "tool", "run_id", "ended_at", failed=pl.col("error").is_not_null())
-        .group_by("part_day", "agent", "tool", "run_id")
-        .agg(pl.col("ended_at").max(), calls=pl.len(), failed_calls=pl.col("failed").sum())
+        calls.select(PART_DAY, "agent", "tool", "ended_at", run=run, failed=failed)
+        .group_by("run", "tool")
+        .agg(
+            pl.col("part_day", "agent").first(), pl.col("ended_at").max(), calls=pl.len(), failed_calls=pl.sum("failed")
+        )
         .with_columns(slot_of(pl.col("ended_at")), failed_share=pl.col("failed_calls") / pl.col("calls"))
     )
     sums = by_run.group_by("part_day", "agent", "tool", "slot")

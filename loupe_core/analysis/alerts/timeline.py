@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
 from loupe_core.schema.filter import moment
+from loupe_core.schema.sums import SLOT
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-SLOT = timedelta(minutes=15)  # Every time zone's midnight is the start of a slot.
 HOUR, DAY, WEEK = 4, 96, 672  # In slots.
 HISTORY_DAYS = 91  # The longest incident, with the weeks that it is compared with.
 

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from loupe_core.analysis.daily import PART_DAY, kept_by_day
+from loupe_core.analysis.day_cache import PART_DAY, kept_by_day
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_usage, sums
 from loupe_core.schema.dimensions import Dimension
-from loupe_core.schema.tables import IS_LLM_CALL
+from loupe_core.schema.sums import USES, uses
+from loupe_core.schema.tables import IS_FORK
 
 Counts = NDArray[np.float64]
-
-IS_FORK = pl.col("parent_run_id").is_not_null()
 
 _SCOPE = ("agent", "subagent")
 _MOST_VALUES = 200
@@ -62,42 +62,24 @@ def daily_usage(selection: Selection, dimension: Dimension) -> pl.DataFrame:
 
 
 def _usage(selection: Selection, dimension: Dimension) -> pl.DataFrame:
-    uses = (_uses_by_calls if dimension.belongs_to_calls else _uses_by_runs)(selection, dimension)
-    keys = (PART_DAY, selection.day("run_started_at"), *_SCOPE)
-    counts = {"runs": pl.col("run_id").n_unique(), "calls": pl.len(), "answered": pl.col("answered").sum()}
-    levels = [uses.group_by(*keys, "value").agg(**counts), uses.group_by(keys).agg(**counts)]
-    return pl.concat(levels, how="diagonal").collect()
+    # A run may have used two names that an alias joins. Stored counts would have it twice.
+    if dimension.name in USES and selection.settings.aliases.keys().isdisjoint((dimension.name, "subagent")):
+        rows = sums(selection, USES[dimension.name])
+    elif dimension.belongs_to_calls:
+        rows = uses(dimension.name, run_usage(selection, is_priced=False))
+    else:
+        rows = _uses_by_runs(selection, dimension)
+    days = rows.group_by(PART_DAY, selection.day("run_started_at"), *_SCOPE, "value")
+    return days.agg(pl.col("runs", "calls").sum(), answered=pl.col("succeeded").sum()).collect()
 
 
 def _uses_by_runs(selection: Selection, dimension: Dimension) -> pl.LazyFrame:
-    runs = dimension.one_row_per_value(selection.runs().filter(~IS_FORK, ~pl.col("trivial")))
-    return runs.select(
-        "agent",
-        run_id="id",
-        run_started_at="started_at",
-        value=dimension.name,
-        subagent=pl.lit(None, pl.String),
-        answered=True,
-    ).drop_nulls("value")
-
-
-def _uses_by_calls(selection: Selection, dimension: Dimension) -> pl.LazyFrame:
-    """A call to another model after a failed call is a fallback, not a choice, so it is left out."""
-    forks = selection.runs().filter(IS_FORK).select(run_id="id")
-    calls = (
-        selection.steps()
-        .filter(IS_LLM_CALL)
-        .select("run_id", "run_started_at", "idx", *_SCOPE, value=dimension.name, answered=pl.col("error").is_null())
-        .drop_nulls("value")
-        .join(forks, on="run_id", how="anti")
-    )
-    if dimension.name == "subagent":
-        calls = calls.with_columns(subagent=pl.lit(None, pl.String))
-    failed = calls.filter(~pl.col("answered")).group_by("run_id", "subagent")
-    first_failed = failed.agg(failed_idx=pl.col("idx").min(), failed=pl.col("value").min_by("idx"))
-    is_fallback = (pl.col("idx") > pl.col("failed_idx")) & (pl.col("value") != pl.col("failed"))
-    marked = calls.join(first_failed, on=["run_id", "subagent"], how="left", nulls_equal=True)
-    return marked.filter(~is_fallback.fill_null(False))
+    """Like `uses`, with each run as one call."""
+    runs = selection.runs().filter(~IS_FORK, ~pl.col("trivial")).with_row_index("run")
+    named = dimension.one_row_per_value(runs).select("run", "agent", run_started_at="started_at", value=dimension.name)
+    calls = named.drop_nulls("value").with_columns(subagent=pl.lit(None, pl.String), runs=1, calls=1, succeeded=1)
+    is_first = pl.col("run").is_first_distinct() if dimension.is_list else True
+    return pl.concat([calls, calls.drop("value").with_columns(runs=pl.col("runs") * is_first)], how="diagonal")
 
 
 def usage_of_scopes(daily: pl.DataFrame) -> list[Usage]:

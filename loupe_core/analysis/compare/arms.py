@@ -14,12 +14,11 @@ import polars as pl
 from loupe_core.analysis.changes.usage import undated
 from loupe_core.analysis.compare.differences import is_sure_shift
 from loupe_core.analysis.compare.notes import RecoveredCalls
-from loupe_core.analysis.compare.sides import steps_of
+from loupe_core.analysis.compare.sides import usage_of
 from loupe_core.analysis.compare.strata import Frames
 from loupe_core.analysis.selection import Selection
 from loupe_core.schema.dimensions import NO_VALUE, Dimension, dimension_named
 from loupe_core.schema.filter import without
-from loupe_core.schema.tables import IS_LLM_CALL
 
 _RARELY_FIRST = 0.1
 _MANY_RECOVERED = 0.02  # A rise in the share of runs.
@@ -59,13 +58,14 @@ def _own_terms(side: Selection, other: Selection) -> Selection:
 def assigned(arms: Arms, selection: Selection, runs: Frames, subagent: Sequence[str]) -> Frames:
     """Of the runs that pass each side's other terms, those that belong to it, with the flag `first_call_failed`."""
     both = pl.concat(runs)
-    steps = steps_of(selection, both).filter(IS_LLM_CALL, pl.col("subagent").is_in(subagent) if subagent else True)
-    has_failed = pl.col("error").is_not_null()
+    in_scope = pl.col("subagent").is_in(subagent) if subagent else True
+    calls = usage_of(selection, both).filter(pl.col("llm_calls") > 0, in_scope)
+    has_failed = pl.col("succeeded") == 0
     is_baseline, is_candidate = (_names(arms.dimension, values, has_failed) for values in arms.values)
     # The agent's own calls come before those of its sub-agents.
     order = pl.col("subagent").is_not_null().cast(pl.Int64) * 2**32 + pl.col("idx")
     asked = (
-        steps.filter(is_baseline != is_candidate)
+        calls.filter(is_baseline != is_candidate)
         .select(id="run_id", is_candidate=is_candidate, has_failed=has_failed, order=order)
         .group_by("id")
         .agg(pl.col("is_candidate", "has_failed").min_by("order"), uses_both=pl.col("is_candidate").n_unique() > 1)

@@ -1,7 +1,7 @@
 """From two selections to a comparison: choose the runs, load them, match them and judge them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -15,10 +15,11 @@ from loupe_core.analysis.compare.matching import Matched, match
 from loupe_core.analysis.compare.metrics import COST, LATENCY, SCORE, SIDES, Result
 from loupe_core.analysis.compare.notes import Note, NotWeighted, OtherSideRuns, SkippedRuns, UnendedRuns
 from loupe_core.analysis.compare.scores import coverage, score_metrics, with_scores
-from loupe_core.analysis.compare.sides import Side, count_runs, load_runs, load_side
+from loupe_core.analysis.compare.sides import Side, load_runs, load_side
 from loupe_core.analysis.compare.strata import Frames
 from loupe_core.analysis.scores import direction
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import count_runs
 from loupe_core.errors import LoupeError
 from loupe_core.schema.dimensions import ATTRIBUTE, NO_VALUE, Dimension, dimension_named
 from loupe_core.schema.filter import Condition, Filter
@@ -34,11 +35,15 @@ class NothingToCompare(LoupeError):
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """A comparison with the runs behind it. `selections` hold those runs, and may hold others."""
+    """A comparison with the runs behind it. `selections` hold those runs, and may hold others.
+
+    `judge_again` judges the same runs with another margin or alpha, without reading them again. It adds no notes.
+    """
 
     comparison: Comparison
     matched: Matched
     selections: tuple[Selection, Selection]
+    judge_again: Callable[[Criteria], Comparison]
 
 
 def compare(baseline: Selection, candidate: Selection, criteria: Criteria) -> Comparison:
@@ -63,8 +68,8 @@ def judged(baseline: Selection, candidate: Selection, criteria: Criteria) -> Jud
         past = _past(baseline, shared, runs, subagent)
         return match(before, after, adjust=names, pair_by=pair_by.name if pair_by else None, past=past)
 
-    matched, match_notes = matched_on(subagent)
-    comparison, matched = judge(matched, criteria, metrics)
+    uncut, match_notes = matched_on(subagent)
+    comparison, matched = judge(uncut, criteria, metrics)
     notes = [*match_notes, *comparison.notes, *notes, *(coverage(one, matched.runs, late_runs) for one in metrics)]
     comparison = replace(comparison, notes=tuple(notes), compared=frozenset(compared))
     ignore = {*compared, *comparison.adjusted_for, *([pair_by.name] if pair_by else [])}
@@ -72,7 +77,7 @@ def judged(baseline: Selection, candidate: Selection, criteria: Criteria) -> Jud
     if subagent:
         whole = matched_on(())[0].keeping(*(pl.col("id").is_in(side["id"].implode()) for side in matched.runs))
         comparison = replace(comparison, subagent=", ".join(subagent), whole_run=_whole_run(whole, criteria))
-    return Judged(comparison, matched, selections)
+    return Judged(comparison, matched, selections, lambda other: judge(uncut, other, metrics)[0])
 
 
 def not_weighted(baseline: Selection, candidate: Selection) -> list[str]:

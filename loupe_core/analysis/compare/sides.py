@@ -1,17 +1,17 @@
 """One side of a comparison: a row for each run, and a row for each run and tool."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 import polars as pl
 
-from loupe_core.analysis.changes.usage import IS_FORK
-from loupe_core.analysis.pricing import PriceBook, charges
+from loupe_core.analysis.pricing import PriceBook, summed_charges
 from loupe_core.analysis.selection import FAILED, Selection
+from loupe_core.analysis.sums import count_runs, run_usage
 from loupe_core.schema.dimensions import NO_VALUE, Dimension
 from loupe_core.schema.filter import Filter
-from loupe_core.schema.tables import HAS_USAGE, IS_RETRIEVAL, IS_TOOL_CALL
+from loupe_core.schema.tables import HAS_USAGE, IS_FORK, IS_RETRIEVAL, IS_TOOL_CALL
 
 _HAS_ERROR = pl.col("error").is_not_null()
 
@@ -56,28 +56,29 @@ def one_value(dimension: Dimension) -> pl.Expr:
 
 def load_side(selection: Selection, runs: pl.DataFrame, *, subagent: Sequence[str] = ()) -> Side:
     """With `subagent`, the figures are those of its steps. A run that fails still counts as its failure."""
-    steps = steps_of(selection, runs)
+    steps, usage = _of_runs(Selection.steps, selection, runs), usage_of(selection, runs)
     if subagent:
+        usage = usage.filter(pl.col("subagent").is_in(subagent))
         steps = steps.filter(pl.col("subagent").is_in(subagent)).collect(engine="streaming").lazy()
         own = _figures_of(steps).collect()
         runs = runs.drop(*own.drop("id", "has_failed").columns).join(own, on="id")
         runs = runs.with_columns(pl.col("failed") | pl.col("has_failed")).drop("has_failed")
-    priced = runs.lazy().join(_costs(steps, selection.prices), on="id", how="left").fill_null(False)
+    priced = runs.lazy().join(_costs(usage, selection.prices), on="id", how="left").fill_null(False)
     rows = priced.with_columns(pl.col("cost_usd").fill_null(0)).sort("id").collect(engine="streaming")
     return Side(rows, _tool_use(steps))
 
 
-def steps_of(selection: Selection, runs: pl.DataFrame) -> pl.LazyFrame:
-    """The steps of `runs`, and possibly of other runs. Filtering by agent and date avoids a join."""
+def usage_of(selection: Selection, runs: pl.DataFrame) -> pl.LazyFrame:
+    return _of_runs(run_usage, selection, runs)
+
+
+def _of_runs(table: Callable[[Selection], pl.LazyFrame], selection: Selection, runs: pl.DataFrame) -> pl.LazyFrame:
+    """The rows of `runs`, and possibly of other runs. Filtering by agent and date avoids a join."""
     first, last = runs.select(first=pl.col("started_at").min(), last=pl.col("started_at").max()).row(0)
     agents = Filter(agent=runs["agent"].unique().to_list())
     around = selection.unfiltered().where(agents).between(first, last + timedelta.resolution)
-    steps = around.steps()
-    return steps if count_runs(around) < 2 * runs.height else steps.filter(pl.col("run_id").is_in(runs["id"].implode()))
-
-
-def count_runs(selection: Selection) -> int:
-    return int(selection.runs().select(pl.len()).collect().item())
+    rows = table(around)
+    return rows if count_runs(around) < 2 * runs.height else rows.filter(pl.col("run_id").is_in(runs["id"].implode()))
 
 
 def _tool_use(steps: pl.LazyFrame) -> pl.DataFrame:
@@ -107,12 +108,12 @@ def _figures_of(steps: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
-    steps = steps.filter(~_HAS_ERROR | HAS_USAGE)  # A failed call has no usage to miss.
+def _costs(usage: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
+    usage = usage.filter((pl.col("succeeded") > 0) | HAS_USAGE)  # A failed call has no usage to miss.
     kind, has_tokens = pl.col("kind"), pl.col("has_tokens")
     no_total = ~pl.col("has_total")
     return (
-        charges(steps, prices, by=["run_id", "kind"])
+        summed_charges(usage, prices, by=["run_id", "kind"])
         .group_by(id="run_id")
         .agg(
             pl.col("cost_usd").sum(),

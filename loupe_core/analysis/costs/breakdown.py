@@ -5,8 +5,9 @@ from datetime import date
 import polars as pl
 
 from loupe_core.analysis.costs.lines import CLASSES, IS_MEASURED, Spend
-from loupe_core.analysis.pricing import GAPS, cost_totals, known_sum
+from loupe_core.analysis.pricing import GAPS, known_sum
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import costed_runs
 from loupe_core.schema.dimensions import DIMENSIONS, Dimension
 
 REVIEWED = [dimension for dimension in DIMENSIONS.values() if dimension.in_cost_review]
@@ -39,7 +40,7 @@ def compared(before: Spend, after: Spend, key: str) -> pl.DataFrame:
 
 
 def by_agent(before: Spend, after: Spend, runs: pl.DataFrame) -> pl.DataFrame:
-    """`runs` are the `costed_runs` of the later period."""
+    """`runs` are the `run_rows` of the later period."""
     counts = runs.group_by("agent").agg(**_RUN_COUNTS)
     agents = compared(before, after, "agent").join(counts, on="agent", how="left", maintain_order="left")
     return agents.with_columns(pl.col(*_RUN_COUNTS).fill_null(0), _PER_RUN)
@@ -80,13 +81,10 @@ def by_class(lines: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*rows, ("other", None, other)] if other else rows, schema=schema, orient="row")
 
 
-def costed_runs(selection: Selection) -> pl.DataFrame:
+def run_rows(selection: Selection) -> pl.DataFrame:
     """Each run's cost, with the columns to group it by. It is the only large frame, so the review does not keep it."""
-    costs = cost_totals(selection.steps(), selection.prices, by=["run_id"])
     facts = ("id", "agent", "started_at", "outcome", "trivial", "llm_calls", *(one.column for one in REVIEWED))
-    runs = selection.runs().select(*facts, in_flight=selection.in_flight)
-    costs = costs.select("cost_usd", *GAPS, id="run_id")
-    return runs.collect().join(costs.collect(engine="streaming"), on="id", how="left")  # Faster than a lazy join.
+    return costed_runs(selection).select(*facts, "cost_usd", *GAPS, in_flight=selection.in_flight).collect()
 
 
 def by_dimension(runs: pl.DataFrame, dimension: Dimension) -> pl.DataFrame:

@@ -14,8 +14,9 @@ from loupe_core.analysis.costs.one_offs import find_one_offs, run_ids
 from loupe_core.analysis.costs.pace import Series, pace_of
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.periods import DAY
-from loupe_core.analysis.pricing import charges, known_sum
+from loupe_core.analysis.pricing import known_sum, summed_charges
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_usage, usage
 from loupe_core.schema.dimensions import AGENT, Dimension
 from loupe_core.schema.tables import IS_REPLAY
 
@@ -50,11 +51,12 @@ def daily_spend(selection: Selection, month: Month, *by: Dimension) -> pl.DataFr
     parts = [
         daily_charges(window, dimensions).select(*keys, "cost_usd", recurring_usd=pl.when(~IS_REPLAY).then("cost_usd"))
     ]
-    irregular = [window.between(month.horizon, None).steps(*dimensions)]
+    irregular = [usage(window.between(month.horizon, None), *dimensions)]
     if one_offs := find_one_offs(window):
-        irregular.append(window.steps(*dimensions).filter(pl.col("run_id").is_in(run_ids(one_offs))))
-    for steps in irregular:
-        lines = charges(steps.with_columns(window.day("run_started_at")), window.prices, by=keys)
+        their_days = window.between(min(one.day for one in one_offs), max(one.day for one in one_offs) + DAY)
+        irregular.append(run_usage(their_days, *dimensions).filter(pl.col("run_id").is_in(run_ids(one_offs))))
+    for calls in irregular:
+        lines = summed_charges(calls.with_columns(window.day("run_started_at")), window.prices, by=keys)
         parts.append(lines.select(*keys, recurring_usd=-pl.col("cost_usd")).collect())
     days = pl.concat(parts, how="diagonal").group_by(keys)
     return days.agg(known_sum("cost_usd"), pl.col("recurring_usd").sum().round(12).clip(0)).sort(keys)

@@ -10,8 +10,9 @@ from loupe_core.analysis.costs.one_offs import OneOff, run_ids
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.overview import MODEL
 from loupe_core.analysis.periods import DAY
-from loupe_core.analysis.pricing import CLASS_TOKENS, CLASS_USD, charges
+from loupe_core.analysis.pricing import CLASS_TOKENS, CLASS_USD, summed_charges
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_counts, run_usage
 from loupe_core.schema.tables import IS_RETRIEVAL
 
 CLASSES = tuple(CLASS_TOKENS)
@@ -37,7 +38,9 @@ class Spend:
     @cached_property
     def runs(self) -> pl.DataFrame:
         """The number of `counted_runs` for each `agent` and `day`."""
-        return self.counted_runs().group_by("agent", self.selection.day()).agg(runs=pl.len().cast(pl.Int64)).collect()
+        runs = self.counted_runs().with_columns(runs=1) if self.left_out else run_counts(self.selection)
+        days = runs.filter(~pl.col("trivial")).group_by("agent", self.selection.day())
+        return days.agg(pl.col("runs").sum().cast(pl.Int64)).collect()
 
     @property
     def runs_by_agent(self) -> pl.DataFrame:
@@ -49,9 +52,9 @@ class Spend:
             return self
         ids, days = run_ids(one_offs), [one.day for one in one_offs]
         narrowed = self.selection.between(min(days), max(days) + DAY)
-        steps = narrowed.steps().with_columns(narrowed.day("run_started_at"))
-        kept = steps.filter(pl.col("day").is_in(days), ~pl.col("run_id").is_in(ids))
-        again = charges(kept, narrowed.prices, by=["day", "agent", IS_RETRIEVAL.alias("embedding")]).collect()
+        calls = run_usage(narrowed).with_columns(narrowed.day("run_started_at"), embedding=IS_RETRIEVAL)
+        kept = calls.filter(pl.col("day").is_in(days), ~pl.col("run_id").is_in(ids))
+        again = summed_charges(kept, narrowed.prices, by=["day", "agent", "embedding", "sample_rate"]).collect()
         lines = [self.lines.filter(~pl.col("day").is_in(days)), cost_lines(again).select(self.lines.columns)]
         return Spend(self.selection, pl.concat(lines), ids)
 

@@ -10,6 +10,7 @@ import polars as pl
 from loupe_core.analysis.periods import DAY, extent
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.silence import MIN_SILENCE
+from loupe_core.analysis.sums import run_counts
 from loupe_core.errors import LoupeError
 from loupe_core.schema.tables import IS_REPLAY
 
@@ -100,14 +101,14 @@ class Month:
 
 
 def month_of(selection: Selection, month: date) -> Month:
-    started, everyone = pl.col("started_at"), selection.unfiltered()
+    everyone = selection.unfiltered()
     found = Month(month, selection.tz, selection.latest_start(CLOCK_TOLERANCE) - CLOCK_TOLERANCE, None, None)
     if not found.is_over:  # Only then does the exact time matter. The review of an ended month stays cached.
         found = replace(found, now=selection.now)
     if not found.has_begun and extent(whole_month(everyone, month)) is None:
         raise LoupeError(f"{month:%B %Y} has not begun: choose an earlier month.")
-    earlier = everyone.between(None, found.horizon).runs().filter(~IS_REPLAY)
-    first, last = earlier.select(first=started.min(), last=started.max()).collect().row(0)
+    earlier = run_counts(everyone.between(None, found.horizon)).filter(~IS_REPLAY)
+    first, last = earlier.select(pl.col("started_at").min(), pl.col("last_started_at").max()).collect().row(0)
     return replace(found, first_run=first, last_run=last)
 
 

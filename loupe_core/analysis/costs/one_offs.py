@@ -10,10 +10,11 @@ from datetime import date, timedelta
 
 import polars as pl
 
-from loupe_core.analysis.daily import daily_charges, kept_by_day
+from loupe_core.analysis.daily import daily_charges
+from loupe_core.analysis.day_cache import kept_by_day
 from loupe_core.analysis.periods import DAY
-from loupe_core.analysis.pricing import cost_totals
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import costed_runs, run_counts
 from loupe_core.schema.tables import IS_TOOL_CALL
 
 LARGER_BY = 5  # A one-off has this many times the tokens or the model calls of the agent's largest ordinary run.
@@ -64,9 +65,9 @@ def run_ids(one_offs: Collection[OneOff]) -> list[str]:
 
 
 def _unusual_days(selection: Selection) -> pl.DataFrame:
-    """Each `agent` and `day` with a very large run, and the size of its usual and its largest ordinary runs."""
-    by_day = kept_by_day(_run_sizes, selection).group_by(_KEYS)
-    days = by_day.agg(pl.col("top_calls", "top_tokens").max(), pl.col("median_calls", "median_tokens").median())
+    """Each `agent` and `day` with a very large run, and the size of its largest ordinary runs."""
+    by_day = run_counts(selection).filter(~pl.col("trivial")).group_by("agent", selection.day())
+    days = by_day.agg(top_calls=pl.col("most_calls").max(), top_tokens=pl.col("most_tokens").max()).collect()
     pairs = days.join(days, on="agent", suffix="_other")
     others = pairs.filter((pl.col("day") - pl.col("day_other")).abs().is_between(DAY, _AROUND))
     latest = pl.col("day_other").arg_max()
@@ -74,8 +75,6 @@ def _unusual_days(selection: Selection) -> pl.DataFrame:
         other_days=pl.len(),
         ordinary_calls=pl.col("top_calls_other").top_k(RARE_DAYS).min().clip(1),
         ordinary_tokens=pl.col("top_tokens_other").top_k(RARE_DAYS).min().replace(0, None),
-        usual_calls=pl.col("median_calls_other").median(),
-        usual_tokens=pl.col("median_tokens_other").median(),
         latest_day=pl.col("day_other").max(),
         latest_tokens=pl.col("top_tokens_other").get(latest),
     )
@@ -84,12 +83,19 @@ def _unusual_days(selection: Selection) -> pl.DataFrame:
     return unusual.with_columns(has_ended=has_ended)
 
 
+def _usual_size(selection: Selection, agent: str, day: date) -> tuple[float, float]:
+    """The model calls and the tokens of the agent's median run, on the median one of the days around this day."""
+    by_day = kept_by_day(_run_sizes, selection).filter(agent=agent).group_by("day")
+    days = by_day.agg(pl.col("calls", "tokens").median())
+    others = days.filter((pl.col("day") - day).abs().is_between(DAY, _AROUND))
+    calls, tokens = others.select(pl.col("calls", "tokens").median()).row(0)
+    return calls, tokens
+
+
 def _run_sizes(selection: Selection) -> pl.DataFrame:
-    calls, part_day = pl.col("llm_calls"), pl.col("started_at").dt.date()
+    part_day = pl.col("started_at").dt.date()
     days = selection.runs().filter(~pl.col("trivial")).group_by("agent", selection.day(), part_day=part_day)
-    return days.agg(
-        top_calls=calls.max(), top_tokens=_TOKENS.max(), median_calls=calls.median(), median_tokens=_TOKENS.median()
-    ).collect()
+    return days.agg(calls=pl.col("llm_calls").median(), tokens=_TOKENS.median()).collect()
 
 
 def _is_large(calls: str, tokens: str) -> pl.Expr:
@@ -102,19 +108,17 @@ def _large_runs(selection: Selection, days: pl.DataFrame) -> pl.DataFrame:
     narrowed = selection.between(min(days["day"]), max(days["day"]) + DAY)
     is_loop = pl.col("llm_calls") >= (2 * pl.col("ordinary_calls")).clip(_MIN_LOOP_CALLS)
     runs = (
-        narrowed.runs()
-        .select("id", "agent", narrowed.day(), "llm_calls", tokens=_TOKENS)
+        costed_runs(narrowed)
+        .select("id", "agent", narrowed.day(), "llm_calls", "cost_usd", tokens=_TOKENS)
         .join(days.lazy(), on=_KEYS)
         .with_columns(is_loop=is_loop)
         # Larger prompts may be a new habit, so they count only after the agent has returned to its usual size.
         .filter(_is_large("llm_calls", "tokens"), pl.col("is_loop") | pl.col("has_ended"))
         .collect()
     )
-    steps = narrowed.steps().filter(pl.col("run_id").is_in(runs["id"].implode()))
-    costs = cost_totals(steps, selection.prices, by=["run_id"]).select("cost_usd", id="run_id").collect()
     spend = daily_charges(selection).group_by(_KEYS).agg(pl.col("cost_usd").sum())
     usual = spend.group_by("agent").agg(usual_day_usd=pl.col("cost_usd").median())
-    costed = runs.join(costs.filter(pl.col("cost_usd") > 0), on="id").join(usual, on="agent")
+    costed = runs.filter(pl.col("cost_usd") > 0).join(usual, on="agent")
     return costed.filter(pl.col("cost_usd").sum().over(_KEYS) >= _MIN_SHARE_OF_DAY * pl.col("usual_day_usd"))
 
 
@@ -124,6 +128,7 @@ def _one_off(selection: Selection, runs: pl.DataFrame) -> OneOff:
     tools = steps.filter(IS_TOOL_CALL, run_id=top["id"]).group_by("tool").len()
     most_called = tools.sort("len", "tool", descending=[True, False]).collect()
     tool, tool_calls = most_called.row(0) if most_called.height else (None, 0)
+    usual_calls, usual_tokens = _usual_size(selection, top["agent"], top["day"])
     return OneOff(
         agent=top["agent"],
         day=top["day"],
@@ -131,9 +136,9 @@ def _one_off(selection: Selection, runs: pl.DataFrame) -> OneOff:
         cost_usd=float(runs["cost_usd"].sum()),
         is_loop=top["is_loop"],
         calls=top["llm_calls"],
-        usual_calls=top["usual_calls"],
+        usual_calls=usual_calls,
         tokens=top["tokens"],
-        usual_tokens=top["usual_tokens"],
+        usual_tokens=usual_tokens,
         tool=tool,
         tool_calls=tool_calls,
     )

@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from loupe_core.analysis.coding_agents import CODING_AGENT_RUNS
 from loupe_core.analysis.costs import breakdown, savings
 from loupe_core.analysis.costs.bridge import CAUSES, bridge, per_agent, with_one_offs
 from loupe_core.analysis.costs.budgets import BudgetStatus, check_budgets
@@ -27,6 +26,7 @@ from loupe_core.analysis.sampling import sampled_agents, unmatched_sampling
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.analysis.silence import outages, silent_agents
 from loupe_core.analysis.standouts import Standout, standout_in_change
+from loupe_core.analysis.sums import run_counts
 from loupe_core.schema.filter import from_params
 from loupe_core.schema.settings import Sampling
 from loupe_core.schema.tables import IS_REPLAY
@@ -50,12 +50,11 @@ class Totals:
 
     @classmethod
     def of(cls, selection: Selection, lines: pl.DataFrame, *, is_recorded: bool) -> Self:
-        trivial = pl.col("trivial")
-        runs = selection.runs().select(
-            runs=pl.len(),
-            successful_runs=(~trivial & ~FAILED).sum(),
-            trivial_runs=trivial.sum(),
-            coding_agent_runs=CODING_AGENT_RUNS,
+        trivial, count = pl.col("trivial"), pl.col("runs")
+        runs = run_counts(selection).select(
+            pl.col("runs", "coding_agent_runs").sum(),
+            successful_runs=count.filter(~trivial & ~FAILED).sum(),
+            trivial_runs=count.filter(trivial).sum(),
         )
         costs = lines.select(*breakdown.COST, replay_usd=pl.col("cost_usd").filter(IS_REPLAY).sum())
         totals = cls(**costs.row(0, named=True), **runs.collect().row(0, named=True))
@@ -208,7 +207,7 @@ def review_month(selection: Selection, first_day: date) -> Review:
     previous_one_offs, one_offs = find_one_offs(previous), find_one_offs(current)
     usual_before, usual = before.without(previous_one_offs), after.without(one_offs)
     effects = bridge(usual_before, usual)
-    runs = breakdown.costed_runs(current)
+    runs = breakdown.run_rows(current)
     used = {*before.lines["entry"].unique(), *after.lines["entry"].unique()}
     total = Totals.of(current, after.lines, is_recorded=month.has_traces_before(month.end))
     with_share = partial(breakdown.with_share, total_usd=total.cost_usd)
@@ -261,7 +260,9 @@ def _one_off_usd_of(selection: Selection, standout: Standout) -> float:
 
 def _future_runs(selection: Selection, month: Month) -> FutureRuns:
     future = selection.between(month.now + CLOCK_TOLERANCE, None)
-    return FutureRuns(*future.runs().select(pl.len(), pl.col("started_at").max()).collect().row(0))
+    return FutureRuns(
+        *run_counts(future).select(pl.col("runs").sum(), pl.col("last_started_at").max()).collect().row(0)
+    )
 
 
 def _sum(frame: pl.DataFrame, column: str) -> float | None:

@@ -11,10 +11,10 @@ from loupe_core.analysis.costs.lines import Spend
 from loupe_core.analysis.costs.month import whole_month
 from loupe_core.analysis.costs.one_offs import find_one_offs, run_ids
 from loupe_core.analysis.overview import MODEL
-from loupe_core.analysis.pricing import ALL_INPUT_USD, CLASS_USD, HAS_TOKENS, charges, known_sum
+from loupe_core.analysis.pricing import ALL_INPUT_USD, CLASS_USD, charges, known_sum
 from loupe_core.analysis.selection import FAILED, Selection
 from loupe_core.errors import LoupeError
-from loupe_core.schema.tables import IS_LLM_CALL, IS_RETRIEVAL
+from loupe_core.schema.tables import HAS_TOKENS, IS_LLM_CALL, IS_RETRIEVAL
 
 LONG_PROMPT = 1024  # Tokens. OpenAI and Anthropic cache nothing shorter.
 FEW_HITS = 0.1  # Of a day's input tokens.

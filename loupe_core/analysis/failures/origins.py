@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from loupe_core.analysis.failures.signatures import exception, signature
 from loupe_core.analysis.selection import Selection
 from loupe_core.assemble.names import bare
+from loupe_core.schema.signatures import exception, signature
 from loupe_core.schema.tables import IS_REPLAY
 
 RUN = "run"  # The `kind` of a run's own error: one that no step recorded.

@@ -4,27 +4,24 @@ from loupe_core.analysis.pricing.book import Discount, PriceBook, discount_table
 from loupe_core.analysis.pricing.catalogue import Rates, billed_by, find_listing, price_list
 from loupe_core.analysis.pricing.costing import (
     ALL_INPUT_USD,
-    BILLABLE,
     CLASS_TOKENS,
     CLASS_USD,
     GAPS,
-    HAS_TOKENS,
     TOTALS,
     charges,
     cost_totals,
     known_sum,
+    summed_charges,
     with_costs,
 )
 from loupe_core.analysis.pricing.names import provider_id
-from loupe_core.analysis.pricing.rates import rates_on
+from loupe_core.analysis.pricing.rates import fits_sums, rates_on
 
 __all__ = [
     "ALL_INPUT_USD",
-    "BILLABLE",
     "CLASS_TOKENS",
     "CLASS_USD",
     "GAPS",
-    "HAS_TOKENS",
     "TOTALS",
     "Discount",
     "PriceBook",
@@ -34,11 +31,13 @@ __all__ = [
     "cost_totals",
     "discount_table",
     "find_listing",
+    "fits_sums",
     "known_sum",
     "load_prices",
     "price_list",
     "provider_id",
     "rates_on",
+    "summed_charges",
     "template",
     "with_costs",
 ]

@@ -5,27 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from loupe_core.analysis.pricing.book import PriceBook
-from loupe_core.analysis.pricing.rates import NAMES, Bands, rate_table
+from loupe_core.analysis.pricing.rates import NAMES, rate_table
 from loupe_core.schema.aliases import with_recorded_names, with_shown_names
-from loupe_core.schema.tables import HAS_USAGE, IS_LLM_CALL, IS_MODEL_CALL, TIME, USAGE
+from loupe_core.schema.sums import PRICE_FACTS, single_calls
+from loupe_core.schema.tables import BILLABLE, CALL_COUNTS, IS_MODEL_CALL, USAGE
 
-BILLABLE = IS_MODEL_CALL | HAS_USAGE
-HAS_TOKENS = pl.any_horizontal(pl.col("input_tokens", "output_tokens") > 0).fill_null(False)
-# Other billable steps hold the total of several calls, so the size of one prompt is unknown.
-_PROMPT_SIZE = pl.when(IS_MODEL_CALL).then("input_tokens").fill_null(0)
-_SIZE_STEP = 8000  # Long-context rates mostly start above a multiple of this.
-
-# The columns that decide a price. Steps with equal values, names and band can be summed before they are priced.
-_FACTS = {
-    "has_tokens": HAS_TOKENS,
-    "is_stated": pl.col("reported_cost_usd").is_not_null(),
-}
-_COUNTS = {
-    "calls": pl.lit(True),
-    "requests": IS_MODEL_CALL,
-    "llm_calls": IS_LLM_CALL,
-    "succeeded": pl.col("error").is_null(),
-}
+_FACTS = ("has_tokens", "is_stated")  # With the names and the band, they decide how a line is priced.
+_OF_RUNS = {"run", "run_id"}
 
 
 def _tokens(name: str) -> pl.Expr:
@@ -103,7 +89,8 @@ def with_costs(steps: pl.LazyFrame, prices: PriceBook) -> pl.LazyFrame:
     steps = with_recorded_names(steps)
     bands, rates = rate_table(steps.filter(BILLABLE), prices)
     return (
-        steps.with_columns(bands.of_call(_PROMPT_SIZE), requests=IS_MODEL_CALL.cast(pl.Int32), **_FACTS)
+        steps.with_columns(requests=IS_MODEL_CALL.cast(pl.Int32), **PRICE_FACTS)
+        .with_columns(bands.of_call())
         .join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True, maintain_order="left")
         .select(
             *steps.collect_schema(),
@@ -122,22 +109,27 @@ def cost_totals(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl
 
 
 def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Expr] = ()) -> pl.LazyFrame:
-    """Billable steps summed into lines that each have one price, like those of an invoice.
+    """`summed_charges` of single steps. It reads each of them twice, so prefer `analysis/sums.py` for many."""
+    return _charges(single_calls(steps), prices, by, is_small=False)
+
+
+def summed_charges(usage: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Expr] = ()) -> pl.LazyFrame:
+    """Sums of usage, added up into lines that each have one price, like those of an invoice.
 
     A line has the `by` columns, those of `RATE_TABLE` and `TOTALS`, its tokens, `calls`, `has_tokens`, `stated`
     (its cost is the traces' own), and `stated_usd` and `rated_usd`: the two candidates for its cost.
     """
+    return _charges(usage, prices, by, is_small=True)
+
+
+def _charges(usage: pl.LazyFrame, prices: PriceBook, by: Sequence[str | pl.Expr], *, is_small: bool) -> pl.LazyFrame:
     keys = {_name(key): key for key in (*by, *NAMES)}
-    counts = {name: test.cast(pl.Int64) for name, test in _COUNTS.items()}
-    billable = with_recorded_names(steps).filter(BILLABLE)
-    calls = billable.select(*keys.values(), *USAGE, "started_at", size=_PROMPT_SIZE, **_FACTS, **counts)
-    if "run_id" in keys:  # A run has so few calls that summing them first takes longer than it saves.
-        bands, rates = rate_table(calls, prices)
-        lines = _banded(calls, bands)
-    else:
-        sums = _summed_roughly(calls, keys=[*keys, *_FACTS])
-        bands, rates = rate_table(sums, prices)
-        lines = _banded(sums if bands.lie_on_grid(_SIZE_STEP) else calls, bands).group_by(*keys, "band", *_FACTS).sum()
+    calls = with_recorded_names(usage).select(*keys.values(), *USAGE, *CALL_COUNTS, *PRICE_FACTS, "started_at")
+    calls = calls.collect().lazy() if is_small else calls
+    bands, rates = rate_table(calls, prices)
+    lines = calls.with_columns(bands.of_call()).drop("started_at", "prompt_size")
+    if _OF_RUNS.isdisjoint(keys):  # A run has so few calls that summing them first takes longer than it saves.
+        lines = lines.group_by(*keys, "band", *_FACTS).sum()
     return (
         lines.join(rates, on=[*NAMES, "band"], how="left", nulls_equal=True)
         .with_columns(
@@ -152,20 +144,6 @@ def charges(steps: pl.LazyFrame, prices: PriceBook, *, by: Sequence[str | pl.Exp
         .drop("band", "is_stated", "succeeded")
         .pipe(with_shown_names, prices.aliases)
     )
-
-
-def _summed_roughly(calls: pl.LazyFrame, *, keys: Sequence[str]) -> pl.LazyFrame:
-    """Sum by UTC day and by prompt size, rounded up.
-
-    Prices rarely change within such a group, so one scan is usually enough.
-    """
-    rounded = calls.with_columns(pl.col("started_at").dt.date(), (pl.col("size") + _SIZE_STEP - 1) // _SIZE_STEP)
-    sums = rounded.group_by(*keys, "started_at", "size").sum().collect()
-    return sums.lazy().with_columns(pl.col("started_at").cast(TIME), pl.col("size") * _SIZE_STEP)
-
-
-def _banded(calls: pl.LazyFrame, bands: Bands) -> pl.LazyFrame:
-    return calls.with_columns(bands.of_call(pl.col("size"))).drop("started_at", "size")
 
 
 def _name(key: str | pl.Expr) -> str:

@@ -7,7 +7,7 @@ wherever any of the prices in use changes, so that within a band each model has 
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import polars as pl
 from loupe_core.analysis.pricing.book import Discount, Entry, PriceBook
 from loupe_core.analysis.pricing.catalogue import Listing, Rates, billed_by, find_listing, list_rates, rates_from
 from loupe_core.analysis.pricing.names import provider_id
+from loupe_core.schema.sums import SIZE_STEP, SLOT
 
 NAMES = ("provider", "model", "service_tier")
 RATE_TABLE = pl.Schema(
@@ -65,15 +66,11 @@ class Bands:
     times: list[time]
     sizes: list[int]
 
-    def of_call(self, input_tokens: pl.Expr) -> pl.Expr:
+    def of_call(self) -> pl.Expr:
         started = pl.col("started_at")
         day = _passed(started, [datetime.combine(day, time(), UTC) for day in self.days])
         number = (day * len(self.times) + _passed(started.dt.time(), self.times)) * len(self.sizes)
-        return (number + _passed(input_tokens, self.sizes)).cast(pl.Int32).alias("band")
-
-    def lie_on_grid(self, size_step: int) -> bool:
-        """Whether a call's UTC day and size, rounded up to a multiple of `size_step`, are enough to find its band."""
-        return len(self.times) == 1 and all(size % size_step == 1 for size in self.sizes[1:])
+        return (number + _passed(pl.col("prompt_size"), self.sizes)).cast(pl.Int32).alias("band")
 
     def between(self, first: date, last: date) -> Iterator[tuple[int, datetime, int]]:
         """The number of each band that those days touch, and a moment and a prompt size that have its price."""
@@ -89,7 +86,7 @@ def rate_table(calls: pl.LazyFrame, prices: PriceBook) -> tuple[Bands, pl.LazyFr
     used = calls.group_by(NAMES).agg(first=started.min(), last=started.max()).collect(engine="streaming")
     models = [
         _look_up(provider, model, tier, first.date(), last.date(), prices)
-        for provider, model, tier, first, last in used.iter_rows()
+        for provider, model, tier, first, last in used.drop_nulls("first").iter_rows()
     ]
     listings = [model.listing for model in models if model.listing]
     bands = Bands(
@@ -99,6 +96,16 @@ def rate_table(calls: pl.LazyFrame, prices: PriceBook) -> tuple[Bands, pl.LazyFr
     )
     rows = [row for model in models if model.listing or model.entries for row in _rows(model, bands)]
     return bands, pl.LazyFrame(rows, schema=RATE_TABLE, orient="row")
+
+
+def fits_sums(usage: pl.LazyFrame, prices: PriceBook) -> bool:
+    """Whether the calls in each of these stored sums have one price. Nearly all prices change only between two sums."""
+    for provider, model, tier, sizes in usage.group_by(NAMES).agg(pl.col("prompt_size").unique()).collect().iter_rows():
+        if listing := _look_up(provider, model, tier, date.min, date.max, prices).listing:
+            has_odd_time = any(timedelta(minutes=at.minute, seconds=at.second) % SLOT for at in listing.times)
+            if has_odd_time or any(size - SIZE_STEP < start < size for size in sizes for start in listing.sizes):
+                return False
+    return True
 
 
 def rates_on(day: date, provider: str | None, model: str, prices: PriceBook, tier: str | None = None) -> Rates | None:

@@ -9,9 +9,10 @@ import polars as pl
 from loupe_core.analysis.attribute_names import attribute_names
 from loupe_core.analysis.costs.month import next_month, whole_month
 from loupe_core.analysis.periods import DAY
-from loupe_core.analysis.pricing import CLASS_TOKENS, GAPS, billed_by, charges
-from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, steps_with_rates
+from loupe_core.analysis.pricing import CLASS_TOKENS, GAPS, billed_by, summed_charges
+from loupe_core.analysis.sampling import DROPPED_PER_CALL, IS_SAMPLED, with_rates
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.sums import run_usage
 from loupe_core.schema.bills import Tokens
 from loupe_core.schema.dimensions import ATTRIBUTE, Dimension, dimension_named
 
@@ -53,7 +54,8 @@ def project_dimensions(selection: Selection) -> list[Dimension]:
 
 def traced_calls(selection: Selection, month: date, projects: list[Dimension]) -> list[Traced]:
     """The month has the same runs as in the cost review. Within it, a call belongs to its own day, as on a bill."""
-    steps = steps_with_rates(whole_month(selection, month), *projects).with_columns(
+    current = whole_month(selection, month)
+    usage = with_rates(run_usage(current, *projects), current).with_columns(
         selection.day().clip(month, next_month(month) - DAY),
         sampled_run=pl.when(IS_SAMPLED).then("run_id"),
         **{f"project_{number}": pl.col(one.name) for number, one in enumerate(projects)},
@@ -65,7 +67,7 @@ def traced_calls(selection: Selection, month: date, projects: list[Dimension]) -
     tokens = CLASS_TOKENS | {"cache_write": CLASS_TOKENS["cache_write"] - one_hour, "cache_write_1h": one_hour}
     searches = pl.when(~pl.col("stated")).then(pl.col("web_searches") * pl.col("web_search_rate"))
     runs = (
-        charges(steps, selection.prices, by=[*by, "sampled_run"])
+        summed_charges(usage, selection.prices, by=[*by, "sampled_run"])
         .group_by(*keys, "sampled_run")
         .agg(
             pl.col("calls").sum(),
@@ -78,7 +80,7 @@ def traced_calls(selection: Selection, month: date, projects: list[Dimension]) -
             variance=(cost * weight).sum() * (cost * DROPPED_PER_CALL).sum(),
         )
     )
-    at_list = charges(steps, replace(selection.prices, entries=(), discounts=()), by=by)
+    at_list = summed_charges(usage, replace(selection.prices, entries=(), discounts=()), by=by)
     listed = at_list.group_by(keys).agg(list_usd=(pl.col("rated_usd") * weight).sum().replace(0, None))
     sums = runs.drop("sampled_run").group_by(keys).sum().join(listed, on=keys, nulls_equal=True).sort(keys)
     return [

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from loupe_core.analysis.changes.usage import IS_FORK
 from loupe_core.analysis.replay.request import has_result_without_call, is_cut_off, obstacle, request_of
 from loupe_core.analysis.run.messages import message_of
 from loupe_core.analysis.selection import Selection
 from loupe_core.analysis.traces import opened
 from loupe_core.schema.aliases import with_recorded_names
 from loupe_core.schema.spans import Content
-from loupe_core.schema.tables import IS_LLM_CALL
+from loupe_core.schema.tables import IS_FORK, IS_LLM_CALL
 
 NO_TOOLS = "no_tool_definitions"
 

@@ -5,7 +5,7 @@ import uuid
 import polars as pl
 import pytest
 
-from loupe_core.analysis.failures.signatures import exception, signature
+from loupe_core.schema.signatures import exception, signature
 
 CHAINED = """Traceback (most recent call last):
   File "/app/a.py", line 3, in get
