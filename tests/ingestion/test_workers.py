@@ -14,11 +14,11 @@ from loupe_core.ingestion.discovery import discover
 from loupe_core.ingestion.pipeline import ingest_files, prepare
 from tests.support.browser import eventually
 from tests.support.cli import loupe
-from tests.support.records import llm, run, write
+from tests.support.records import llm, run, scored, write
 from tests.support.storage import clean_content, files_on_disk, live_files, runs
 from tests.support.stores import content
 
-RUNS = runs(*range(120))
+RUNS = scored(*runs(*range(120)))
 
 
 def test_a_worker_that_dies_is_named_and_the_next_ingest_completes(traces, store, small_pieces, monkeypatch):

@@ -1,4 +1,7 @@
-"""A writer that is killed or runs out of disk leaves a store that opens, and running it again finishes its work."""
+"""A writer that is killed or runs out of disk leaves a store that opens, and running it again finishes its work.
+
+Every run here has a score, and `content` checks the stored sums against the steps.
+"""
 
 import itertools
 import os
@@ -14,15 +17,22 @@ import pytest
 from loupe_core import ingest
 from loupe_core.store import Store
 from loupe_core.store.files import Damaged
+from tests.support import storage
+from tests.support.buckets import s3_server, use_s3
 from tests.support.cli import loupe
 from tests.support.faults import faulty_loupe
-from tests.support.records import START, llm, run, write
-from tests.support.storage import clean_content, files_holding, files_on_disk, flip_bit, live_files, runs
+from tests.support.records import START, jsonl, llm, run, scored, write
+from tests.support.storage import clean_content, files_holding, files_on_disk, flip_bit, live_files
 from tests.support.stores import content
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="faults are injected into forks")
 
-SECRET = run("private", llm(input="hunter2"), agent="diary")
+(SECRET,) = scored(run("private", llm(input="hunter2"), agent="diary"), comment="hunter2")
+EMPTY = ([], [], [])
+
+
+def runs(*numbers):
+    return scored(*storage.runs(*numbers))
 
 
 @pytest.fixture(scope="module")
@@ -38,33 +48,38 @@ class Scenario:
     before: list = field(default_factory=list)  # What else a reader may see after a fault.
 
 
+def in_two_commits(command, before, after, *other_states):
+    """The first commit changes the scores, and the second the runs."""
+    return Scenario(command, after, [before, (*before[:2], after[2]), *other_states])
+
+
 def first_ingest(traces, store):
     write(traces / "a.jsonl", *runs(1))
-    return Scenario(["ingest", traces], clean_content(*runs(1)), [([], []), "no store"])
+    return in_two_commits(["ingest", traces], EMPTY, clean_content(*runs(1)), "no store")
 
 
 def late_spans(traces, store):
     one, two = runs(1, 2)
     ingest(write(traces / "a.jsonl", one, two[:2]), store)
     write(traces / "b.jsonl", two[2:])
-    return Scenario(["ingest", traces], clean_content(one, two), [content(store)])
+    return in_two_commits(["ingest", traces], content(store), clean_content(one, two))
 
 
 def compaction(traces, store):
-    """One more span file and one more part than are tolerated."""
+    """One more span file, score file and part than are tolerated."""
     for number in range(8):
         at = START + timedelta(days=max(0, number - 2))
-        ingest(write(traces / f"{number}.jsonl", run(f"r{number}", at=at)), store)
+        ingest(write(traces / f"{number}.jsonl", *scored(run(f"r{number}", at=at))), store)
     assert len(live_files(store, "spans")) == len(live_files(store, "runs")) == 8
-    write(traces / "8.jsonl", run("r8"))
+    write(traces / "8.jsonl", *scored(run("r8")))
     ingest(traces, merged := shutil.copytree(store, store.with_name("merged")))
-    assert (len(live_files(merged, "spans")), len(live_files(merged, "runs"))) == (1, 6)
-    return Scenario(["ingest", traces], content(merged), [content(store)])
+    assert [len(live_files(merged, table)) for table in ("spans", "scores", "runs", "sums")] == [1, 1, 6, 6]
+    return in_two_commits(["ingest", traces], content(store), content(merged))
 
 
 def prune(traces, store):
     ingest(write(traces / "a.jsonl", *runs(1), SECRET), store)
-    return Scenario(["prune", "--where", "agent=diary", "--yes"], clean_content(*runs(1)), [content(store)])
+    return in_two_commits(["prune", "--where", "agent=diary", "--yes"], content(store), clean_content(*runs(1)))
 
 
 def rebuild(traces, store):
@@ -72,7 +87,8 @@ def rebuild(traces, store):
     (first,) = live_files(store, "spans")
     ingest(write(traces / "b.jsonl", *runs(2)), store)
     flip_bit(first, 100)
-    return Scenario(["ingest", "--rebuild"], content(store), [clean_content(*runs(2))])
+    whole = content(store)
+    return Scenario(["ingest", "--rebuild"], whole, [(*clean_content(*runs(2))[:2], whole[2])])
 
 
 def rebuild_without_catalog(traces, store):
@@ -152,3 +168,23 @@ def test_the_disk_fills_up_in_the_middle_of_a_write(faulty, tmp_path, make):
         assert status == 2
         assert "space" in said
     assert limit > 30_000
+
+
+@pytest.mark.parametrize(("fault", "failure"), [("kill_at", -signal.SIGKILL), ("full_from", 2)])
+def test_an_ingest_from_a_bucket_is_interrupted(tmp_path, monkeypatch, fault, failure):
+    def from_bucket(traces, store):
+        one, two = runs(1, 2)
+        bucket.put("a.jsonl", jsonl(one, two[:2]))
+        ingest(bucket.address, store)
+        bucket.put("a.jsonl", jsonl(one, two))
+        return in_two_commits(["ingest", bucket.address], content(store), clean_content(one, two))
+
+    with s3_server() as server:
+        use_s3(monkeypatch, server.url)
+        bucket = server.new_bucket()
+        with faulty_loupe() as faulty:
+            for stage, (scenario, store) in zip(itertools.count(1, 2), attempts(tmp_path, from_bucket)):
+                status, said = faulty(*scenario.command, "--store", store, **{fault: stage})
+                if status != failure:
+                    break
+    assert (status, stage > 5) == (0, True), said

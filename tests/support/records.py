@@ -42,6 +42,12 @@ def run(run_id, *steps, agent="bot", at=START, status="ok", error=None, **fields
     return records
 
 
+def scored(*runs, comment="synthetic"):
+    """The same runs, each with a score."""
+    score = {"type": "score", "name": "correctness", "value": 0.5, "comment": comment}
+    return [[*records, {**score, "run_id": records[0]["id"]}] for records in runs]
+
+
 def jsonl(*runs):
     return "".join(json.dumps(record) + "\n" for records in runs for record in records)
 

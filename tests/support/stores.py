@@ -31,7 +31,8 @@ def content(store, *, attributes=True):
     rows = runs.sort("id").collect().rows(), snapshot.steps().sort("run_id", "idx").collect().rows()
     if snapshot.has_sums:
         assert_sums_agree(snapshot)
-    return rows
+    scores = snapshot.scores().select("run_id", "name", "value", "comment").unique().sort(pl.all())
+    return *rows, scores.collect().rows()
 
 
 def assert_sums_agree(snapshot):

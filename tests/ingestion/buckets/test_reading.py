@@ -14,7 +14,7 @@ from loupe_core.store import Store
 from tests.support.browser import free_port
 from tests.support.buckets import error, use_s3
 from tests.support.cli import COMMAND, loupe
-from tests.support.records import jsonl
+from tests.support.records import jsonl, scored
 from tests.support.storage import clean_content, files_on_disk, flip_bit, live_files, run_ids, runs, stored_records
 from tests.support.stores import content
 from tests.support.trace_files import FILES
@@ -22,8 +22,8 @@ from tests.support.trace_files import FILES
 
 def fill(bucket, count):
     for number in range(count):
-        bucket.put(f"{number:02}.jsonl", jsonl(*runs(number)))
-    return clean_content(*runs(*range(count)))
+        bucket.put(f"{number:02}.jsonl", jsonl(*scored(*runs(number))))
+    return clean_content(*scored(*runs(*range(count))))
 
 
 def ledger_of(store, root):
