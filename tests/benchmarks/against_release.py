@@ -30,12 +30,12 @@ def release_checkout():
     return folder
 
 
-def ingest_seconds(checkout, traces):
-    command = [sys.executable, "-P", "-m", "loupe_core", "ingest", traces, "--store", empty_store(), "--workers", "2"]
-    # An installed package has its bytecode, so neither side pays for compiling after its first run.
-    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")}
-    environment = os.environ | bytecode | {"PYTHONPATH": str(checkout)}
-    return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+def ingest_seconds(checkout, traces, store=None):
+    command = [sys.executable, "-P", "-m", "loupe_core", "ingest", traces, "--store", store or empty_store()]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    return seconds(
+        lambda: subprocess.run([*command, "--workers", "2"], env=environment, check=True, capture_output=True)
+    )
 
 
 def compare(label, traces, release):

@@ -11,10 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.workload import write_traces
+from loupe_core.demo import write_demo
+from tests.benchmarks.workload import END, write_traces
 from tests.support.cli import COMMAND
 
 CACHE = Path(os.environ.get("LOUPE_BENCH_DIR") or Path(tempfile.gettempdir(), "loupe-bench"))
+# An installed package has its bytecode. Without it, every process would compile Loupe again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 REPEATS = int(os.environ.get("LOUPE_BENCH_REPEATS", "3"))
 
 
@@ -71,6 +74,15 @@ class Workload:
 
 
 TEN_MILLION_STEPS = Workload(1_120_000, "jsonl", content=False)
+
+
+def demo_store():
+    """The demo as it is in December 2026, so that its months are those of the other workloads."""
+    folder = CACHE / "demo"
+    if not folder.exists():
+        write_demo(folder / "traces", now=END)
+    loupe("ingest", folder / "traces", "--store", folder / "store")
+    return folder / "store"
 
 
 def loupe(*arguments):

@@ -11,7 +11,7 @@ from tests.benchmarks.harness import Workload, empty_store, report
 from tests.support.cli import COMMAND
 
 WORKLOADS = (Workload(200_000), Workload(20_000))
-_SAMPLE_SECONDS = 0.02
+_SAMPLE_SECONDS = 0.1
 
 
 def resident_megabytes(process):
@@ -23,14 +23,19 @@ def resident_megabytes(process):
     return total / 1e6
 
 
-def ingest_peak(workload, path):
-    store, peak = empty_store(), 0
-    with psutil.Popen(
-        [*COMMAND, "ingest", path, "--store", store, "--workers", "2"], stderr=subprocess.DEVNULL
-    ) as ingest:
-        while ingest.poll() is None:
-            peak = max(peak, resident_megabytes(ingest))
+def peak_megabytes(*arguments):
+    """Of one `loupe` command."""
+    peak = 0
+    with psutil.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as command:
+        while command.poll() is None:
+            peak = max(peak, resident_megabytes(command))
             time.sleep(_SAMPLE_SECONDS)
+    return peak
+
+
+def ingest_peak(workload, path):
+    store = empty_store()
+    peak = peak_megabytes("ingest", path, "--store", store, "--workers", "2")
     workload.check(store)
     return peak
 

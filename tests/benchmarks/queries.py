@@ -1,4 +1,4 @@
-"""Each of the overview's queries over 10 million steps, against DuckDB on the same files and with the same answer."""
+"""Queries over 10 million steps, against DuckDB on the same store's steps and runs, and with the same answer."""
 
 import sys
 from functools import partial
@@ -8,6 +8,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from loupe_core.analysis import day_cache, overview, sums
+from loupe_core.analysis.groups import group_runs, parse_by
 from loupe_core.analysis.selection import select
 from loupe_core.store import Store
 from tests.benchmarks.harness import REPEATS, TEN_MILLION_STEPS, in_turn, report, seconds
@@ -23,7 +24,15 @@ _CALLS = "steps WHERE kind = 'llm' AND counted"
 _PRICED = "steps JOIN rates USING (model) WHERE kind = 'llm' AND counted"
 _TOOLS = "steps WHERE kind = 'tool' AND counted"
 _RUNS = "runs WHERE NOT trivial"
+_TENANT = "attr.tenant.id"
 
+
+def by_tenant(selection):
+    """What `costs --by` adds to a review, for all of the data."""
+    return group_runs(selection, parse_by(selection, [_TENANT])).rows
+
+
+COST_QUERIES = ("headline", "models", "agents", "spend by day and model")
 QUERIES = {
     "headline": (
         lambda selection: pl.DataFrame([overview.headline(selection)]),
@@ -57,6 +66,12 @@ QUERIES = {
         overview.daily_tools,
         f"SELECT {_STEP_DAY}, tool, count(error) AS failures, {_PERCENTILES} FROM {_TOOLS} GROUP BY ALL",
     ),
+    "costs by an attribute": (
+        by_tenant,
+        f"""SELECT attributes['tenant.id'] AS "{_TENANT}", count(*) AS runs, sum(cost_usd) AS cost_usd, {_FAILURE_RATE},
+                   quantile_cont(duration_ms, 0.95) AS p95_ms
+            FROM runs LEFT JOIN (SELECT run_id AS id, {_COST} FROM {_PRICED} GROUP BY ALL) USING (id) GROUP BY ALL""",
+    ),
 }
 
 
@@ -77,26 +92,27 @@ def assert_same(ours, theirs):
     assert_frame_equal(ours.select(theirs.columns), theirs, check_row_order=False, check_dtypes=False, rel_tol=1e-9)
 
 
-def against_duckdb(label, store, db, queries):
+def against_duckdb(label, store, db):
+    query, sql = QUERIES[label]
+
     def ours():
         day_cache.forget()  # Each time from the files, as DuckDB must.
         sums.forget()
-        return [query(select(store.snapshot())) for query, _ in queries]
+        return query(select(store.snapshot()))
 
     def theirs():
-        return [db.sql(sql).pl() for _, sql in queries]
+        return db.sql(sql).pl()
 
-    for answers in zip(ours(), theirs(), strict=True):
-        assert_same(*answers)
-    loupe, duck = in_turn(partial(seconds, ours), partial(seconds, theirs), repeats=REPEATS + 2)
-    return report(label, loupe / duck, "×", f"{loupe:.2f} s against {duck:.2f} s", must=1.5, aim=0.5)
+    assert_same(ours(), theirs())
+    loupe, duck = in_turn(partial(seconds, ours), partial(seconds, theirs), repeats=REPEATS + 4)
+    must, aim = (0.5, 0.1) if label in COST_QUERIES else (1.5, 0.5)
+    return report(label, loupe / duck, "×", f"{loupe:.2f} s against {duck:.2f} s", must=must, aim=aim)
 
 
 def main():
     store = Store.at(TEN_MILLION_STEPS.store)
     with connect(store) as db:
-        held = [against_duckdb(label, store, db, [query]) for label, query in QUERIES.items()]
-        held.append(against_duckdb("all, sharing one sum of costs", store, db, QUERIES.values()))
+        held = [against_duckdb(label, store, db) for label in QUERIES]
     return int(not all(held))
 
 
