@@ -28,18 +28,23 @@ def swaps_of(selection: Selection) -> list[Swap]:
     return dated_within(cached(find_swaps, selection.all_time()), selection)
 
 
+def checked_at(selection: Selection, all_runs: Selection) -> Selection:
+    """The selection with the time for which its alerts are shown."""
+    if (until := selection.bounds[1]) and selection.has_passed(until):
+        return selection.at(until)
+    if site().is_demo and (data := cached(extent, all_runs)):  # Its traces end with the last month.
+        return selection.at(datetime.combine(data.until, time(), UTC))
+    return selection
+
+
 def needs_attention(selection: Selection) -> None:
     """Call it last, into a container made earlier: the rest of the page is then on screen while the checks run.
 
     For a period that is over, it shows what was open at its end.
     """
-    until, when = selection.bounds[1], ""
-    data = cached(extent, everything())
-    if until and selection.has_passed(until):
-        selection, when = selection.at(until), " at the end of this period"
-    elif site().is_demo and data:  # Its traces end with the last month.
-        selection = selection.at(datetime.combine(data.until, time(), UTC))
-    alerts = Alerts(selection, cached).open
+    until, data = selection.bounds[1], cached(extent, everything())
+    when = " at the end of this period" if until and selection.has_passed(until) else ""
+    alerts = Alerts(checked_at(selection, everything()), cached).open
     monitor = site().monitor
     if problems := [monitor.error] if monitor and monitor.error else failed_deliveries(site().store):
         widgets.notes([Cell(problem, tone="bad") for problem in problems], key="undelivered")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -63,7 +64,24 @@ def show(
     height: int = 300,
     on_click: Callable[[Mapping[str, Any]], Link] | None = None,
 ) -> None:
-    """Draw a chart. `on_click` makes a link of a clicked point, which has `x`, `y` and any `customdata`."""
+    """Keep a place for a chart. `on_click` makes a link of a clicked point, which has `x`, `y` and any `customdata`."""
+    place = st.container(height=height, border=False, key=f"chart-{key}")
+    st.session_state["charts"].append((place, partial(_draw, figure, key, height, on_click)))
+
+
+def begin_drawing() -> None:
+    st.session_state["charts"] = []
+
+
+def draw_waiting() -> None:
+    """Charts come after the numbers, because a browser shows nothing new while it loads Plotly."""
+    while st.session_state["charts"]:
+        place, draw = st.session_state["charts"].pop(0)
+        with place:
+            draw()
+
+
+def _draw(figure: go.Figure, key: str, height: int, on_click: Callable[[Mapping[str, Any]], Link] | None) -> None:
     look = {
         "height": height,
         "margin": {"l": 0, "r": 0, "t": 8, "b": 0},

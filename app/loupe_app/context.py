@@ -1,13 +1,15 @@
 """What every page uses: the site, one snapshot for the whole visit, and a cache of answers."""
 
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeVar, cast
 
 import streamlit as st
 
+from loupe_app import recent
 from loupe_app.settings import Site
 from loupe_core.analysis.clock import NEVER, Clock, Expiry
 from loupe_core.analysis.selection import Selection
@@ -30,21 +32,36 @@ def site() -> Site:
     return _served or Site(Store.at(None))
 
 
-def take_snapshot() -> LoupeError | None:
+def take_snapshot(page: str) -> LoupeError | None:
     """Set `everything`. If the price file or the settings have a mistake, use the defaults and return the error."""
-    st.session_state["revision"] = site().revision()
+    revision, error = site().revision(), None
     try:
-        st.session_state["everything"] = site().selection()
-    except LoupeError as error:
-        st.session_state["everything"] = site().selection_with_defaults()
-        return error
-    return None
+        selection = site().selection()
+    except LoupeError as mistake:
+        selection, error = site().selection_with_defaults(), mistake
+    ready = None if st.session_state.pop("needs_newest", False) else recent.last_drawn(page, revision)
+    taken = st.session_state["taken"] = ready or recent.Taken(selection.snapshot, revision, time.monotonic())
+    st.session_state["everything"] = replace(selection, snapshot=taken.snapshot)
+    return error
+
+
+def keep_snapshot(page: str) -> None:
+    """Call this when the page is drawn, and so has its answers in the cache."""
+    recent.remember(page, st.session_state["taken"])
+
+
+def redraw_with_newest() -> NoReturn:
+    st.session_state["needs_newest"] = True
+    st.rerun()
 
 
 def is_outdated() -> bool:
     """Whether the store or its files have changed since `take_snapshot`, or an answer on the page has expired."""
-    expiry = everything().clock.expiry if "everything" in st.session_state else None
-    return bool(site().revision() != st.session_state.get("revision") or (expiry and expiry.at <= datetime.now(UTC)))
+    revision = site().revision()
+    if "taken" not in st.session_state:
+        return True
+    expiry = everything().clock.expiry
+    return bool(revision != st.session_state["taken"].revision or (expiry and expiry.at <= datetime.now(UTC)))
 
 
 def everything() -> Selection:
@@ -67,10 +84,10 @@ def cached(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
     positional, named = arguments(Clock(NEVER))
     slot = _slot(function, *positional, **named)
-    time = clocks[0].time if clocks else datetime.now(UTC)
-    if not slot or slot[0].expiry.at <= time:
+    now = clocks[0].time if clocks else datetime.now(UTC)
+    if not slot or slot[0].expiry.at <= now:
         expiry = Expiry()
-        positional, named = arguments(Clock(time, expiry))
+        positional, named = arguments(Clock(now, expiry))
         slot[:] = [_Answer(function(*positional, **named), expiry)]
     answer = slot[0]
     for clock in clocks:

@@ -5,7 +5,7 @@ import time
 import streamlit as st
 
 from loupe_app import address, widgets
-from loupe_app.context import is_outdated, site
+from loupe_app.context import is_outdated, redraw_with_newest, site
 from loupe_core.errors import LoupeError
 from loupe_core.reports.parts import Cell
 
@@ -29,8 +29,10 @@ def end_drawing() -> None:
 
 @st.fragment(run_every=_CHECK_SECONDS)
 def status() -> None:
-    if address.needs_redraw() or (time.monotonic() >= st.session_state["redraw_after"] and _has_changed()):
+    if address.needs_redraw():
         st.rerun()
+    if time.monotonic() >= st.session_state["redraw_after"] and _has_changed():
+        redraw_with_newest()
     if watcher := site().watcher:
         if (progress := watcher.progress) and progress.total_bytes > _PROGRESS_BAR_BYTES:
             st.progress(

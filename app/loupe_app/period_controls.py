@@ -28,7 +28,7 @@ class _Dates(NamedTuple):
 
 def period_controls(selection: Selection, data: Period, *, recent: bool) -> Selection:
     """Draw the controls and return the runs of the period. With no dates in the URL, `recent` picks the default."""
-    presets = _presets(data)
+    presets = _presets(everything(), data)
     asked = {key: current_params().get(key) for key in DATE_KEYS}
     # Match the URL, not the days: a month and the last 30 days can be the same days.
     name = next((name for name, dates in presets.items() if dates.params() == asked), _CUSTOM)
@@ -45,13 +45,18 @@ def period_controls(selection: Selection, data: Period, *, recent: bool) -> Sele
     return selection
 
 
+def recent_days(all_runs: Selection, data: Period) -> Selection:
+    """What `period_controls` returns for a URL with no filter."""
+    return all_runs.between(*_presets(all_runs, data)[_last(DEFAULT_DAYS)])
+
+
 def _last(days: int) -> str:
     return f"Last {days} days of data"
 
 
-def _presets(data: Period) -> dict[str, _Dates]:
+def _presets(all_runs: Selection, data: Period) -> dict[str, _Dates]:
     """The last days have no end, so that new traces join them, unless some runs are dated far in the future."""
-    until = data.until if cached(extent, everything().between(data.until, None)) else None
+    until = data.until if cached(extent, all_runs.between(data.until, None)) else None
     return (
         {_last(days): _Dates(data.latest(days).first, until) for days in (7, DEFAULT_DAYS, 90)}
         | {_ALL_TIME: _Dates(ALL_TIME, None)}

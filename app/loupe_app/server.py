@@ -1,7 +1,6 @@
 """One process and one port for the dashboard and the OTLP receiver."""
 
 import asyncio
-import threading
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -20,7 +19,6 @@ from loupe_core.ingestion.receiver.route import otlp_routes
 
 _PACKAGE = Path(__file__).parent
 _LISTENING_SECONDS = 0.3  # The port opens just after the lifespan has started.
-_LONGEST_WARM_UP_SECONDS = 5  # For a larger store, the warm-up continues after the port opens.
 
 
 def run_server(site: Site, access: Access, inbox: Inbox, *, on_ready: Callable[[], None]) -> None:
@@ -33,9 +31,7 @@ def run_server(site: Site, access: Access, inbox: Inbox, *, on_ready: Callable[[
         yield
 
     serve_site(site)
-    warming = threading.Thread(target=warm_up, args=[site], name="loupe-warm-up")
-    warming.start()
-    warming.join(_LONGEST_WARM_UP_SECONDS)
+    warm_up(site)
     guard = Middleware(Guard, access=access)
     app = st.App(_PACKAGE / "main.py", lifespan=lifespan, routes=otlp_routes(inbox), middleware=[guard])
     app.run(config={**dict(_flattened(_config())), "server.address": access.host, "server.port": access.port})

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from loupe_core.analysis.clock import Clock, Expiry
 from loupe_core.analysis.selection import Selection, select
@@ -10,6 +11,12 @@ from loupe_core.ingestion.discovery import Root
 from loupe_core.ingestion.watch import Watcher
 from loupe_core.outbound.notify import Monitor
 from loupe_core.store import Store
+from loupe_core.store.location import PRUNED
+
+
+class Revision(NamedTuple):
+    traces: str  # It changes with every commit.
+    rules: Hashable  # It changes when the price file or the settings are saved, and with a prune.
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,9 @@ class Site:
         """Every run, with list prices and no settings."""
         return _running(Selection(self.store.snapshot(), tz=self.tz))
 
-    def revision(self) -> Hashable:
-        """A value that changes when traces arrive, and when the price file or the settings are saved."""
-        files = (self.prices or self.store.price_file(), self.store.settings_file())
-        return self.store.revision(), *map(_last_saved, files)
+    def revision(self) -> Revision:
+        files = (self.prices or self.store.price_file(), self.store.settings_file(), self.store.root / PRUNED)
+        return Revision(self.store.revision(), tuple(map(_last_saved, files)))
 
 
 def _running(selection: Selection) -> Selection:

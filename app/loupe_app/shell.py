@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from loupe_app import live, notices, widgets
+from loupe_app import charts, live, notices, widgets
 from loupe_app.address import current_filter
-from loupe_app.context import everything, site, take_snapshot
+from loupe_app.context import everything, keep_snapshot, redraw_with_newest, site, take_snapshot
 from loupe_app.views import compare, costs, diff, empty, failures, overview, run, runs, sessions, sources
 from loupe_core.errors import LoupeError
 from loupe_core.reports.links import Link
@@ -53,6 +53,7 @@ def draw() -> None:
     st.html(f"<style>{files('loupe_app').joinpath('shell.css').read_text(encoding='utf-8')}</style>")
     _navigation(view.under or page.url_path)
     live.begin_drawing()
+    charts.begin_drawing()
     with st.container(key="status"):
         live.status()
     try:
@@ -80,7 +81,7 @@ def _navigation(active: str) -> None:
 
 def _draw_page(path: str, page: Callable[[], None]) -> None:
     view = VIEWS[path]
-    settings_error = take_snapshot()
+    settings_error = take_snapshot(path)
     if settings_error and view.needs_prices:
         raise settings_error
     has_runs = bool(everything().snapshot.parts)
@@ -93,8 +94,10 @@ def _draw_page(path: str, page: Callable[[], None]) -> None:
             if lines:
                 widgets.notes(lines, key="notice-lines")
         (page if has_runs or not view.needs_runs else empty.page)()
+        charts.draw_waiting()
+        keep_snapshot(path)
     except READ_ERRORS as error:
         if everything().snapshot.is_outdated(error):
-            st.rerun()
+            redraw_with_newest()
         everything().snapshot.check()
         raise

@@ -1,28 +1,43 @@
 """Work that every first visit would wait for, done while the server starts."""
 
+import threading
+import time
 from contextlib import suppress
 from importlib import import_module
 
-from loupe_app.context import cached
 from loupe_app.settings import Site
 from loupe_core.errors import LoupeError
 from loupe_core.store.reader import READ_ERRORS
 
+_LONGEST_READING_SECONDS = 5  # A longer first ingest is watched on the page.
+_LONGEST_SECONDS = 15  # For a larger store, the work continues after the port opens.
+
 
 def warm_up(site: Site) -> None:
-    """Load the pages and Plotly's parts, and work out the sums that are kept by day."""
-    import plotly.graph_objects as go
+    """Load the pages and Plotly's parts, and work out the answers of the main pages."""
+    began = time.monotonic()
+    _load()
+    while site.watcher and site.watcher.progress:
+        if time.monotonic() > began + _LONGEST_READING_SECONDS:
+            return
+        time.sleep(0.02)
+    thread = threading.Thread(target=_prepare, args=[site], name="loupe-warm-up")
+    thread.start()
+    thread.join(began + _LONGEST_SECONDS - time.monotonic())
 
-    from loupe_core.analysis.daily import daily_charges
-    from loupe_core.analysis.listing import model_names
-    from loupe_core.analysis.swaps import find_swaps
-    from loupe_core.reports.alerts import Alerts
+
+def _load() -> None:
+    import plotly.graph_objects as go
 
     for module in ("loupe_app.shell", "pandas"):  # Streamlit imports pandas to check the type of any data.
         import_module(module)
     go.Figure([go.Bar(), go.Scatter()]).to_json()
-    with suppress(LoupeError, *READ_ERRORS):  # A page will get the same error, and report it.
-        everything = site.selection()
-        for query in (daily_charges, find_swaps, model_names):
-            cached(query, everything)
-        Alerts(everything, cached)
+
+
+def _prepare(site: Site) -> None:
+    from loupe_app.views import compare, costs, overview, sessions
+
+    for page in (overview, costs, compare, sessions):
+        with suppress(LoupeError, *READ_ERRORS):  # The page will get the same error, and report it.
+            if threading.main_thread().is_alive():  # Otherwise the server has been stopped.
+                page.prepare(site.selection())

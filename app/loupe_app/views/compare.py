@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from loupe_app import address, compare_charts, controls, tables, widgets
+from loupe_app import address, charts, compare_charts, controls, tables, widgets
 from loupe_app.context import cached
 from loupe_app.filter_bar import filter_bar
 from loupe_app.views import replay
@@ -82,8 +82,27 @@ def page() -> None:
     with right:
         causes = new_causes_table(found.new_causes, Filter(texts[1]), selection.tz)
         tables.section(causes, key="new-causes", max_rows=_MAX_CAUSES)
+    charts.draw_waiting()
     with timeline_place:  # It is filled last, because it judges every change.
         _timeline(swaps, selection)
+
+
+def prepare(all_runs: Selection) -> None:
+    """Work out the slow answers of the default view."""
+    swaps = cached(timeline, all_runs)
+    for swap in _models_first(swaps)[:1]:
+        baseline, candidate = map(all_runs.where, _filters(swap))
+        cached(behaviour.study, baseline, candidate, Criteria())
+        cached(Swap.later_harm, swap, all_runs, Criteria())
+    _judged(swaps, all_runs)
+
+
+def _models_first(swaps: Sequence[Swap]) -> list[Swap]:
+    return sorted(swaps, key=lambda swap: swap.dimension.name != "model")
+
+
+def _judged(swaps: Sequence[Swap], selection: Selection) -> dict[Swap, Comparison]:
+    return {swap: cached(Swap.judge, swap, selection, Criteria()) for swap in swaps[:_MOST_JUDGED]}
 
 
 def _filters(swap: Swap) -> tuple[str, str]:
@@ -92,8 +111,7 @@ def _filters(swap: Swap) -> tuple[str, str]:
 
 def _controls(swaps: Sequence[Swap], selection: Selection) -> tuple[tuple[str, str], Criteria]:
     """The two filters as text. The URL owns them; with none there, they are those of the latest model swap."""
-    models_first = sorted(swaps, key=lambda swap: swap.dimension.name != "model")
-    presets = {describe_swap(swap): _filters(swap) for swap in models_first}
+    presets = {describe_swap(swap): _filters(swap) for swap in _models_first(swaps)}
     if data := cached(extent, selection):
         week, both = data.latest(7).first, data.latest(14).first
         presets["The last 7 days of data against the 7 before"] = (
@@ -160,7 +178,7 @@ def _verdict(comparison: Comparison, swap: Swap | None) -> None:
 
 def _timeline(swaps: Sequence[Swap], selection: Selection) -> None:
     if swaps:
-        judged = {swap: cached(Swap.judge, swap, selection, Criteria()) for swap in swaps[:_MOST_JUDGED]}
+        judged = _judged(swaps, selection)
         with st.container(border=True):
             tables.section(timeline_table(swaps, judged), key="timeline", max_height=300)
     replay.listing()

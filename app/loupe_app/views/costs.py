@@ -68,6 +68,11 @@ def page() -> None:
         _downloads(review, year, alternative, grouping)
 
 
+def prepare(all_runs: Selection) -> None:
+    """Work out the slow answers of the default view."""
+    cached(review_month, all_runs, cached(default_month, all_runs))
+
+
 def _grouping(selection: Selection, first_day: date, by: tuple[Dimension, ...]) -> Grouping:
     return month_grouping(selection, cached(review_month, selection, first_day), by)
 

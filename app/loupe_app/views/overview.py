@@ -2,16 +2,19 @@
 
 import streamlit as st
 
-from loupe_app import daily_charts, group_by, tables, widgets
-from loupe_app.attention import needs_attention
+from loupe_app import charts, daily_charts, group_by, tables, widgets
+from loupe_app.attention import checked_at, needs_attention
 from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
+from loupe_app.period_controls import recent_days
 from loupe_app.views.empty import nothing_passes
 from loupe_core.analysis import overview
 from loupe_core.analysis.periods import extent, trend
 from loupe_core.analysis.scores.figures import score_totals
 from loupe_core.analysis.selection import Selection
+from loupe_core.analysis.swaps import find_swaps
 from loupe_core.reports import summary
+from loupe_core.reports.alerts import Alerts
 from loupe_core.reports.scores import totals_table
 
 _TABLE_HEIGHT = 345  # Ends in the middle of a row, which shows that the table scrolls.
@@ -52,8 +55,20 @@ def page() -> None:
     with right:
         agents = summary.agents_table(cached(overview.agents, selection))
         tables.section(agents, key="by-agent", max_height=_TABLE_HEIGHT)
+    charts.draw_waiting()
     with attention:
         needs_attention(selection)
+
+
+def prepare(all_runs: Selection) -> None:
+    """Work out the slow answers of the default view."""
+    if data := cached(extent, all_runs):
+        selection = recent_days(all_runs, data)
+        cached(trend, selection, data)
+        for query in (overview.daily_run_latency, overview.failing_tools, overview.models, overview.agents):
+            cached(query, selection)
+        cached(find_swaps, all_runs)
+        Alerts(checked_at(selection, all_runs), cached)
 
 
 def _scores(selection: Selection) -> None:

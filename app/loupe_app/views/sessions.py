@@ -10,6 +10,7 @@ from loupe_app.context import cached, everything
 from loupe_app.filter_bar import filter_bar
 from loupe_app.listing import search_box, sort_header
 from loupe_app.paging import page_of, search_limit
+from loupe_app.period_controls import recent_days
 from loupe_app.views.empty import nothing_passes
 from loupe_app.widgets import Text
 from loupe_core.analysis.periods import extent
@@ -51,6 +52,12 @@ def list_page() -> None:
     with body:
         tables.show(sessions.sessions_table(rows, selection.tz), key="sessions", header=header)
     widgets.notes([" ".join(sessions.list_notes(listing))], key="session-notes", style="small")
+
+
+def prepare(all_runs: Selection) -> None:
+    """Work out the slow answer of the default view."""
+    if data := cached(extent, all_runs):
+        cached(list_sessions, recent_days(all_runs, data), sort="started", reverse=False, search="", limit=None)
 
 
 def _rows(selection: Selection, listing: SessionList, shown: range) -> pl.DataFrame:
