@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-firefox test-nginx test-azurite test-model_server lint generated bench
+.PHONY: demo test test-firefox test-nginx test-azurite test-model_server test-spark lint generated bench
 
 demo: .venv/.product
 	$(BIN)/loupe demo
@@ -14,6 +14,11 @@ test: .venv/.dev
 # nginx needs openssl too. azurite-blob is in the npm package azurite.
 test-firefox test-nginx test-azurite test-model_server: test-%: .venv/.dev
 	$(BIN)/pytest tests/integration/test_$*.py
+
+# This needs Java 17 or later. It installs PySpark, which is 450 MB.
+test-spark: .venv/.dev
+	$(BIN)/python -m pip install --quiet "pyspark>=4"
+	$(BIN)/pytest tests/integration/test_spark.py
 
 lint: .venv/.dev app/node_modules/.installed
 	$(BIN)/ruff check .

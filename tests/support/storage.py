@@ -45,8 +45,8 @@ def live_files(store, *tables):
     return {path for table in tables or TABLES for path in snapshot.paths(table)}
 
 
-def files_on_disk(store):
-    return {path for table in TABLES for path in (store / table).rglob("*") if path.is_file()}
+def files_on_disk(store, *tables):
+    return {path for table in tables or TABLES for path in (store / table).rglob("*") if path.is_file()}
 
 
 def all_bytes(store):
