@@ -54,7 +54,7 @@ def serve(
 
 def demo(
     store: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the demo's store in this empty folder.")
+        Path | None, typer.Option(metavar="DIR", help="Keep the demo's store in this folder, or serve it again.")
     ] = None,
     host: HostOption = "127.0.0.1",
     port: PortOption = 8501,
@@ -64,17 +64,18 @@ def demo(
     prices: PricesOption = None,
 ) -> None:
     """Serve two months of synthetic traces, from a store of their own."""
-    from loupe_core.demo import write_demo
+    from loupe_core.demo import FOLDER, is_demo_store, write_demo
 
-    if store and store.is_dir() and any(store.iterdir()):
+    is_kept = bool(store and store.is_dir() and any(store.iterdir()))
+    if store and is_kept and not is_demo_store(store):
         raise LoupeError(f"{store} is not empty, and synthetic runs must not mix with real ones. Name a new folder.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="loupe-demo-", ignore_cleanup_errors=True) as scratch:
-        target = store or Path(scratch, "store")
-        folder = Path(scratch, "synthetic-traces")
-        note("Writing synthetic traces…")
-        write_demo(folder, now=datetime.now(UTC))
-        _serve([folder], target, host, port, no_browser, no_auth, tz=tz, prices=prices, is_demo=True)
+        target, folders = store or Path(scratch, "store"), [] if is_kept else [Path(scratch, FOLDER)]
+        for folder in folders:
+            note("Writing synthetic traces…")
+            write_demo(folder, now=datetime.now(UTC))
+        _serve(folders, target, host, port, no_browser, no_auth, tz=tz, prices=prices, is_demo=True)
 
 
 def _serve(

@@ -14,6 +14,20 @@ from loupe_core.demo.researcher import research_run
 from loupe_core.demo.reviewer import review_run
 from loupe_core.demo.script import Json, Run
 from loupe_core.demo.support import join_sessions, support_run
+from loupe_core.errors import LoupeError
+from loupe_core.store import Store
+
+FOLDER = "synthetic-traces"
+
+
+def is_demo_store(root: Path) -> bool:
+    """Whether an earlier demo made this store, and no other trace files were read into it."""
+    try:
+        paths = [Path(source.path) for source in Store.at(root).sources()]
+    except LoupeError:
+        return False
+    files = [path for path in paths if not path.is_relative_to(root.resolve())]  # The others are replays and forks.
+    return bool(files) and all(path.parent.name == FOLDER and path.name.startswith("synthetic-") for path in files)
 
 
 def write_demo(folder: Path, *, now: datetime) -> None:

@@ -4,7 +4,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from loupe_core import open_store
+from loupe_core import ingest, open_store
+from loupe_core.demo import FOLDER, is_demo_store
 from tests.support.cli import loupe
 from tests.support.records import llm, run, tool, write
 
@@ -114,6 +115,15 @@ def test_a_port_in_use_is_named():
 
 def test_the_demo_keeps_out_of_a_real_store(traces, tmp_path):
     assert "must not mix" in loupe("demo", "--store", tmp_path / "default-store").err
+
+
+def test_the_demo_knows_its_own_store_until_real_traces_join_it(tmp_path):
+    store = tmp_path / "demo"
+    ingest(write(tmp_path / FOLDER / "synthetic-bot.jsonl", run("invented")), store)
+    assert is_demo_store(store)
+    ingest(write(tmp_path / "real.jsonl", run("real")), store)
+    assert not is_demo_store(store)
+    assert "must not mix" in loupe("demo", "--store", tmp_path).err
 
 
 def test_trace_text_is_never_an_escape_or_markup(tmp_path):
