@@ -75,7 +75,7 @@ def test_git_installs_the_same_files_as_the_wheel(from_wheel, repository, tmp_pa
     assert package_files(from_git) == package_files(from_wheel) != {}
 
 
-def test_demo_and_serve_run_with_theme_and_assets(from_wheel, page, tmp_path):
+def test_demo_and_serve_show_every_page_with_theme_and_assets(from_wheel, page, tmp_path):
     installed = command(from_wheel)
     with serve_in_new_process(command=[installed, "demo"], cwd=tmp_path) as url:
         page.goto(url)
@@ -85,6 +85,15 @@ def test_demo_and_serve_run_with_theme_and_assets(from_wheel, page, tmp_path):
         )
         open_tab(page, "Costs")
         assert "<svg" in download(page, "Report").path().read_text(encoding="utf-8")
+        open_tab(page, "Compare")
+        page.get_by_role("link", name="Same input").first.click()
+        expect(page.get_by_text("Differs from step")).to_be_visible()
+        open_tab(page, "Sessions")
+        page.get_by_role("link", name="chat-").first.click()
+        expect(page.get_by_role("link", name="Turn 1")).to_be_visible()
+        for tab, text in {"Failures": "Latest runs", "Sources": "synthetic-support-bot"}.items():
+            open_tab(page, tab)
+            expect(page.get_by_text(text).first).to_be_visible()
 
     with serve_in_new_process(ROOT / "samples", command=[installed, "serve"], cwd=tmp_path) as url:
         page.goto(f"{url}/runs")

@@ -33,6 +33,11 @@ def test_compare_opens_on_the_latest_swap_and_its_filters_can_be_changed(page, d
     expect(page.get_by_text("intervals contain the true change")).to_be_visible()
     expect(page.get_by_text("cannot rule out other things")).to_have_count(1)
 
+    page.get_by_role("link", name="20 Oct 2026").click()
+    expect(page.get_by_text("Worse: Answers are worse")).to_be_in_viewport()
+    page.go_back()
+    expect(page.get_by_text("Trade-off: Answers are better")).to_be_visible()
+
     candidate = page.get_by_role("textbox", name="Candidate")
     candidate.fill("agent=support-bot")
     candidate.press("Enter")

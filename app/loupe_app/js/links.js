@@ -1,6 +1,6 @@
 // Links that stay inside the app: Streamlit redraws on popstate, which is much quicker than loading the page again.
 
-const SHOWN_AT_THE_TOP = ["page", "cause"];
+const SHOWN_AT_THE_TOP = ["page", "cause", "baseline", "candidate", "replay"];
 
 /** @param {string} href */
 export function follow(href) {
