@@ -7,7 +7,7 @@ import pytest
 from loupe_core import Filter, detect_format, import_any, ingest, open_store
 from tests.support.records import jsonl, llm, run, tool, write
 
-SAMPLES = sorted(path for path in (Path(__file__).parents[1] / "samples").iterdir() if path.suffix != ".md")
+SAMPLES = sorted(path for path in (Path(__file__).parents[1] / "samples").iterdir() if ".json" in path.suffix)
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)

@@ -5,7 +5,7 @@ import pytest
 
 from tests.release.generate import REFERENCE, ROOT, promised, reference, surface
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_public_surface_is_the_committed_one():
