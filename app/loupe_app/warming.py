@@ -1,8 +1,10 @@
 """Work that every first visit would wait for, done while the server starts."""
 
+import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from loupe_app.settings import Site
@@ -16,7 +18,8 @@ _LONGEST_SECONDS = 15  # For a larger store, the work continues after the port o
 def warm_up(site: Site) -> None:
     """Load the pages and Plotly's parts, and work out the answers of the main pages."""
     began = time.monotonic()
-    _load()
+    with _stopping_afterwards():
+        _load()
     while site.watcher and site.watcher.progress:
         if time.monotonic() > began + _LONGEST_READING_SECONDS:
             return
@@ -26,10 +29,25 @@ def warm_up(site: Site) -> None:
     thread.join(began + _LONGEST_SECONDS - time.monotonic())
 
 
+@contextmanager
+def _stopping_afterwards() -> Iterator[None]:
+    """At some points of an import, Python drops a KeyboardInterrupt and keeps its import lock for ever."""
+    received = []
+    before = {one: signal.signal(one, lambda *_: received.append(True)) for one in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for one, handler in before.items():
+            signal.signal(one, handler)
+    if received:
+        raise KeyboardInterrupt
+
+
 def _load() -> None:
     import plotly.graph_objects as go
 
-    for module in ("loupe_app.shell", "pandas"):  # Streamlit imports pandas to check the type of any data.
+    # Streamlit imports pandas to check the type of any data.
+    for module in ("loupe_app.shell", "pandas", "uvicorn", "streamlit.web.bootstrap"):
         import_module(module)
     go.Figure([go.Bar(), go.Scatter()]).to_json()
 
