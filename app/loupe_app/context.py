@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn, ParamSpec, TypeVar, cast
 import streamlit as st
 
 from loupe_app import recent
-from loupe_app.settings import Site
+from loupe_app.settings import Revision, Site
 from loupe_core.analysis.clock import NEVER, Clock, Expiry
 from loupe_core.analysis.selection import Selection
 from loupe_core.errors import LoupeError
@@ -61,7 +61,12 @@ def is_outdated() -> bool:
     if "taken" not in st.session_state:
         return True
     expiry = everything().clock.expiry
-    return bool(revision != st.session_state["taken"].revision or (expiry and expiry.at <= datetime.now(UTC)))
+    return bool(revision != drawn_revision() or (expiry and expiry.at <= datetime.now(UTC)))
+
+
+def drawn_revision() -> Revision:
+    """The revision that the page is drawn from."""
+    return cast(recent.Taken, st.session_state["taken"]).revision
 
 
 def everything() -> Selection:

@@ -75,6 +75,6 @@ def test_spans_that_arrive_in_several_ingests_give_the_same_store(placed):
             assert not ingest(traces, Path(scratch, "in turns")).problems
         ingest(traces, Path(scratch, "at once"))
 
-        runs, steps, _ = content(Path(scratch, "at once"))
+        runs, steps, scores = content(Path(scratch, "at once"))
         assert len(runs) == len({one.run_id for one, _ in placed})
-        assert content(Path(scratch, "in turns")) == (runs, steps)
+        assert content(Path(scratch, "in turns")) == (runs, steps, scores)

@@ -6,7 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from loupe_app import widgets
-from loupe_app.context import cached
+from loupe_app.context import cached, drawn_revision
+from loupe_app.settings import Revision
 from loupe_app.tables import show
 from loupe_app.text import own
 from loupe_core.analysis.costs import Review
@@ -38,7 +39,7 @@ def bill(selection: Selection, month: date) -> None:
             widgets.notes([wording.HOW_TO_ADD_A_BILL], key="cost-bill-hint", style="small")
             return
         try:
-            result = cached(_reconcile, selection, files, month, st.session_state["revision"])
+            result = cached(_reconcile, selection, files, month, drawn_revision())
         except NoCharges as error:
             widgets.notes([str(error)], key="cost-bill-hint", style="small")
         except LoupeError as error:
@@ -48,7 +49,7 @@ def bill(selection: Selection, month: date) -> None:
                 _reconciliation(result)
 
 
-def _reconcile(selection: Selection, files: tuple[Path, ...], month: date, _revision: str) -> Reconciliation:
+def _reconcile(selection: Selection, files: tuple[Path, ...], month: date, _revision: Revision) -> Reconciliation:
     """A bill that is replaced changes the store's revision, but not the selection."""
     return reconcile(selection, files, month)
 
