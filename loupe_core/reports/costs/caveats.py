@@ -16,6 +16,8 @@ from loupe_core.reports.price_notes import (
 )
 from loupe_core.reports.renames import suggest_alias
 
+_NOT_A_SAVING = "Check that traces are not missing before you count this as a saving."
+
 
 def caveats(review: Review) -> list[str]:
     return [*_of_period(review), *_of_silence(review), *_of_runs(review), *_of_calls(review)]
@@ -53,13 +55,12 @@ def _of_silence(review: Review) -> Iterator[str]:
     if month.silent_since:
         nobody = f"{when}no" if when else "No"
         stopped = f"{nobody} agent {has} data since {day(month.silent_since)}: the days after that count as no spend."
-        yield stopped + " The projection assumes that spending went on." * bool(review.forecast)
+        yield f"{stopped} {_NOT_A_SAVING}" + " The projection assumes that spending went on." * bool(review.forecast)
     yield from map(suggest_alias, review.renames)
     renamed = {rename.old for rename in review.renames}
-    gone = [(agent, last) for agent, last in review.silent_agents.rows() if agent not in renamed]
-    silent = [f"{agent} {has} no data since {day(month.day_of(last))}" for agent, last in gone]
-    if silent:
-        yield f"{when}{some(silent, '; ')}. Check that traces are not missing before you count this as a saving."
+    gone = [(agent, month.day_of(last)) for agent, last in review.silent_agents.rows() if agent not in renamed]
+    if silent := [f"{agent} {has} no data since {day(last)}" for agent, last in gone if last != month.silent_since]:
+        yield f"{when}{some(silent, '; ')}. {_NOT_A_SAVING}"
     if pauses := [f"{agent} has no runs {_on(first, last)}" for agent, first, last in review.outages.rows()]:
         yield f"Unusual pauses: {some(pauses, '; ')}. If those traces are missing, so is their spend."
 

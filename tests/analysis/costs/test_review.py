@@ -211,6 +211,13 @@ def test_agents_that_stopped_are_named(tmp_path):
     assert "weekly" not in notes(review)
 
 
+def test_when_all_traces_stop_only_agents_that_stopped_earlier_are_named(tmp_path):
+    text = notes(november(tmp_path, [*daily(11, range(1, 21)), *daily(11, range(1, 13), agent="halted")]))
+    assert "no agent had data since 20 Nov 2026" in text
+    assert "halted had no data since 12 Nov 2026" in text
+    assert "bot had" not in text
+
+
 def test_a_hole_in_the_traces_is_named_in_either_month(tmp_path):
     holed = [*daily(10, set(range(1, 32)) - {5, 6, 7}), *daily(11, set(range(1, 31)) - set(range(10, 15)))]
     pauses = "bot has no runs from 10 Nov 2026 to 14 Nov 2026; bot has no runs from 5 Oct 2026 to 7 Oct 2026."
