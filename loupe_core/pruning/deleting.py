@@ -15,7 +15,7 @@ from loupe_core.pruning.choosing import PrunePlan
 from loupe_core.store import Store, catalog, ledger, spare_space
 from loupe_core.store.files import scan, without_runs, write_records
 from loupe_core.store.forgetting import pruned_runs, redact_errors, remember_pruned, without_pruned
-from loupe_core.store.location import CATALOG, DAMAGED, may_exist
+from loupe_core.store.location import CATALOG, DAMAGED, PRUNED, may_exist
 from loupe_core.store.writer import Writer, tidy, writing
 
 _INBOX_SECONDS = 20  # Longer than a receiver appends to one segment.
@@ -76,6 +76,7 @@ def prune(store: Store, plan: PrunePlan, *, payloads_only: bool = False) -> Prun
         _redact_ledger(writer)
         sources = {path for paths in ledger.holding(writer.db, stored_as).values() for path in paths}
     remains = settle(store)
+    (store.root / PRUNED).touch()  # A server then drops the snapshots that it took during the prune.
     return Pruned(sorted(filter(may_exist, sources)), remains)
 
 

@@ -7,7 +7,9 @@ import pytest
 from loupe_app import recent
 from loupe_app.settings import Site
 from loupe_core import ingest
+from loupe_core.pruning import deleting
 from loupe_core.store import Store
+from loupe_core.store.forgetting import remember_pruned
 from tests.support.cli import loupe
 from tests.support.records import write
 from tests.support.storage import runs
@@ -45,6 +47,16 @@ def test_a_slow_page_does_not_bring_back_an_older_snapshot(site):
 def test_a_prune_ends_its_use(site, options):
     drawn(site)
     assert loupe("prune", "--where", "agent=bot", "--yes", *options, "--store", site.store.root).status == 0
+    assert recent.last_drawn("costs", site.revision()) is None
+
+
+def test_a_page_that_was_drawn_during_a_prune_is_not_shown_after_it(site, monkeypatch):
+    def remember_and_draw(*arguments, **options):
+        remember_pruned(*arguments, **options)
+        assert drawn(site).snapshot.runs().collect().height == 2
+
+    monkeypatch.setattr(deleting, "remember_pruned", remember_and_draw)
+    assert loupe("prune", "--where", "agent=bot", "--yes", "--store", site.store.root).status == 0
     assert recent.last_drawn("costs", site.revision()) is None
 
 
