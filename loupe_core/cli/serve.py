@@ -64,9 +64,9 @@ def demo(
     prices: PricesOption = None,
 ) -> None:
     """Serve two months of synthetic traces, from a store of their own."""
-    from loupe_core.demo import FOLDER, is_demo_store, write_demo
+    from loupe_core.demo import FOLDER, is_demo_store, is_unused, write_demo
 
-    is_kept = bool(store and store.is_dir() and any(store.iterdir()))
+    is_kept = bool(store and not is_unused(store))
     if store and is_kept and not is_demo_store(store):
         raise LoupeError(f"{store} is not empty, and synthetic runs must not mix with real ones. Name a new folder.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

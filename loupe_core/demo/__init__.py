@@ -20,6 +20,16 @@ from loupe_core.store import Store
 FOLDER = "synthetic-traces"
 
 
+def is_unused(root: Path) -> bool:
+    """Whether the folder is missing or empty, or is a store that has read nothing, as after an interrupted demo."""
+    if not (root.is_dir() and any(root.iterdir())):
+        return True
+    try:
+        return not (Store.at(root).sources() or Store.at(root).snapshot().record_files)
+    except LoupeError:
+        return False
+
+
 def is_demo_store(root: Path) -> bool:
     """Whether an earlier demo made this store, and no other trace files were read into it."""
     try:

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from loupe_core import ingest, open_store
-from loupe_core.demo import FOLDER, is_demo_store
+from loupe_core.demo import FOLDER, is_demo_store, is_unused
 from tests.support.cli import loupe
 from tests.support.records import llm, run, tool, write
 
@@ -124,6 +124,11 @@ def test_the_demo_knows_its_own_store_until_real_traces_join_it(tmp_path):
     ingest(write(tmp_path / "real.jsonl", run("real")), store)
     assert not is_demo_store(store)
     assert "must not mix" in loupe("demo", "--store", tmp_path).err
+
+
+def test_the_demo_can_start_again_in_a_store_that_has_read_nothing(traces, tmp_path):
+    ingest([], tmp_path / "stopped")
+    assert [is_unused(tmp_path / name) for name in ("stopped", "missing", "default-store", "")] == [1, 1, 0, 0]
 
 
 def test_trace_text_is_never_an_escape_or_markup(tmp_path):
