@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import accumulate
 
 import polars as pl
@@ -49,7 +50,8 @@ def _merge_parts(writer: Writer) -> bool:
         if file.is_part:
             days[str(file.day)].append(file)
     added, retired = [], []
-    latest = max(days, default="")
+    today = str(datetime.now(UTC).date())
+    latest = max((day for day in days if day <= today), default="")  # A wrong clock must not end the current day.
     for day, parts in days.items():
         if files := _worth_merging(parts, tolerated=_SMALL_PARTS_A_DAY) or (_large_parts(parts) * (day < latest)):
             steps, runs = (scan(root, table, files).sort(TABLES[table].order).collect() for table in ("steps", "runs"))
@@ -61,9 +63,14 @@ def _merge_parts(writer: Writer) -> bool:
 
 
 def _large_parts(parts: Sequence[File]) -> list[File]:
-    """A query of sums spends most of its time opening files. So a day that is over gets as few as memory allows."""
+    """A query of sums spends most of its time opening files. So a day that is over gets as few as memory allows.
+
+    A part joins only if the merge makes it 25% larger, so runs that arrive out of order do not rewrite it each time.
+    """
     large = sorted((part for part in parts if part.size_bytes >= _LARGE_PART_BYTES), key=lambda part: part.size_bytes)
     fitting = bisect_right(list(accumulate(part.size_bytes for part in large)), _LARGEST_PART_BYTES)
+    while fitting > 1 and large[fitting - 1].size_bytes > 4 * sum(part.size_bytes for part in large[: fitting - 1]):
+        fitting -= 1
     return large[:fitting] if fitting > 1 else []
 
 

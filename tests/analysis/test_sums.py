@@ -13,9 +13,9 @@ from loupe_core.analysis import overview
 from loupe_core.analysis.changes.usage import daily_usage
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.pricing import GAPS, known_sum
-from loupe_core.analysis.sums import costed_runs
+from loupe_core.analysis.sums import costed_runs, run_counts, usage
 from loupe_core.schema.dimensions import MODEL, dimension_named
-from loupe_core.schema.tables import BILLABLE, IS_MODEL_CALL, IS_TOOL_CALL
+from loupe_core.schema.tables import BILLABLE, IS_LLM_CALL, IS_MODEL_CALL, IS_TOOL_CALL
 from loupe_core.store import Store, compaction
 from tests.support.cli import loupe
 from tests.support.records import START, llm, run, step, tool, write
@@ -53,18 +53,23 @@ FILTERS = (
 def random_run(rng, number):
     """Runs start near the edges of days and of quarter-hours, and their calls cross those edges."""
     edge = MIDNIGHT + timedelta(days=rng.randint(-1, 1), minutes=rng.choice((0, 30, 240, 300, 990, 1095)))
-    steps = []
-    for _ in range(rng.randint(0, 6)):
-        start = rng.uniform(0, 1200)
-        end = start + rng.choice((0, rng.uniform(0, 9)))
+    steps = [step("agent", "helper", 0, 1300)] * rng.randint(0, 1)
+    parents, models = range(len(steps) + 1), rng.sample(MODELS, 2)
+    is_uniform = rng.random() < 0.5  # Its calls are alike, so that several are summed in one row.
+    for _ in range(rng.randint(0, 8)):
+        start = rng.uniform(0, 5 if is_uniform else 1200)
+        end = start + rng.choice((0, rng.uniform(0, 9), rng.uniform(0, 400)))
         fields = rng.choice(({}, {}, {}, {"error": f"HTTP {rng.choice((429, 500))} after {number} ms"}))
+        fields |= {"parent": rng.choice(parents)}
         if rng.random() < 0.3:
             steps.append(tool(rng.choice(("search", "find", "pay")), start, end, **fields))
             continue
-        size = rng.choice(SIZES)
-        fields = fields | rng.choice(({}, {}, {"cost_usd": rng.random()}, {"cache_read_tokens": size // 2}))
+        size = rng.choice(SIZES[-1:] if is_uniform else SIZES)
+        fields |= rng.choice(({}, {"attributes": {"prompt_name": "ask", "prompt_version": rng.choice(("v1", "v2"))}}))
+        cached = {"cache_read_tokens": size // 2, "cache_write_tokens": size // 4}
+        fields |= rng.choice(({}, {}, {"cost_usd": rng.random()}, cached, {"service_tier": "batch"}))
         tokens = rng.choice(((size, rng.randint(0, 99)),) * 5 + (None,))
-        call = llm(start, end, model=rng.choice(MODELS), tokens=tokens, **fields)
+        call = llm(start, end, model=rng.choice(models), tokens=tokens, **fields)
         steps.append(call | rng.choice(({}, {}, {}, {"kind": "retrieval"}, {"kind": "other"})))
     return run(
         f"{rng.getrandbits(40):x}",
@@ -137,6 +142,38 @@ def test_counts_and_percentiles_are_those_of_the_steps_and_runs(selection):
     assert overview.summary(selection).totals["steps"] == steps.collect().height
 
 
+def test_the_first_last_and_largest_runs_are_those_of_the_runs(selection):
+    tokens = pl.sum_horizontal("total_input_tokens", "total_output_tokens")
+    expected = selection.runs().select(
+        "agent", "outcome", "started_at", last_started_at="started_at", most_calls="llm_calls", most_tokens=tokens
+    )
+    extremes = (pl.min("started_at"), pl.max("last_started_at", "most_calls", "most_tokens"))
+    keys = (selection.day(), "agent", "outcome")
+    assert_same(*(rows.group_by(keys).agg(extremes).collect() for rows in (run_counts(selection), expected)))
+
+
+def test_usage_is_in_the_quarter_hours_in_which_its_calls_started_and_ended(selection):
+    keys = pl.col("started_at", "ended_at").dt.truncate("15m")
+    both = (usage(selection), selection.steps().filter(BILLABLE))
+    assert_same(*(rows.group_by(keys).agg(pl.sum("output_tokens")).collect() for rows in both))
+
+
+@pytest.mark.parametrize("name", ["model", "prompt"])
+def test_the_use_of_models_and_prompts_leaves_out_fallbacks_after_a_failed_call(selection, name):
+    calls = selection.steps().filter(IS_LLM_CALL).drop_nulls(name).with_columns(selection.day("run_started_at"))
+    failed, chosen = {}, []
+    for call in calls.sort("run_id", "idx").collect().iter_rows(named=True):
+        scope = (call["run_id"], call["subagent"])
+        if failed.get(scope, call[name]) == call[name]:
+            chosen.append(call)
+        if call["error"]:
+            failed.setdefault(scope, call[name])
+    assert chosen
+    rows = pl.DataFrame(chosen, calls.collect_schema()).group_by("agent", "subagent", "day", value=name)
+    expected = rows.agg(runs=pl.n_unique("run_id"), calls=pl.len(), answered=pl.col("error").null_count())
+    assert_same(daily_usage(selection, dimension_named(name)).drop_nulls("value"), expected)
+
+
 def test_a_store_without_sums_gives_the_same_answers(selection):
     """Such is a read-only store of format 1."""
     parts = tuple(replace(part, tables=("steps", "runs")) for part in selection.snapshot.parts)
@@ -166,12 +203,24 @@ def test_totals_and_percentiles_read_no_steps_and_no_runs(tmp_path):
     assert summary.tools["common_error"].to_list() == ["Timeout <n>"]
 
 
+def part_counts(folder, *batches):
+    """The number of parts after each batch of runs has been ingested."""
+    for number, runs in enumerate(batches):
+        ingest(write(folder / f"{number}.jsonl", *runs), folder / "parts")
+        yield len(Store.at(folder / "parts").snapshot().parts)
+
+
 def test_the_large_parts_of_a_day_are_merged_once_a_later_day_has_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(compaction, "_LARGE_PART_BYTES", 1)
-    runs = [run("a", llm()), run("b", llm()), run("c", llm(), at=START + timedelta(days=1))]
-    counts = []
-    for number, records in enumerate(runs):
-        ingest(write(tmp_path / f"{number}.jsonl", records), tmp_path / "parts")
-        counts.append(len(Store.at(tmp_path / "parts").snapshot().parts))
-    assert counts == [1, 2, 2]
+    times = (START.replace(year=2099), START, START, START + timedelta(days=1))
+    runs = [run(str(number), llm(), at=time) for number, time in enumerate(times)]
+    assert list(part_counts(tmp_path, *([one] for one in runs))) == [1, 2, 3, 3]
     assert content(tmp_path / "parts") == content(store_of(tmp_path, runs).snapshot.store.root)
+
+
+def test_a_few_late_runs_do_not_rewrite_a_much_larger_part(tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction, "_LARGE_PART_BYTES", 1)
+    rng = random.Random(0)
+    many = [run(rng.randbytes(60).hex(), llm()) for _ in range(3000)]
+    next_day = run("next", llm(), at=START + timedelta(days=1))
+    assert list(part_counts(tmp_path, [*many, next_day], [run("late", llm())], [run("later", llm())])) == [2, 3, 3]
