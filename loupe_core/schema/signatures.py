@@ -1,4 +1,7 @@
-"""An error's signature: its message, without the parts that differ between occurrences."""
+"""An error's signature: its message, without the parts that differ between occurrences.
+
+The store's sums hold signatures, so a change here needs a higher `ASSEMBLER_VERSION`.
+"""
 
 from http import HTTPStatus
 

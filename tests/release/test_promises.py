@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from loupe_core.schema.tables import TABLES
 from tests.release.generate import REFERENCE, ROOT, promised, reference, surface
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -34,3 +35,13 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"))[0], {})
     assert "cost_usd" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("table", ["runs", "steps", "spans", "scores"])
+def test_the_manual_names_every_stored_column(table):
+    page = (ROOT / "docs" / "store.md").read_text(encoding="utf-8")
+    section = page.partition(f"### `{table}`\n")[2].partition("\n#")[0]
+    described_elsewhere = {*TABLES["runs"].schema, *TABLES["steps"].schema} if table == "spans" else ()
+    assert [
+        name for name in TABLES[table].schema if f"`{name}`" not in section and name not in described_elsewhere
+    ] == []
