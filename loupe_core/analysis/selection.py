@@ -182,9 +182,8 @@ class Selection:
             .group_by("run_id", "name", "is_binary", maintain_order=True)
             .agg(pl.col("value").mean(), pl.col("at").min())
         )
-        ends = self.runs().select("ended_at", run_id="id")
-        if not self.snapshot.score_files:
-            ends = ends.clear()
+        scored = self if self.snapshot.score_files else replace(self, snapshot=replace(self.snapshot, parts=()))
+        ends = scored.runs().select("ended_at", run_id="id")
         joined = means.join(ends, on="run_id", maintain_order="left")
         return joined.select("run_id", "name", "value", pl.coalesce("at", "ended_at"), "is_binary")
 

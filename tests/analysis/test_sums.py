@@ -200,6 +200,7 @@ def test_totals_and_percentiles_read_no_steps_and_no_runs(tmp_path):
     summary = overview.summary(selection)
     assert (summary.totals["steps"], summary.headline.p95_ms) == (4, 2000)
     assert summary.headline.cost_usd == pytest.approx(0.00021)
+    assert selection.run_scores().collect().is_empty()
     assert summary.tools["common_error"].to_list() == ["Timeout <n>"]
 
 
