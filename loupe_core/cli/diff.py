@@ -1,7 +1,5 @@
 """`loupe diff`."""
 
-import atexit
-import gc
 from typing import Annotated
 
 import typer
@@ -25,6 +23,4 @@ def diff(
     """
     from loupe_core.reports.diff import DiffReport
 
-    gc.set_threshold(200_000)  # Collect less often: long runs decode to millions of objects, and no cycles.
-    atexit.register(gc.freeze)  # Otherwise the collector would scan them all at exit.
     print_report(query(lambda selection: DiffReport(selection, a, b), store=store, prices=prices), as_json=as_json)
