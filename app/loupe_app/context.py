@@ -64,6 +64,10 @@ def is_outdated() -> bool:
     return bool(revision != drawn_revision() or (expiry and expiry.at <= datetime.now(UTC)))
 
 
+def have_rules_changed() -> bool:
+    return "taken" in st.session_state and site().revision().rules != drawn_revision().rules
+
+
 def drawn_revision() -> Revision:
     """The revision that the page is drawn from."""
     return cast(recent.Taken, st.session_state["taken"]).revision

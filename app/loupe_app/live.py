@@ -5,7 +5,7 @@ import time
 import streamlit as st
 
 from loupe_app import address, widgets
-from loupe_app.context import is_outdated, redraw_with_newest, site
+from loupe_app.context import have_rules_changed, is_outdated, redraw_with_newest, site
 from loupe_core.errors import LoupeError
 from loupe_core.reports.parts import Cell
 
@@ -13,11 +13,12 @@ _CHECK_SECONDS = 1
 _REST_FACTOR = 5  # While data arrives, a page waits this many times its drawing time before it is drawn again.
 _LONGEST_REST_SECONDS = 30
 _PROGRESS_BAR_BYTES = 4 << 20
+_DRAWING = float("inf")
 
 
 def begin_drawing() -> None:
     address.begin_drawing()
-    st.session_state["redraw_after"] = float("inf")
+    st.session_state["redraw_after"] = _DRAWING
     st.session_state["drawing_began"] = time.monotonic()
 
 
@@ -31,7 +32,7 @@ def end_drawing() -> None:
 def status() -> None:
     if address.needs_redraw():
         st.rerun()
-    if time.monotonic() >= st.session_state["redraw_after"] and _has_changed():
+    if _is_due():
         redraw_with_newest()
     if watcher := site().watcher:
         if (progress := watcher.progress) and progress.total_bytes > _PROGRESS_BAR_BYTES:
@@ -43,8 +44,12 @@ def status() -> None:
             widgets.notes([Cell(f"New traces are not coming in. {watcher.error}", tone="bad")], key="watcher")
 
 
-def _has_changed() -> bool:
+def _is_due() -> bool:
+    """New traces wait for the page's rest to end. Saved prices or settings, and a prune, do not."""
+    redraw_after = st.session_state["redraw_after"]
     try:
-        return is_outdated()
+        if time.monotonic() >= redraw_after:
+            return is_outdated()
+        return redraw_after != _DRAWING and have_rules_changed()
     except LoupeError:
         return False
