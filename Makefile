@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-firefox test-nginx test-azurite test-model_server test-spark lint generated bench
+.PHONY: demo test test-slow test-firefox test-nginx test-azurite test-model_server test-spark lint generated bench
 
 demo: .venv/.product
 	$(BIN)/loupe demo
 
 # Three workers keep two cores busy, as browser tests often wait.
 test: .venv/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+# The longest trials of kills and full disks, a short soak, and installs from a wheel and from git.
+test-slow: .venv/.dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 -m slow
 
 # These need the program on the PATH, or its path in LOUPE_FIREFOX, LOUPE_NGINX, LOUPE_AZURITE or LOUPE_TRANSFORMERS.
 # nginx needs openssl too. azurite-blob is in the npm package azurite.

@@ -14,6 +14,8 @@ from playwright.sync_api import expect
 from tests.support.browser import serve_in_new_process
 from tests.support.person import download, open_tab
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 THEME_TEXT_COLOUR = "rgb(28, 35, 51)"

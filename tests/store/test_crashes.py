@@ -99,6 +99,10 @@ def rebuild_without_catalog(traces, store):
     return Scenario(["ingest", "--rebuild"], whole, ["damaged"])
 
 
+def slow(*scenarios):
+    return [pytest.param(one, marks=pytest.mark.slow) for one in scenarios]
+
+
 def seen(store):
     try:
         return content(store) if any(store.glob("catalog.sqlite")) or any(store.glob("spans")) else "no store"
@@ -125,7 +129,7 @@ def attempts(tmp_path, make):
         shutil.rmtree(store)
 
 
-@pytest.mark.parametrize("make", [first_ingest, late_spans, compaction, prune, rebuild, rebuild_without_catalog])
+@pytest.mark.parametrize("make", [late_spans, prune, *slow(first_ingest, compaction, rebuild, rebuild_without_catalog)])
 def test_killed_at_every_stage(faulty, tmp_path, make):
     for stage, (scenario, store) in enumerate(attempts(tmp_path, make), 1):
         status, said = faulty(*scenario.command, "--store", store, kill_at=stage)
@@ -135,7 +139,7 @@ def test_killed_at_every_stage(faulty, tmp_path, make):
     assert stage > 8
 
 
-@pytest.mark.parametrize("make", [late_spans, compaction])
+@pytest.mark.parametrize("make", slow(late_spans, compaction))
 def test_killed_at_random_moments(faulty, tmp_path, make):
     random, statuses, seconds = Random(1), [], None
     for scenario, store in itertools.islice(attempts(tmp_path, make), 12):
@@ -147,7 +151,7 @@ def test_killed_at_random_moments(faulty, tmp_path, make):
     assert -signal.SIGKILL in statuses
 
 
-@pytest.mark.parametrize("make", [late_spans, compaction, prune])
+@pytest.mark.parametrize("make", [late_spans, prune, *slow(compaction)])
 def test_the_disk_fills_up_between_writes(faulty, tmp_path, make):
     for stage, (scenario, store) in zip(itertools.count(1, 2), attempts(tmp_path, make)):
         status, said = faulty(*scenario.command, "--store", store, full_from=stage)
@@ -170,6 +174,7 @@ def test_the_disk_fills_up_in_the_middle_of_a_write(faulty, tmp_path, make):
     assert limit > 30_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "failure"), [("kill_at", -signal.SIGKILL), ("full_from", 2)])
 def test_an_ingest_from_a_bucket_is_interrupted(tmp_path, monkeypatch, fault, failure):
     def from_bucket(traces, store):
