@@ -20,4 +20,5 @@ def daily_charges(selection: Selection, by: tuple[Dimension, ...] = (AGENT,)) ->
 def _charges(selection: Selection, by: tuple[Dimension, ...]) -> pl.DataFrame:
     dimensions = (pl.col(one.name) for one in by)
     keys = [PART_DAY, selection.day("run_started_at"), *dimensions, *_KINDS]
-    return summed_charges(usage(selection, *by), selection.prices, by=keys).collect()
+    lines = summed_charges(usage(selection, *by), selection.prices, by=keys).collect()
+    return lines.sort("cost_usd")  # Groups come in a random order, which would change the last digits of their total.

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from loupe_core import ingest
-from loupe_core.analysis import overview
+from loupe_core.analysis import day_cache, overview
 from loupe_core.analysis.changes.usage import daily_usage
 from loupe_core.analysis.daily import daily_charges
 from loupe_core.analysis.pricing import GAPS, known_sum
@@ -225,3 +225,11 @@ def test_a_few_late_runs_do_not_rewrite_a_much_larger_part(tmp_path, monkeypatch
     many = [run(rng.randbytes(60).hex(), llm()) for _ in range(3000)]
     next_day = run("next", llm(), at=START + timedelta(days=1))
     assert list(part_counts(tmp_path, [*many, next_day], [run("late", llm())], [run("later", llm())])) == [2, 3, 3]
+
+
+def test_a_total_has_the_same_digits_each_time(store):
+    def total():
+        day_cache.forget()
+        return overview.headline(selection_of(store)).cost_usd
+
+    assert len({total() for _ in range(8)}) == 1
