@@ -1,10 +1,8 @@
 """Merge small files, so that a watcher's many little commits do not slow every query."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import accumulate
 
 import polars as pl
 
@@ -63,27 +61,24 @@ def _merge_parts(writer: Writer) -> bool:
 
 
 def _large_parts(parts: Sequence[File]) -> list[File]:
-    """A query of sums spends most of its time opening files. So a day that is over gets as few as memory allows.
-
-    A part joins only if the merge makes it 25% larger, so runs that arrive out of order do not rewrite it each time.
-    """
-    large = sorted((part for part in parts if part.size_bytes >= _LARGE_PART_BYTES), key=lambda part: part.size_bytes)
-    fitting = bisect_right(list(accumulate(part.size_bytes for part in large)), _LARGEST_PART_BYTES)
-    while fitting > 1 and large[fitting - 1].size_bytes > 4 * sum(part.size_bytes for part in large[: fitting - 1]):
-        fitting -= 1
-    return large[:fitting] if fitting > 1 else []
+    """A query of sums spends most of its time opening files. So a day that is over gets as few as memory allows."""
+    large = [part for part in parts if part.size_bytes >= _LARGE_PART_BYTES]
+    return _smallest(large, most_bytes=_LARGEST_PART_BYTES, least_growth=0.25)
 
 
 def _worth_merging(files: Sequence[File], *, tolerated: int) -> list[File]:
-    """The smallest files. A larger one joins only if the merge makes it 50% larger, so a row is rarely rewritten."""
-    small = sorted((file for file in files if file.size_bytes < _MERGED_BYTES / 2), key=lambda file: file.size_bytes)
-    if len(small) <= tolerated:
-        return []
+    small = [file for file in files if file.size_bytes < _MERGED_BYTES / 2]
+    return _smallest(small, most_bytes=_MERGED_BYTES, least_growth=0.5) if len(small) > tolerated else []
+
+
+def _smallest(files: Sequence[File], *, most_bytes: int, least_growth: float) -> list[File]:
+    """The files to merge. A larger one joins only if it grows by `least_growth`, so a row is rarely rewritten."""
+    by_size = sorted(files, key=lambda file: file.size_bytes)
     total = count = 0
-    for position, file in enumerate(small, 1):
-        if total + file.size_bytes > _MERGED_BYTES:
+    for position, file in enumerate(by_size, 1):
+        if total + file.size_bytes > most_bytes:
             break
-        if file.size_bytes <= 2 * total:
+        if total >= least_growth * file.size_bytes:
             count = position
         total += file.size_bytes
-    return small[:count]
+    return by_size[:count]
